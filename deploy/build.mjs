@@ -1,0 +1,37 @@
+// Bundles each process and thread entry into dist/. Every thread loads its code anew, so a few large files
+// start several times faster than the thousand small ones in node_modules.
+import { readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+const ENTRY = /(^|\/)main\.ts$|\.(actor|worker|entry)\.ts$/;
+
+export async function bundle(folders, outFolder) {
+  const entryPoints = folders.flatMap((folder) =>
+    readdirSync(join(root, folder), { recursive: true })
+      .filter((file) => ENTRY.test(file) && !file.includes("node_modules"))
+      .map((file) => join(root, folder, file)),
+  );
+  rmSync(join(root, outFolder), { recursive: true, force: true });
+  await build({
+    absWorkingDir: root,
+    entryPoints,
+    outdir: outFolder,
+    outbase: root,
+    chunkNames: "chunks/[name]-[hash]",
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    platform: "node",
+    target: "node20.19",
+    // Piscina starts its threads from a file of its own package.
+    external: ["piscina"],
+    // Bundled CommonJS packages still call require() for Node's own modules.
+    banner: { js: 'import { createRequire as $req } from "node:module"; const require = $req(import.meta.url);' },
+    logLevel: "warning",
+  });
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) await bundle(["services", "shared", "deploy"], "dist");

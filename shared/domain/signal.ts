@@ -1,0 +1,87 @@
+import { z } from "zod";
+
+/** The kinds that Nightkeep sends itself. Any other kind is the user's own. */
+export const BUILT_IN_KINDS = [
+  "check_failed",
+  "task_failed",
+  "session_completed",
+  "session_idle",
+  "morning_greeting",
+  "daily_summary",
+  "patrol",
+] as const;
+export type BuiltInKind = (typeof BUILT_IN_KINDS)[number];
+
+const builtInKinds = new Set<string>(BUILT_IN_KINDS);
+
+export function isFailureKind(kind: string): boolean {
+  return kind === "check_failed" || kind === "task_failed";
+}
+
+/** Whether time passing is enough to send this kind, so that it says nothing about a change. */
+export function isClockKind(kind: string): boolean {
+  return builtInKinds.has(kind) && !isFailureKind(kind);
+}
+
+/** The spelling in which kinds are compared: lower case, and `check-failed` is `check_failed`. */
+export function normalizeKind(typed: string): string {
+  const kind = typed.trim().toLowerCase();
+  const underscored = kind.replace(/[- ]/g, "_");
+  return builtInKinds.has(underscored) ? underscored : kind;
+}
+
+/** A configured check that is red on the head of a watched branch. */
+export const redCheckSchema = z.object({
+  name: z.string(),
+  commit: z.string(),
+  /** The first head of this unbroken run of red ones. With the repo and the check, it identifies the fix. */
+  first_red: z.string(),
+  /** The head before that run, or null if the check has never been seen green. */
+  last_green: z.string().nullable(),
+});
+export type RedCheck = z.infer<typeof redCheckSchema>;
+
+/** `summary` and `data` are untrusted text, whoever sent the signal. */
+export const signalSchema = z.object({
+  id: z.string(),
+  kind: z.string(),
+  /** A configured repo. Null when the sender named none and the config does not have exactly one. */
+  repo: z.string().nullable(),
+  key: z.string().nullable(),
+  session: z.string().nullable(),
+  summary: z.string(),
+  data: z.record(z.string(), z.unknown()),
+  /** Set only for a watched check. No body on a public subject can set it. */
+  check: redCheckSchema.nullable(),
+});
+export type Signal = z.infer<typeof signalSchema>;
+
+/** What the filter hands to the planner. */
+export const passedSignalSchema = z.object({
+  v: z.literal(1),
+  /** Names this one arrival and its decision. Unlike the signal's id, which the sender chooses, it never repeats. */
+  ref: z.string(),
+  signal: signalSchema,
+  at: z.iso.datetime(),
+});
+export type PassedSignal = z.infer<typeof passedSignalSchema>;
+
+export const signalOutcomeSchema = z.enum(["passed", "held", "dropped", "rejected"]);
+export type SignalOutcome = z.infer<typeof signalOutcomeSchema>;
+
+/** What became of a signal, or of `count` repeats of it, of which this describes the newest. */
+export const decisionSchema = z.object({
+  ref: z.string(),
+  id: z.string(),
+  kind: z.string(),
+  repo: z.string().nullable(),
+  key: z.string().nullable(),
+  session: z.string().nullable(),
+  summary: z.string(),
+  outcome: signalOutcomeSchema,
+  reason: z.string(),
+  tasks: z.array(z.string()),
+  count: z.number().int().positive(),
+  at: z.iso.datetime(),
+});
+export type Decision = z.infer<typeof decisionSchema>;

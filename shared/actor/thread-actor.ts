@@ -1,0 +1,95 @@
+import { type ResourceLimits, Worker } from "node:worker_threads";
+import { expose, wrap } from "comlink";
+import { type Child, crashed, type Exit, errorOf } from "./child.js";
+import { deferred } from "./deferred.js";
+import { type ActorSide, endpointOf, type SupervisorSide } from "./protocol.js";
+
+export interface ThreadActorOptions {
+  /** A module that calls `runActor`. */
+  file: string;
+  args?: unknown;
+  /** Functions that the actor may call on this thread. */
+  host?: object;
+  /** Calls that may be unanswered at once. */
+  mailboxSize?: number;
+  pingIntervalMs?: number;
+  maxMissedPings?: number;
+  resourceLimits?: ResourceLimits;
+}
+
+export type CallResult<T> = { ok: true; value: T } | { ok: false; reason: "mailbox_full" | "exited" };
+
+export type Methods<Api> = { [Name in keyof Api]: (...args: never[]) => unknown };
+
+export interface ThreadActor<Api extends Methods<Api>> extends Child {
+  /** Calls are handled one at a time, in order. What the method throws is thrown here, and the actor lives on. */
+  call<Name extends keyof Api & string>(
+    method: Name,
+    ...args: Parameters<Api[Name]>
+  ): Promise<CallResult<Awaited<ReturnType<Api[Name]>>>>;
+}
+
+/** Starts one life of an actor in a thread of its own. */
+export function startThreadActor<Api extends Methods<Api>>(options: ThreadActorOptions): ThreadActor<Api> {
+  const { mailboxSize = 64, pingIntervalMs = 5000, maxMissedPings = 6 } = options;
+  const worker = new Worker(options.file, { workerData: options.args, resourceLimits: options.resourceLimits });
+  const endpoint = endpointOf(worker);
+  const actor = wrap<ActorSide>(endpoint);
+  const started = deferred();
+  const exited = deferred<Exit>();
+  const unanswered = new Set<(result: CallResult<never>) => void>();
+  let exit: Exit | undefined;
+  let hasExited = false;
+
+  const supervisorSide: SupervisorSide<object | undefined> = {
+    host: options.host,
+    started: () => started.resolve(),
+    exiting(given, errorName) {
+      const error = errorOf(given);
+      if (error && errorName) error.name = errorName;
+      exit ??= given;
+    },
+  };
+  expose(supervisorSide, endpoint);
+
+  function terminate(why: Exit): void {
+    exit ??= why;
+    void worker.terminate();
+  }
+
+  // Ticks are counted, not time: a frozen or starved process misses its own ticks too, and so blames no actor.
+  let missedPings = 0;
+  const pinger = setInterval(() => {
+    if (missedPings >= maxMissedPings) return terminate({ reason: "unresponsive" });
+    missedPings += 1;
+    void actor.ping().then(() => {
+      missedPings = 0;
+    });
+  }, pingIntervalMs);
+
+  worker.on("error", (error) => {
+    exit ??= crashed(error);
+  });
+  worker.on("exit", (code) => {
+    hasExited = true;
+    clearInterval(pinger);
+    for (const answer of unanswered) answer({ ok: false, reason: "exited" });
+    exited.resolve(exit ?? crashed(new Error(`The thread exited with code ${code}`)));
+  });
+
+  return {
+    started: started.promise,
+    exited: exited.promise,
+    askToStop: () => void actor.stop(),
+    kill: () => terminate({ reason: "killed" }),
+    async call(method, ...args) {
+      if (hasExited) return { ok: false, reason: "exited" };
+      if (unanswered.size >= mailboxSize) return { ok: false, reason: "mailbox_full" };
+      const death = deferred<CallResult<never>>();
+      unanswered.add(death.resolve);
+      // Types do not cross threads: `Api` is the caller's word for what the actor's module returns.
+      const reply = actor.call(method, args).then((value) => ({ ok: true as const, value: value as never }));
+      return Promise.race([reply, death.promise]).finally(() => unanswered.delete(death.resolve));
+    },
+  };
+}

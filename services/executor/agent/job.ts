@@ -1,0 +1,51 @@
+import type { AgentConfig } from "../../../shared/config/config.js";
+import type { Cap, Meter } from "../../../shared/domain/budget.js";
+import type { TranscriptEvent } from "../../../shared/domain/transcript.js";
+import type { Endpoint } from "../../../shared/model/endpoint.js";
+import type { ProviderFailure } from "../../../shared/model/failure.js";
+import type { Workspace } from "../../../shared/sandbox/workspace.js";
+
+/** What an agent is asked to do. */
+export interface Brief {
+  /** Research is read-only and ends with a report. */
+  type: "implementation" | "research";
+  goal: string;
+  /** Empty for the whole repo. */
+  scope: string[];
+  checks: { name: string; run: string }[];
+  /** Text that anyone may have written: logs, signals, other steps' outputs, failed gates, memory. */
+  data: { label: string; text: string }[];
+}
+
+/** One agent step. It is plain data, so it can be sent to a pool thread. */
+export interface AgentJob {
+  agent: AgentConfig;
+  endpoint: Endpoint;
+  /** The models that an agent behind the gateway may ask for. */
+  models: string[];
+  workspace: Workspace;
+  forbid: string[];
+  /** For the whole run. */
+  timeoutMs: number;
+  canSearchWeb: boolean;
+  brief: Brief;
+  /** The state of the last checkpoint. */
+  resume?: string | undefined;
+}
+
+/** What the executor does for a running agent. Each call is awaited, and one that throws ends the run with its error. */
+export interface AgentHost extends Meter {
+  record(event: TranscriptEvent): Promise<void>;
+  /** `state` comes back as `job.resume`, with the worktree as it is now. */
+  checkpoint(state: string, filesMayHaveChanged: boolean): Promise<void>;
+  search(where: "memory" | "web", query: string): Promise<string>;
+}
+
+export type AgentOutcome =
+  | { ended: "answered"; text: string }
+  /** `text` is the last thing that the model said, if anything. */
+  | { ended: "cap"; cap: Cap; text: string }
+  | { ended: "provider"; failure: ProviderFailure }
+  | { ended: "timeout" }
+  | { ended: "aborted" }
+  | { ended: "error"; reason: string };

@@ -1,0 +1,47 @@
+import { entriesAt } from "./files.js";
+import { type GitStore, git, gitLine, objectId, recordBytes, withIndexOf } from "./local.js";
+import { pin } from "./retention.js";
+
+export interface NewCommit {
+  /** The commit (or tree) whose files the new commit has. */
+  treeOf: string;
+  parent: string;
+  message: string;
+  /** Milliseconds since 1970. When given, the same input always makes the same commit. */
+  at?: number;
+}
+
+const NAME = "Nightkeep";
+const EMAIL = "nightkeep@localhost";
+
+export async function commitTree(store: GitStore, { treeOf, parent, message, at = Date.now() }: NewCommit) {
+  const date = `@${Math.floor(at / 1000)} +0000`;
+  const env = {
+    ...{ GIT_AUTHOR_NAME: NAME, GIT_AUTHOR_EMAIL: EMAIL, GIT_AUTHOR_DATE: date },
+    ...{ GIT_COMMITTER_NAME: NAME, GIT_COMMITTER_EMAIL: EMAIL, GIT_COMMITTER_DATE: date },
+  };
+  const input = `${message.replaceAll("\0", "").trimEnd()}\n`;
+  const args = ["commit-tree", `${objectId(treeOf)}^{tree}`, "-p", objectId(parent)];
+  return pin(store, await gitLine(store, args, { env, input }));
+}
+
+/**
+ * `commit` with the named files as `from` has them; those that `from` lacks are removed.
+ * The same input gives the same commit, and `commit` itself when nothing differs, so results can be cached by it.
+ */
+export async function overlay(store: GitStore, commit: string, from: string, paths: string[]): Promise<string> {
+  const wanted = new Set(paths);
+  const named = async (source: string) =>
+    (await entriesAt(store, source, "latin1")).filter(({ path }) => wanted.has(Buffer.from(path, "latin1").toString()));
+  const [present, restored] = await Promise.all([named(commit), named(from)]);
+  if (JSON.stringify(present) === JSON.stringify(restored)) return commit;
+  const input = recordBytes([
+    ...present.map(({ id, path }) => `0 ${id}\t${path}`),
+    ...restored.map(({ mode, id, path }) => `${mode} ${id}\t${path}`),
+  ]);
+  const treeOf = await withIndexOf(store, commit, async (env) => {
+    await git(store, ["update-index", "--replace", "-z", "--index-info"], { env, input });
+    return gitLine(store, ["write-tree"], { env });
+  });
+  return commitTree(store, { treeOf, parent: commit, message: `Take files from ${from}`, at: Date.UTC(2000, 0) });
+}

@@ -1,0 +1,78 @@
+import type { FileChange, Hunk } from "../domain/change.js";
+import { isAncestor } from "./history.js";
+import { type GitStore, git, objectId, records, tryGit, withIndexOf } from "./local.js";
+
+const PLAIN = ["--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
+const SEARCHED_COMMITS = 500;
+
+function diff(store: GitStore, base: string, commit: string, flags: string[]): Promise<Buffer> {
+  return git(store, ["diff-tree", "-r", ...PLAIN, ...flags, objectId(base), objectId(commit)]);
+}
+
+/** The diff for people and models to read. */
+export async function patchBetween(store: GitStore, base: string, commit: string): Promise<string> {
+  return (await diff(store, base, commit, ["--patch"])).toString();
+}
+
+export async function changesBetween(store: GitStore, base: string, commit: string): Promise<FileChange[]> {
+  const [listing, patch] = await Promise.all([
+    diff(store, base, commit, ["--raw", "--numstat", "-z"]),
+    diff(store, base, commit, ["--patch", "--unified=0", "--text"]),
+  ]);
+  // Names come from the listing, where nothing is quoted: two records a file, then one line count a file.
+  const fields = records(listing);
+  const count = fields.length / 3;
+  const sections = `\n${patch}`.split("\ndiff --git ").slice(1);
+  let next = 0;
+  return Array.from({ length: count }, (_, index) => {
+    const [oldMode = "", newMode = "", , , letter] = (fields[2 * index] ?? "").slice(1).split(" ");
+    // A change of type, such as a file that becomes a link, is printed as a deletion and then an addition.
+    const own = letter === "T" ? [sections[next++], sections[next++]] : [sections[next++]];
+    return {
+      path: fields[2 * index + 1] ?? "",
+      status: letter === "A" ? "added" : letter === "D" ? "deleted" : "modified",
+      oldMode,
+      newMode,
+      binary: fields[2 * count + index]?.startsWith("-") ?? false,
+      hunks: own.flatMap((section) => hunksOf(section ?? "")),
+    };
+  });
+}
+
+function hunksOf(section: string): Hunk[] {
+  const hunks: Hunk[] = [];
+  for (const line of section.split("\n")) {
+    const header = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/.exec(line);
+    if (header) {
+      const at = (group: number) => Number(header[group] ?? 1);
+      hunks.push({ oldStart: at(1), oldLines: at(2), newStart: at(3), newLines: at(4), added: [], removed: [] });
+    } else if (line.startsWith("+")) hunks.at(-1)?.added.push(line.slice(1));
+    else if (line.startsWith("-")) hunks.at(-1)?.removed.push(line.slice(1));
+  }
+  return hunks;
+}
+
+/** Whether the change from `base` to `commit` has reached `head`: merged, rebased, or squashed alone or with others. */
+export async function containsPatch(store: GitStore, head: string, base: string, commit: string): Promise<boolean> {
+  const patch = await diff(store, base, commit, ["--patch", "--binary"]);
+  if (patch.length === 0) return false;
+  if (await isAncestor(store, commit, head)) return true;
+  const applies = (env: NodeJS.ProcessEnv, ...flags: string[]) =>
+    tryGit(store, ["apply", "--cached", "--check", ...flags], { env, input: patch }).then((run) => run.exitCode === 0);
+  // In repetitive text a patch can be undone at a place where it was never made; then it also still applies.
+  if (await withIndexOf(store, head, async (env) => (await applies(env, "--reverse")) && !(await applies(env))))
+    return true;
+  return hasCommitLike(store, head, base, commit);
+}
+
+/** Finds the change even when later commits have edited the same lines. */
+async function hasCommitLike(store: GitStore, head: string, base: string, commit: string): Promise<boolean> {
+  const format = ["--patch", "--unified=0", "--full-index"];
+  const idsOf = async (input: Buffer) =>
+    (await git(store, ["patch-id", "--stable"], { input })).toString().match(/^[0-9a-f]+/gm) ?? ([] as string[]);
+  const [wanted] = await idsOf(await diff(store, base, commit, format));
+  const paths = records(await diff(store, base, commit, ["--name-only", "-z"])).slice(0, 200);
+  const range = [`--max-count=${SEARCHED_COMMITS}`, "--no-merges", `${base}..${head}`];
+  const log = await tryGit(store, ["log", "--format=commit %H", ...PLAIN, ...format, ...range, "--", ...paths]);
+  return wanted !== undefined && (await idsOf(log.stdout)).includes(wanted);
+}

@@ -1,0 +1,66 @@
+import { SUBMODULE_MODE } from "../domain/change.js";
+import { type GitStore, git, objectId, records, tryGit } from "./local.js";
+import { outputOf } from "./program.js";
+
+export interface TreeEntry {
+  path: string;
+  mode: string;
+  /** The blob's id, or a submodule's commit. */
+  id: string;
+}
+
+export interface GrepMatch {
+  path: string;
+  line: number;
+  text: string;
+}
+
+export async function entriesAt(store: GitStore, commit: string, encoding?: "latin1"): Promise<TreeEntry[]> {
+  const listing = await git(store, ["ls-tree", "-r", "-z", objectId(commit)]);
+  return records(listing, encoding).map((entry) => {
+    const tab = entry.indexOf("\t");
+    return { mode: entry.slice(0, 6), id: entry.slice(tab - 40, tab), path: entry.slice(tab + 1) };
+  });
+}
+
+/** The paths of files and links; submodules are left out. */
+export async function listFilesAt(store: GitStore, commit: string): Promise<string[]> {
+  return (await entriesAt(store, commit)).filter(({ mode }) => mode !== SUBMODULE_MODE).map(({ path }) => path);
+}
+
+/** A file's text, cut at `maxBytes`; undefined if the commit has no such file. A link gives its target's name. */
+export async function readFileAt(
+  store: GitStore,
+  commit: string,
+  path: string,
+  maxBytes = 16 * 2 ** 20,
+): Promise<string | undefined> {
+  const result = await tryGit(store, ["cat-file", "blob", `${objectId(commit)}:${path}`], {
+    maxBytes: Math.max(maxBytes, 4096),
+  });
+  if (result.exitCode === 0 || result.overflowed) return result.stdout.subarray(0, maxBytes).toString();
+  // A missing commit must not pass for a missing file.
+  await git(store, ["cat-file", "-e", `${commit}^{tree}`]);
+  return undefined;
+}
+
+/** Lines of text files that match an extended regular expression. */
+export async function grepAt(
+  store: GitStore,
+  commit: string,
+  pattern: string,
+  { limit = 200, ignoreCase = false, paths = [] }: { limit?: number; ignoreCase?: boolean; paths?: string[] } = {},
+): Promise<GrepMatch[]> {
+  const flags = ["-z", "-n", "-I", "-E", ...(ignoreCase ? ["-i"] : [])];
+  const result = await tryGit(store, ["grep", ...flags, "-e", pattern, objectId(commit), "--", ...paths], {
+    maxBytes: 8 * 2 ** 20,
+    timeoutMs: 60_000,
+  });
+  if (result.exitCode !== 1 && !result.overflowed) outputOf("git grep", result);
+  const matches: GrepMatch[] = [];
+  for (const [, name = "", line, text = ""] of result.stdout.toString().matchAll(/([^\0]+)\0(\d+)\0([^\n]*)\n/gy)) {
+    if (matches.length === limit) break;
+    matches.push({ path: name.slice(commit.length + 1), line: Number(line), text: text.slice(0, 500) });
+  }
+  return matches;
+}

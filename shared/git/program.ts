@@ -1,0 +1,65 @@
+import { Problem } from "../domain/problem.js";
+
+export interface ProgramOptions {
+  cwd?: string;
+  /** Added to PATH and a fixed locale. Nothing else is inherited. */
+  env?: NodeJS.ProcessEnv;
+  input?: string | Uint8Array;
+  timeoutMs?: number;
+  maxBytes?: number;
+  signal?: AbortSignal;
+}
+
+export interface ProgramResult {
+  /** Undefined when the program was ended. */
+  exitCode: number | undefined;
+  stdout: Buffer;
+  stderr: string;
+  /** Output was cut at `maxBytes`. */
+  overflowed: boolean;
+}
+
+/** `npm start` puts the project's own programs on PATH, and a relative entry would find a worktree's. */
+export function hostPath(): string {
+  const entries = (process.env.PATH ?? "/usr/bin:/bin").split(":");
+  return entries.filter((entry) => entry.startsWith("/") && !entry.includes("/node_modules/")).join(":");
+}
+
+/** Runs a trusted program on the host, bounded in time and output. A failure is a result. */
+export async function tryProgram(file: string, args: string[], options: ProgramOptions = {}): Promise<ProgramResult> {
+  const { execa } = await import("execa");
+  const result = await execa(file, args, {
+    cwd: options.cwd ?? "/",
+    env: { ...options.env, PATH: hostPath(), LC_ALL: "C" },
+    extendEnv: false,
+    ...(options.input === undefined ? { stdin: "ignore" } : { input: options.input }),
+    encoding: "buffer",
+    stripFinalNewline: false,
+    timeout: options.timeoutMs ?? 600_000,
+    maxBuffer: options.maxBytes ?? 128 * 2 ** 20,
+    cancelSignal: options.signal,
+    forceKillAfterDelay: 1000,
+    reject: false,
+  });
+  if (result.code === "ENOENT") throw new Problem(`${file} is not installed.`, "Install it and put it on PATH.");
+  const bytes = (data: Uint8Array = new Uint8Array()) => Buffer.from(data.buffer, data.byteOffset, data.byteLength);
+  return {
+    exitCode: result.isMaxBuffer ? undefined : result.exitCode,
+    stdout: bytes(result.stdout),
+    stderr: bytes(result.stderr).toString().trim().slice(-2000),
+    overflowed: result.isMaxBuffer,
+  };
+}
+
+/** The output of a program that must have succeeded. */
+export function outputOf(name: string, result: ProgramResult): Buffer {
+  if (result.exitCode === 0) return result.stdout;
+  if (result.overflowed) throw new Problem(`${name} gave more output than Nightkeep reads.`, "Make a smaller change.");
+  if (/No space left on device|quota exceeded/i.test(result.stderr))
+    throw new Problem("The disk that holds the data folder is full.", "Free some space, or move NIGHTKEEP_DATA.");
+  throw new Error(`${name} failed: ${result.stderr || "it was ended before it finished"}`);
+}
+
+export async function runProgram(file: string, args: string[], options?: ProgramOptions): Promise<Buffer> {
+  return outputOf(file, await tryProgram(file, args, options));
+}

@@ -1,0 +1,138 @@
+import { existsSync } from "node:fs";
+import { isAbsolute, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { Problem } from "../domain/problem.js";
+import { type ProgramResult, tryProgram } from "./program.js";
+
+export interface Remote {
+  name: string;
+  url: string;
+  branch?: string | undefined;
+}
+
+export interface Head {
+  branch: string;
+  commit: string;
+}
+
+export interface RemoteOptions {
+  signal?: AbortSignal;
+  timeoutMs?: number;
+}
+
+export const OWN_BRANCH_PREFIX = "nightkeep/";
+const TIMED_OUT = [124, 137];
+
+/** Set when Nightkeep is started from a git hook; they would point git at the caller's repository. */
+const REPOSITORY_VARIABLES =
+  /^GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|NAMESPACE|PREFIX|SHALLOW_FILE|QUARANTINE_PATH|.*OBJECT_DIRECTOR.*|TRACE.*|CURL_VERBOSE)$/;
+
+const NEVER_PROMPT = {
+  GIT_TERMINAL_PROMPT: "0",
+  GCM_INTERACTIVE: "never",
+  SSH_ASKPASS: "false",
+  SSH_ASKPASS_REQUIRE: "force",
+};
+
+const SETTINGS = [
+  "core.hooksPath=/dev/null",
+  "core.fsmonitor=false",
+  "gc.auto=0",
+  "maintenance.auto=false",
+  "protocol.ext.allow=never",
+  "http.lowSpeedLimit=1",
+  "http.lowSpeedTime=120",
+].flatMap((setting) => ["-c", setting]);
+
+/** The folder that a url names, if it names one on this machine. */
+export function localPathOf(url: string): string | undefined {
+  if (url.startsWith("file://")) return fileURLToPath(url);
+  return isAbsolute(url) || !/^[^/]+:/.test(url) ? resolve(url) : undefined;
+}
+
+export function isLocalCheckout(url: string): boolean {
+  const path = localPathOf(url);
+  return path !== undefined && (existsSync(join(path, ".git")) || /\/\.git$/.test(path));
+}
+
+export function withoutCredentials(text: string): string {
+  return text.replace(/([a-z][a-z0-9+.-]{0,20}:\/\/)[^\s/]*@/gi, "$1");
+}
+
+/** Runs git with the user's own config and credentials. `command` is followed by the url, then by `refs`. */
+export function tryRemote(
+  remote: Remote,
+  command: string[],
+  refs: string[],
+  { gitDir, signal, timeoutMs = 60_000 }: RemoteOptions & { gitDir?: string } = {},
+): Promise<ProgramResult> {
+  const inherited = Object.entries(process.env).filter(([name]) => !REPOSITORY_VARIABLES.test(name));
+  // `timeout` ends git's whole process group, ssh included: when time is up, on abort, and when this thread dies.
+  const guard = ["--pdeathsig", "TERM", "timeout", "--kill-after=1", String(timeoutMs / 1000)];
+  const url = localPathOf(remote.url) ?? remote.url;
+  return tryProgram("setpriv", [...guard, "git", ...SETTINGS, ...command, "--", url, ...refs], {
+    env: { ...Object.fromEntries(inherited), ...NEVER_PROMPT, GIT_DIR: gitDir },
+    timeoutMs: timeoutMs + 5000,
+    signal,
+  });
+}
+
+const REMEDIES: [RegExp, string][] = [
+  [/failed to run command/, "Install git."],
+  [/No space left/i, "Free some disk space."],
+  [/dubious ownership/, "Run Nightkeep as the folder's owner, or add the folder to git's safe.directory."],
+  [/Host key verification/, "Add the host to ~/.ssh/known_hosts, for example by connecting once with ssh."],
+  [
+    /Authentication failed|could not read (Username|Password)|Permission.* denied|error: 40[13]/i,
+    "Give this user credentials that work without a prompt: an ssh key, or a git credential helper.",
+  ],
+  [/certificate/i, "Make git trust the server's certificate, for example with GIT_SSL_CAINFO."],
+  [/remote rejected/, "Allow this user to create and delete nightkeep/* branches on the remote."],
+  [/not appear to be a git repository|not found|not exist/i, "Check the repo's url in the config."],
+];
+
+export function remoteProblem(remote: Remote, action: string, result: ProgramResult): Problem {
+  const timedOut = result.exitCode === undefined || TIMED_OUT.includes(result.exitCode);
+  const said = `${result.stderr}\n${result.stdout.toString().match(/\[remote rejected\].*/)?.[0] ?? ""}`;
+  const lines = said.split(/[\r\n]+/).filter((line) => line && !/^(hint:|Please make sure|and the repo)/.test(line));
+  const detail = timedOut ? "it did not answer in time" : lines.slice(-4).join(" ").replace(/\.$/, "");
+  const remedy = REMEDIES.find(([sign]) => sign.test(detail))?.[1] ?? "Check the repo's url and the network.";
+  // Git and servers may repeat a password or token outside any url.
+  const secret = /^https?:\/\/(?:[^/:]*:)?([^/]{6,})@/i.exec(remote.url)?.[1];
+  const cause = withoutCredentials(`Cannot ${action} repo "${remote.name}" at ${remote.url}: ${detail}.`);
+  return new Problem(secret ? cause.replaceAll(secret, "***") : cause, remedy);
+}
+
+async function listRefs(remote: Remote, patterns: string[], options?: RemoteOptions) {
+  const result = await tryRemote(remote, ["ls-remote", "--symref"], patterns, options);
+  if (result.exitCode !== 0) throw remoteProblem(remote, "reach", result);
+  const text = result.stdout.toString();
+  const branches = new Map<string, string>();
+  for (const [, commit = "", branch = ""] of text.matchAll(/^([0-9a-f]+)\trefs\/heads\/(.+)$/gm)) {
+    if (commit.length !== 40)
+      throw new Problem(`Repo "${remote.name}" uses SHA-256 object names.`, "Nightkeep supports SHA-1 repos only.");
+    branches.set(branch, commit);
+  }
+  return { branches, headBranch: /^ref: refs\/heads\/(.+)\tHEAD$/m.exec(text)?.[1] };
+}
+
+/** The commit of each branch on the remote, by branch name. */
+export async function remoteBranches(remote: Remote, options?: RemoteOptions): Promise<Map<string, string>> {
+  return (await listRefs(remote, ["refs/heads/*"], options)).branches;
+}
+
+/** The watched branch and its commit, or null while the repo has no commits. Needs no mirror. */
+export async function remoteHead(remote: Remote, options?: RemoteOptions): Promise<Head | null> {
+  const { branches, headBranch } = await listRefs(remote, ["HEAD", "refs/heads/*"], options);
+  if (branches.size === 0) return null;
+  const owners = [...branches.keys()].filter((name) => !name.startsWith(OWN_BRANCH_PREFIX));
+  // HEAD may be detached, name a branch that was never pushed, or be on an offer that the owner is reviewing.
+  const usual = [headBranch, "main", "master", ...(owners.length === 1 ? owners : [])];
+  const branch = remote.branch ?? usual.find((name) => name !== undefined && owners.includes(name));
+  const commit = branch === undefined ? undefined : branches.get(branch);
+  if (branch !== undefined && commit !== undefined) return { branch, commit };
+  throw new Problem(
+    `Repo "${remote.name}" has no ${branch === undefined ? "default branch" : `branch "${branch}"`}.`,
+    `Set its \`branch\` in the config to one of: ${owners.slice(0, 10).join(", ")}.`,
+  );
+}

@@ -1,0 +1,152 @@
+// Schemas for single values. Each takes the spellings that people use, and refuses the rest with an example.
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { TomlDate } from "smol-toml";
+import { z } from "zod";
+import { quoted } from "../domain/fault.js";
+import { parseBytes, parseCount, parseDurationMs, parseTimeOfDay } from "../domain/quantity.js";
+import { suggest } from "../domain/suggest.js";
+import { isTable } from "./toml.js";
+
+export const MAX_LIST_LENGTH = 1000;
+
+/** Ends a transform with a fault at `path`, below the value in hand. */
+export function refuse(context: z.RefinementCtx, message: string, ...path: PropertyKey[]): never {
+  context.addIssue({ code: "custom", message, path });
+  return z.NEVER;
+}
+
+function readAs<T>(parse: (value: unknown) => T | undefined, expected: string) {
+  return z.unknown().transform((value, context) => {
+    if (value === undefined) return refuse(context, `is missing. Set it to ${expected}.`);
+    return parse(value) ?? refuse(context, `${shown(value)} is not ${expected}.`);
+  });
+}
+
+function shown(value: unknown): string {
+  if (Array.isArray(value)) return "a list";
+  if (value instanceof Date) return value.toISOString();
+  if (isTable(value)) return "a table";
+  return typeof value === "string" ? quoted(value) : String(value);
+}
+
+export const text = z
+  .string()
+  .trim()
+  .min(1)
+  .refine((value) => !value.includes("\0"), "holds a NUL character. Remove it.");
+
+/** A signal's kind or a task's type. */
+export const label = text.transform((value) => value.toLowerCase());
+
+const SWITCH_WORDS: Record<string, boolean> = { true: true, yes: true, on: true, false: false, no: false, off: false };
+export const flag = readAs(
+  (value) => Object.entries(SWITCH_WORDS).find(([word]) => word === String(value).trim().toLowerCase())?.[1],
+  "true or false",
+);
+
+export function choice<const T extends string>(options: readonly T[]) {
+  return z.unknown().transform((value, context) => {
+    if (value === undefined) return refuse(context, `is missing. ${suggest("", options)}`);
+    const word = typeof value === "string" ? value.trim().toLowerCase().replace(/[ _]/g, "-") : "";
+    const found = options.find((option) => option === word);
+    return found ?? refuse(context, `${shown(value)} is not known. ${suggest(word, options)}`);
+  });
+}
+
+export function count(min: number, max = Number.MAX_SAFE_INTEGER) {
+  const range = max === Number.MAX_SAFE_INTEGER ? `${min} or more, such as 15 or "20k"` : `${min} to ${max}`;
+  return readAs((value) => within(parseCount(value), min, max), `a whole number of ${range}`);
+}
+
+/** Money or a percentage: `5`, `"5.50"`, `"$5"`, `"5%"`. */
+export function amount(unit: "$" | "%", max = Number.MAX_SAFE_INTEGER) {
+  const spelt = unit === "$" ? /^\$? ?(\d+(?:\.\d+)?)(?: ?usd)?$/i : /^(\d+(?:\.\d+)?) ?%?$/;
+  const parse = (value: unknown) => (typeof value === "string" ? Number(spelt.exec(value.trim())?.[1]) : value);
+  const expected = unit === "$" ? "an amount of dollars, 0 or more, such as 2.5" : `a percentage from 0 to ${max}`;
+  return readAs((value) => within(parse(value), 0, max), expected);
+}
+
+/** Node's timers overflow after 24.8 days, so that is the default bound of whatever may reach one. */
+export function durationMs({ zero = false, maxDays = 24 } = {}) {
+  return readAs(parseDurationMs, 'a duration, such as "90s", "10m", "1h30m", "7d" or a number of seconds')
+    .refine((ms) => zero || ms > 0, 'must be longer than 0, such as "10m".')
+    .refine((ms) => ms <= maxDays * 86_400_000, `must be at most ${maxDays} days. A bare number counts seconds.`);
+}
+
+export const memoryBytes = readAs(
+  (value) => within(parseBytes(value), 16 * 1024 ** 2, Number.MAX_SAFE_INTEGER),
+  'a size of 16MB or more, such as "4GB" or "512MB"',
+);
+
+export const timeOfDay = readAs(
+  (value) => parseTimeOfDay(value instanceof TomlDate && value.isTime() ? value.toISOString() : value),
+  'a time of day, such as "09:00", "18:30" or "9am"',
+);
+
+function within(value: unknown, min: number, max: number): number | undefined {
+  return typeof value === "number" && value >= min && value <= max ? value : undefined;
+}
+
+/** A single value stands for a list of one. */
+export function listOf<T extends z.ZodType>(item: T, max = MAX_LIST_LENGTH) {
+  return z.preprocess((value, context) => {
+    const list = Array.isArray(value) || value === undefined ? value : [value];
+    if (!list || list.length <= max) return list;
+    return refuse(context, `has ${list.length} entries, and the limit is ${max}. Use fewer.`);
+  }, z.array(item));
+}
+
+/** An empty table is the same as none. */
+export function optionalTable<T extends z.ZodType>(table: T) {
+  return z.preprocess((value) => (isEmptyTable(value) ? undefined : value), table.optional()).optional();
+}
+
+export function isEmptyTable(value: unknown): boolean {
+  return isTable(value) && Object.keys(value).length === 0;
+}
+
+/** The nearest name that is safe as a folder and in a store's key: "Café app" gives "Cafe-app". */
+export function safeName(wanted: string): string {
+  const plain = wanted.normalize("NFKD").replace(/\p{M}/gu, "");
+  return plain
+    .replace(/[^\w.-]+|\.{2,}/g, "-")
+    .slice(0, 64)
+    .replace(/^[.-]+|[.-]+$/g, "");
+}
+
+export const name = text.superRefine((value, context) => {
+  if (value === safeName(value)) return;
+  const rule = "a name is up to 64 letters, digits, dots, dashes and underscores";
+  refuse(context, `${quoted(value)} cannot be used: ${rule}. Try "${safeName(value) || "main"}".`);
+});
+
+/** The message never repeats the value, which may be the secret itself. */
+export const variableName = text
+  .transform((value) => value.replace(/^\$\{?(\w+)\}?$/, "$1"))
+  .refine(
+    (value) => /^[A-Za-z_]\w*$/.test(value) && !looksRandom(value),
+    'must be the name of an environment variable, such as "MY_TOKEN", and this looks like the secret itself. ' +
+      "Put the secret in a variable, and write the variable's name here.",
+  );
+
+function looksRandom(value: string): boolean {
+  return value.split("_").some((part) => part.length >= 20 && /[a-z]/.test(part) && /[\dA-Z]/.test(part));
+}
+
+/** The message never repeats the value, since a webhook's address is its secret. */
+export const httpUrl = text.refine(
+  (value) => /^https?:\/\/\S+$/i.test(value) && URL.canParse(value),
+  'must be an address that starts with http:// or https://, such as "http://localhost:8080".',
+);
+
+/** An address that others are built on, so it has no slash at the end. */
+export const baseUrl = httpUrl.transform((value) => value.replace(/(?<!\/)\/+$/, ""));
+
+export function resolvePath(folder: string, path: string): string {
+  return resolve(folder, /^~(\/|$)/.test(path) ? join(homedir(), path.slice(1)) : path);
+}
+
+export function localPath(folder: string) {
+  return text.transform((path) => resolvePath(folder, path));
+}

@@ -1,0 +1,96 @@
+import { z } from "zod";
+import { toArgv } from "../domain/command.js";
+import { messageOf } from "../domain/problem.js";
+import type { AgentConfig, AgentPreset, ModelApi, ProviderConfig } from "./config.js";
+import * as field from "./fields.js";
+
+const dollars = field.amount("$");
+
+const price = z
+  .strictObject({ input: dollars, output: dollars, cached_input: dollars.optional(), cache_write: dollars.optional() })
+  .transform(({ cached_input, cache_write, ...rest }) => ({
+    ...rest,
+    cachedInput: cached_input,
+    cacheWrite: cache_write,
+  }));
+
+/** Docs give these addresses in several forms: with the route, and for Anthropic with or without the version. */
+function apiRoot(api: ModelApi, url: string): string {
+  const root = url.replace(/\/(chat\/completions|responses|messages)$/, "");
+  return api === "anthropic" && !root.endsWith("/v1") ? `${root}/v1` : root;
+}
+
+export const providerSchema = z
+  .strictObject({
+    name: field.name.prefault("main"),
+    api: field.choice(["openai-chat", "openai-responses", "anthropic"]),
+    base_url: field.baseUrl,
+    api_key_env: field.variableName.optional(),
+    models: field.listOf(field.text),
+    stall_timeout: field.durationMs().prefault("3m"),
+    billing: field.choice(["metered", "subscription"]).prefault("metered"),
+    token_limit: field.count(1).optional(),
+    reset_window: field.durationMs({ maxDays: 366 }).optional(),
+    floor_percent: field.amount("%", 100).optional(),
+    price: field.optionalTable(price),
+    prices: z.record(z.string(), price).prefault({}),
+  })
+  .transform((table, context): ProviderConfig => {
+    const [model, ...otherModels] = table.models;
+    if (model === undefined) return field.refuse(context, "is empty. Name at least one model.", "models");
+    const examples = { token_limit: '"5M"', reset_window: '"5h"', floor_percent: undefined };
+    for (const key of ["token_limit", "reset_window", "floor_percent"] as const) {
+      if (table.billing === "metered" && table[key] !== undefined) {
+        field.refuse(context, 'applies only to a subscription. Add billing = "subscription", or remove it.', key);
+      } else if (table.billing === "subscription" && table[key] === undefined && examples[key]) {
+        field.refuse(context, `is missing, and a subscription needs it. Add ${key} = ${examples[key]}, say.`, key);
+      }
+    }
+    return {
+      name: table.name,
+      api: table.api,
+      baseUrl: apiRoot(table.api, table.base_url),
+      apiKeyEnv: table.api_key_env,
+      models: [model, ...otherModels],
+      stallTimeoutMs: table.stall_timeout,
+      billing: table.billing,
+      tokenLimit: table.token_limit,
+      resetWindowMs: table.reset_window,
+      floorPercent: table.floor_percent ?? 5,
+      price: table.price,
+      prices: table.prices,
+    };
+  });
+
+const PRESETS: AgentPreset[] = ["codex", "claude", "opencode"];
+
+const argv = z.preprocess(
+  (value, context) => {
+    try {
+      return typeof value === "string" ? toArgv(value) : value;
+    } catch (error) {
+      const [cause] = messageOf(error).split(". ");
+      return field.refuse(context, `${cause}. Write a list, such as ["my-agent", "{prompt}"].`);
+    }
+  },
+  z.tuple([field.text], z.string()),
+);
+
+const agentTable = z.strictObject({
+  preset: field.choice(PRESETS).optional(),
+  command: argv.optional(),
+  provider: field.text.optional(),
+  model: field.text.optional(),
+  types: field.listOf(field.label).prefault([]),
+});
+
+export const agentsSchema = z.record(field.name, agentTable).transform((tables, context): AgentConfig[] =>
+  Object.entries<z.output<typeof agentTable>>({ builtin: { types: [] }, ...tables }).map(([name, table]) => {
+    if (table.preset && table.command) field.refuse(context, "has both preset and command. Keep one.", name);
+    if (name === "builtin" && (table.preset || table.command)) {
+      field.refuse(context, "takes no preset or command. Give that agent a name of its own.", name);
+    }
+    const preset = table.preset ?? (table.command ? undefined : PRESETS.find((each) => each === name));
+    return { ...table, name, preset };
+  }),
+);

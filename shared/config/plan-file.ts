@@ -1,0 +1,91 @@
+import { stringify } from "smol-toml";
+import { z } from "zod";
+import { actionSchema, MAX_STEPS, type Plan, planSchema, TIERS } from "../domain/plan.js";
+import { messageOf } from "../domain/problem.js";
+import { parseScope } from "../domain/scope.js";
+import * as field from "./fields.js";
+import { isTable, parseToml, readDocument } from "./toml.js";
+import { validate } from "./validate.js";
+
+const actionType = field.choice(actionSchema.options.map((option) => option.shape.type.value));
+
+const action = z.preprocess((table, context) => {
+  if (!isTable(table)) return table;
+  const type = actionType.safeParse(table.type);
+  return type.success
+    ? { ...table, type: type.data }
+    : field.refuse(context, type.error.issues[0]?.message ?? "", "type");
+}, actionSchema);
+
+const stepId = z.preprocess((id) => (typeof id === "number" ? String(id) : id), field.text);
+
+const scopeEntry = field.text.superRefine((entry, context) => {
+  try {
+    parseScope(entry);
+  } catch (error) {
+    field.refuse(context, messageOf(error));
+  }
+});
+
+/** A plan as people write it. What passes is then held to `planSchema`, which adds the defaults. */
+const writtenPlan = z.strictObject({
+  goal: z.string().regex(/\S/, "is empty. Say what to do, or remove the key.").optional(),
+  repo: field.text.optional(),
+  agent: z
+    .strictObject({
+      type: field.choice(["implementation", "research"]).optional(),
+      scope: field.listOf(scopeEntry).optional(),
+      name: field.text.optional(),
+    })
+    .optional(),
+  success: z
+    .strictObject({
+      compile: field.flag.optional(),
+      tests: field.listOf(field.text).optional(),
+      visual_capture: field.flag.optional(),
+      may_edit_tests: field.flag.optional(),
+    })
+    .optional(),
+  budget: z
+    .strictObject({
+      tool_calls: field.count(0).optional(),
+      input_tokens: field.count(1).optional(),
+      output_tokens: field.count(1).optional(),
+    })
+    .optional(),
+  steps: field
+    .listOf(
+      z.strictObject({
+        id: stepId,
+        description: z.string().optional(),
+        depends_on: field.listOf(stepId, MAX_STEPS).optional(),
+        tier: field.choice(TIERS).optional(),
+        estimated_tokens: field.count(0).optional(),
+        action,
+      }),
+      MAX_STEPS,
+    )
+    .optional(),
+});
+
+/** `name` is what messages call the plan. What depends on the config is left to `checkPlan`. */
+export function parsePlan(text: string, name: string): Plan {
+  return validate(planSchema, validate(writtenPlan, parseToml(text, name), name), name);
+}
+
+export function loadPlan(path: string): Plan {
+  return parsePlan(readDocument(field.resolvePath(".", path)), path);
+}
+
+/** `parsePlan` reads the result back as the same plan. */
+export function planToToml(plan: Plan): string {
+  const { goal, repo, agent, success, budget, steps } = plan;
+  const sections = [stringify({ goal, repo, agent, success, budget, steps: steps?.length === 0 ? [] : undefined })];
+  for (const { action, ...step } of steps ?? []) {
+    const fields = Object.entries(action).filter(([, value]) => value !== undefined);
+    const inline = fields.map(([key, value]) => stringify({ [key]: value }).trimEnd()).join(", ");
+    sections.push(`[[steps]]\n${stringify(step).trimEnd()}\naction = { ${inline} }`);
+  }
+  const filled = sections.map((section) => section.trimEnd()).filter((section) => section !== "");
+  return `${filled.join("\n\n")}\n`;
+}

@@ -1,0 +1,122 @@
+import { z } from "zod";
+import { quoted } from "../domain/fault.js";
+import type { CheckConfig, ForgeConfig, RepoConfig } from "./config.js";
+import * as field from "./fields.js";
+import { isLocalPath, locate } from "./repo-url.js";
+
+const TRANSPORTS = /^(https?|ssh|git|file|git\+ssh):\/\//i;
+
+function repoUrl(folder: string) {
+  return field.text.transform((url, context) => {
+    if (/^[a-z]:[\\/]/i.test(url)) {
+      return field.refuse(context, 'is a Windows path. Write it as Linux sees it, such as "/mnt/c/code/api".');
+    }
+    if (isLocalPath(url)) return field.resolvePath(folder, url);
+    // "ext::" and other remote helpers run programs, and ssh would take a host that starts with a dash for an option.
+    const isOdd = url.includes("://") ? !TRANSPORTS.test(url) || !URL.canParse(url) : /^[\w+.-]+::/.test(url);
+    if (!isOdd && !locate(url).host?.startsWith("-")) return url.replace(TRANSPORTS, (scheme) => scheme.toLowerCase());
+    return field.refuse(context, 'is not a git address. Use https://…, ssh://…, "git@host:owner/name.git" or a path.');
+  });
+}
+
+const branch = field.text
+  .transform((name) => name.replace(/^refs\/heads\//, ""))
+  .refine(
+    (name) => !/^[-/.]|[\s\p{Cc}~^:?*[\\]|\.\.|\/[/.]|@\{|[/.]$|\.lock$/u.test(name),
+    'is not a valid branch name. Write it as `git branch` shows it, such as "main".',
+  )
+  .refine(
+    (name) => !name.startsWith("nightkeep/"),
+    "is one of Nightkeep's own branches. Watch the one you merge into.",
+  );
+
+const repoPath = field.text
+  .transform((path) => path.replace(/^(\.\/)+/, ""))
+  .refine(
+    (path) => path !== "" && !/^(\/|~\/)/.test(path) && !path.split("/").includes(".."),
+    'must be inside the repo. Write it from the repo\'s root, such as "migrations/**".',
+  );
+
+const cacheFolder = repoPath
+  .transform((path) => path.replace(/\/(\*\*)?$/, ""))
+  .refine((path) => !/^(\.|\.git(\/.*)?)$|\*/.test(path), 'must be a folder of build output, such as "target".');
+
+/** A leading letter keeps the checks in the order written: JavaScript moves keys that are numbers to the front. */
+const checkName = field.name.refine((name) => /^[A-Za-z]/.test(name), 'must start with a letter, such as "lint".');
+
+const check = z.preprocess(
+  (value) => (typeof value === "string" ? { run: value } : value),
+  z.strictObject({ run: field.text, fix: field.text.optional() }),
+);
+
+const environment = z.record(
+  z.string().regex(/^[A-Za-z_]\w*$/, "is not a variable's name. Use letters, digits and underscores."),
+  z.preprocess(
+    (value) => (typeof value === "number" || typeof value === "boolean" ? String(value) : value),
+    z.string(),
+  ),
+);
+
+const forgeTable = z.strictObject({
+  kind: field.choice(["github", "gitea"]),
+  token_env: field.variableName.optional(),
+  api_url: field.baseUrl.optional(),
+  repo: field.text.regex(/^[\w.-]+\/[\w.-]+$/, 'must be owner/name, such as "acme/api".').optional(),
+});
+
+function forgeFor(table: z.output<typeof forgeTable>, url: string, context: z.RefinementCtx): ForgeConfig {
+  const { host, origin, names } = locate(url);
+  const repo = table.repo ?? (names.length >= 2 ? names.slice(-2).join("/") : undefined);
+  if (!repo) return field.refuse(context, 'cannot be told from the url. Set it to "owner/name".', "forge", "repo");
+  const tokenEnv = table.token_env ?? `${table.kind.toUpperCase()}_TOKEN`;
+  if (table.kind === "github") {
+    // An ssh host may be an alias, so only a web address is taken for a GitHub Enterprise server.
+    const isEnterprise = origin !== undefined && !/(^|\.)github\.com$/.test(host ?? "");
+    const apiUrl = table.api_url ?? (isEnterprise ? `${origin}/api/v3` : "https://api.github.com");
+    return { kind: "github", tokenEnv, apiUrl, repo };
+  }
+  const site = table.api_url ?? (origin && [origin, ...names.slice(0, -2)].join("/"));
+  if (!site) {
+    return field.refuse(context, 'is missing. Set it to "https://your-gitea/api/v1".', "forge", "api_url");
+  }
+  return { kind: "gitea", tokenEnv, apiUrl: `${site.replace(/\/api\/v1$/, "")}/api/v1`, repo };
+}
+
+export function repoSchema(folder: string) {
+  return z
+    .strictObject({
+      name: field.name.optional(),
+      url: repoUrl(folder),
+      branch: branch.optional(),
+      poll: field.durationMs().prefault("60s"),
+      setup: field.text.optional(),
+      compile: field.text.optional(),
+      test: field.text.optional(),
+      test_one: field.text.includes("{name}", 'needs {name} where the test goes: "npx vitest run {name}".').optional(),
+      capture: field.text.optional(),
+      protect: field.listOf(repoPath).prefault([]),
+      judge: field.listOf(repoPath).prefault([]),
+      cache: field.listOf(cacheFolder).prefault([]),
+      env: environment.prefault({}),
+      timeout: field.durationMs().prefault("20m"),
+      checks: z.record(checkName, check).prefault({}),
+      forge: field.optionalTable(forgeTable),
+    })
+    .transform(({ name, poll, compile, test, test_one, timeout, checks, forge, ...rest }, context): RepoConfig => {
+      const first: Record<string, CheckConfig> = {};
+      for (const [key, run] of Object.entries({ compile, test })) {
+        if (run && checks[key]) field.refuse(context, `is also set as ${quoted(key)}. Keep one.`, "checks", key);
+        const found = run ? { run } : checks[key];
+        if (found) first[key] = found;
+      }
+      return {
+        ...rest,
+        name: name ?? (field.safeName(locate(rest.url).names.at(-1) ?? "") || "repo"),
+        pollMs: poll,
+        checks: { ...first, ...checks },
+        testOne: test_one,
+        timeoutMs: timeout,
+        forge: forge && forgeFor(forge, rest.url, context),
+      };
+    });
+}

@@ -1,0 +1,77 @@
+import { quoted } from "./fault.js";
+import { Problem } from "./problem.js";
+import { readShell } from "./shell-words.js";
+
+const ASSIGNMENT = /^[A-Za-z_]\w*=/;
+
+/** Splits a command that runs without a shell. Quotes and backslashes work; other shell syntax is a Problem. */
+export function toArgv(command: string): [string, ...string[]] {
+  const { commands, syntax, unclosedQuote } = readShell(command.trim());
+  if (unclosedQuote) throw new Problem(`${quoted(command)} has a quote that is never closed.`, "Close or escape it.");
+  const [program, ...args] = commands[0] ?? [];
+  const found = syntax ?? ASSIGNMENT.exec(command.trim())?.[0];
+  if (found !== undefined) {
+    throw new Problem(
+      `${quoted(found)} is shell syntax, and this command runs without a shell.`,
+      'Use type = "shell", or put it in single quotes to pass it as it is.',
+    );
+  }
+  if (!program) throw new Problem("The command is empty.", "Name a program to run.");
+  return [program, ...args];
+}
+
+const KEYWORDS = new Set(["!", "{", "if", "then", "elif", "else", "while", "until", "do"]);
+const WRAPPERS = new Set("busybox command env exec nice nohup setsid stdbuf time timeout xargs".split(" "));
+const SHELLS = new Set(["sh", "bash", "dash", "zsh", "ksh"]);
+const MAX_NESTING = 8;
+
+/**
+ * The first entry of `forbid` that the command line would run, if any. An entry is a program ("mkfs", which covers
+ * mkfs.ext4 too) or a program with its first arguments ("git push"). This is a guard rail that goes by names only:
+ * the sandbox is the boundary.
+ */
+export function forbiddenIn(command: string, forbid: readonly string[]): string | undefined {
+  const calls = callsIn(command, 0);
+  return forbid.find((entry) => {
+    const [name = "", ...args] = entry.trim().split(/\s+/);
+    return calls.some(
+      ([program = "", ...given]) =>
+        `${baseName(program)}.`.startsWith(`${baseName(name)}.`) && args.every((arg, index) => given[index] === arg),
+    );
+  });
+}
+
+function callsIn(line: string, nesting: number): string[][] {
+  return readShell(line).commands.flatMap((words) => callsOf(words, nesting));
+}
+
+/** The command itself, and whatever it starts by name: `env X=1 a`, `sh -c "a"`, `find -exec a`. */
+function callsOf(words: string[], nesting: number): string[][] {
+  const call = fromFirst(words, (word) => !KEYWORDS.has(word) && !ASSIGNMENT.test(word));
+  const [program, ...args] = call;
+  if (program === undefined) return [];
+  if (nesting >= MAX_NESTING) return [call];
+  const name = baseName(program);
+  // `command -v sudo` only asks whether it is installed.
+  if (name === "command" && /^-[vV]$/.test(args[0] ?? "")) return [call];
+  if (WRAPPERS.has(name)) {
+    const inner = fromFirst(args, (word) => !/^(-|\d|\{\}$|[A-Z_]+$)/.test(word));
+    return [call, ...callsOf(inner, nesting + 1)];
+  }
+  if (name === "find") {
+    const inner = fromFirst(args, (word) => /^-(exec|ok)(dir)?$/.test(word)).slice(1);
+    return [call, ...callsOf(inner, nesting + 1)];
+  }
+  if (name === "eval") return [call, ...callsIn(args.join(" "), nesting + 1)];
+  const script = SHELLS.has(name) ? fromFirst(args, (word) => /^-[a-z]+$/.test(word) && word.includes("c"))[1] : "";
+  return script ? [call, ...callsIn(script, nesting + 1)] : [call];
+}
+
+function fromFirst(words: string[], test: (word: string) => boolean): string[] {
+  const start = words.findIndex(test);
+  return start === -1 ? [] : words.slice(start);
+}
+
+function baseName(program: string): string {
+  return program.slice(program.lastIndexOf("/") + 1);
+}

@@ -1,0 +1,23 @@
+import { Problem } from "./problem.js";
+
+/**
+ * Text as editors and shells save it: UTF-8, or UTF-16 with its byte-order mark. The mark is dropped and every line
+ * ends in `\n`. Anything else throws a Problem that starts with `name`, since a guess would corrupt paths silently.
+ */
+export function decodeText(bytes: Uint8Array, name: string): string {
+  const text = decodeStrictly(bytes);
+  if (text === undefined || text.includes("\0")) {
+    throw new Problem(`${name} is neither UTF-8 text nor UTF-16 with a byte-order mark.`, "Save it as UTF-8.");
+  }
+  return text.replace(/\r\n?/g, "\n");
+}
+
+function decodeStrictly(bytes: Uint8Array): string | undefined {
+  const mark = ((bytes[0] ?? 0) << 8) | (bytes[1] ?? 0);
+  const encoding = mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "utf-8";
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    return undefined;
+  }
+}

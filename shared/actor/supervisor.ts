@@ -2,8 +2,7 @@ import { type Child, type ChildSpec, crashed, type Exit, shutDown } from "./chil
 import { deferred } from "./deferred.js";
 
 export type SupervisorEnd =
-  | { reason: "stopped" }
-  | { reason: "start_failed" | "too_many_restarts"; child: string; exit: Exit };
+  { reason: "stopped" } | { reason: "start_failed" | "too_many_restarts"; child: string; exit: Exit };
 
 export interface SupervisorOptions {
   /** More restarts than this within `periodMs`, over all children, end the supervisor. */

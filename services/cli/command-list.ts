@@ -1,0 +1,14 @@
+import type { Command } from "commander";
+
+export interface CommandEntry {
+  summary: string;
+  /** Loaded only when the command is named. `define` adds its arguments, options, examples and action. */
+  load(): Promise<{ define(command: Command): void }>;
+}
+
+/** In the order that `--help` shows. */
+export const COMMANDS: Record<string, CommandEntry> = {
+  up: { summary: "run all services", load: () => import("./commands/up.js") },
+  service: { summary: "run one service", load: () => import("./commands/service.js") },
+  env: { summary: "print the variables that point the nats CLI here", load: () => import("./commands/env.js") },
+};

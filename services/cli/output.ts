@@ -1,0 +1,81 @@
+import { plainText, type Style, styled, wantsColour } from "../../shared/service/terminal-text.js";
+
+const ESCAPE = "\u001b";
+/**
+ * Stands for the escape character in our own colours until they are written. Outside text cannot know it, so
+ * everything is stripped of control characters at the last moment, and no command has to remember to.
+ */
+const OWN_ESCAPE = `\ue000${Math.random().toString(36).slice(2)}\ue001`;
+const OWN_STYLES = new RegExp(`${OWN_ESCAPE}\\[\\d+m`, "g");
+
+let isJsonMode = false;
+let hasPrintedJson = false;
+let isProgressShown = false;
+
+export function useJsonOutput(): void {
+  isJsonMode = true;
+}
+
+export function isJsonOutput(): boolean {
+  return isJsonMode;
+}
+
+/** Colours text if it is going to a terminal. */
+export function paint(style: Style, text: string): string {
+  return wantsColour(process.stdout) && !isJsonMode ? styled(style, text).replaceAll(ESCAPE, OWN_ESCAPE) : text;
+}
+
+/** The text without the colours that `paint` gave it. */
+export function unpainted(text: string): string {
+  return text.replace(OWN_STYLES, "");
+}
+
+function writeLine(stream: NodeJS.WriteStream, text: string): void {
+  showProgress("");
+  const safe = plainText(stream.isTTY ? text : unpainted(text)).replaceAll(OWN_ESCAPE, ESCAPE);
+  stream.write(safe.endsWith("\n") ? safe : `${safe}\n`);
+}
+
+/** A command's result: `value` under `--json`, and otherwise what `render` makes of it. */
+export function print<T>(value: T, render: (value: T) => string): void {
+  if (isJsonMode) printJson(value);
+  else writeLine(process.stdout, render(value));
+}
+
+function printJson(value: unknown): void {
+  if (hasPrintedJson) return;
+  hasPrintedJson = true;
+  // JSON leaves these raw, and some terminals obey them.
+  const escaped = (char: string) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  process.stdout.write(`${JSON.stringify(value ?? null, null, 2).replace(/[\u007f-\u009f]/g, escaped)}\n`);
+}
+
+/** A line for a person along the way. Under `--json` it goes to standard error. */
+export function say(text: string): void {
+  writeLine(isJsonMode ? process.stderr : process.stdout, text);
+}
+
+export function warn(text: string): void {
+  writeLine(process.stderr, text);
+}
+
+/** Exact text, such as a patch, for a pipe or a file. A terminal still gets it stripped. */
+export function writeExact(text: string): void {
+  if (process.stdout.isTTY) writeLine(process.stdout, text);
+  else process.stdout.write(text);
+}
+
+/** One line that each call overwrites, shown only on a terminal. An empty text, or any other output, clears it. */
+export function showProgress(text: string): void {
+  const { stderr } = process;
+  if (!stderr.isTTY || (!text && !isProgressShown)) return;
+  const line = [...plainText(unpainted(text)).replace(/\s+/g, " ")].slice(0, (stderr.columns || 80) - 1).join("");
+  stderr.write(`\r${ESCAPE}[2K${line}`);
+  isProgressShown = text !== "";
+}
+
+/** Exiting drops what a slow reader has not taken yet. */
+export async function flushOutput(): Promise<void> {
+  showProgress("");
+  await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
+}

@@ -1,0 +1,19 @@
+import { dataRoot } from "../../../shared/service/data-folder.js";
+import type { LocalNats } from "./local-nats.js";
+
+export interface FoundNats {
+  /** The given environment, with the variables that reach NATS. */
+  env: NodeJS.ProcessEnv;
+  /** Unless `NATS_URL` names a server. The caller must `leave` it. */
+  local?: LocalNats;
+}
+
+/** `NATS_URL` if it is set, and otherwise the data folder's own server. */
+export async function findNats(env: NodeJS.ProcessEnv = process.env): Promise<FoundNats> {
+  if (env.NATS_URL?.trim()) return { env };
+  const { useLocalNats } = await import("./local-nats.js");
+  const local = await useLocalNats(dataRoot(env), env);
+  // Credentials meant for some other server must not be offered to this one.
+  const others = Object.entries(env).filter(([name]) => !name.startsWith("NATS_"));
+  return { env: { ...Object.fromEntries(others), ...local.variables }, local };
+}

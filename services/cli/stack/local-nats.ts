@@ -1,0 +1,115 @@
+// A data folder has at most one nats-server, which lives exactly as long as some process uses it. Two kernel locks
+// see to that, however a process dies: the server holds `server.lock`, and each user holds a share of `users.lock`.
+import { spawn } from "node:child_process";
+import { closeSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { Problem } from "../../../shared/domain/problem.js";
+import { pause } from "../../../shared/service/clock.js";
+import { ensureFolder } from "../../../shared/service/data-folder.js";
+import { type FileLock, lockDescriptor, lockFile } from "../../../shared/service/file-lock.js";
+import { chooseAddress, isAnswering, type NatsAddress, natsVariables, readAddress } from "./nats-address.js";
+import { findNatsProgram } from "./nats-program.js";
+
+export interface LocalNats {
+  variables: ReturnType<typeof natsVariables>;
+  /** Starts the server again if it has died. Says whether it had to. */
+  revive(): Promise<boolean>;
+  /** The last user to leave stops the server, and waits for it. */
+  leave(): Promise<void>;
+}
+
+const PATIENCE_MS = 120_000;
+const LOOK_AGAIN_MS = 15;
+
+/** The janitor gets `users.lock` only if every user dies without leaving. It then ends the server, and dies with it. */
+const LAUNCH = `
+setpriv --pdeathsig KILL flock --no-fork users.lock sh -c "kill $$; exec sleep infinity" 3>&- &
+exec "$0" --config server.conf`;
+
+function serverConfig(address: NatsAddress, canSyncAlways: boolean): string {
+  return [
+    `server_name: "${address.name}"`,
+    `listen: "127.0.0.1:${address.port}"`,
+    `authorization { token: "${address.token}", timeout: 30 }`,
+    `pid_file: "server.pid"`,
+    `jetstream { store_dir: "."${canSyncAlways ? ", sync_interval: always" : ""} }`,
+  ].join("\n");
+}
+
+async function launch(folder: string, serverLock: FileLock, env: NodeJS.ProcessEnv): Promise<NatsAddress> {
+  const program = await findNatsProgram(env);
+  const address = await chooseAddress(folder);
+  writeFileSync(join(folder, "server.conf"), serverConfig(address, program.canSyncAlways), { mode: 0o600 });
+  const logFile = join(folder, "server.log");
+  const logFd = openSync(logFile, "w", 0o600);
+  const server = spawn("/bin/sh", ["-c", LAUNCH, program.path], {
+    cwd: folder,
+    env: { PATH: env.PATH },
+    stdio: ["ignore", logFd, logFd, serverLock.fd],
+    detached: true,
+  });
+  server.unref();
+  closeSync(logFd);
+  const deadline = performance.now() + PATIENCE_MS;
+  while (!(await isAnswering(address))) {
+    if (server.exitCode !== null || server.signalCode !== null || performance.now() > deadline) {
+      server.kill("SIGKILL");
+      const lastWords = readFileSync(logFile, "utf8").trim().split("\n").at(-1);
+      throw new Problem(
+        `nats-server did not start (${lastWords}).`,
+        `See ${logFile}, and check that the disk has room.`,
+      );
+    }
+    await pause(LOOK_AGAIN_MS);
+  }
+  return address;
+}
+
+async function ensureServer(folder: string, env: NodeJS.ProcessEnv) {
+  for (const deadline = performance.now() + PATIENCE_MS; performance.now() < deadline; await pause(LOOK_AGAIN_MS)) {
+    const stored = readAddress(folder);
+    if (stored && (await isAnswering(stored))) return { address: stored, wasStarted: false };
+    const lock = await lockFile(join(folder, "server.lock"));
+    if (lock) return { address: await launch(folder, lock, env).finally(lock.release), wasStarted: true };
+  }
+  throw new Problem(
+    `The nats-server that holds ${folder} does not answer.`,
+    "End it (see server.pid there), or set NATS_URL.",
+  );
+}
+
+async function stopServer(folder: string): Promise<void> {
+  const hasEnded = async (waitMs: number) => {
+    const lock = await lockFile(join(folder, "server.lock"), { waitMs });
+    lock?.release();
+    return lock !== undefined;
+  };
+  // While the lock is held its holder lives, so the pid is nobody else's.
+  if (await hasEnded(0)) return;
+  process.kill(Number(readFileSync(join(folder, "server.pid"), "utf8")), "SIGTERM");
+  await hasEnded(PATIENCE_MS);
+}
+
+/** Joins the users of the data folder's own nats-server, and starts it if there is none. */
+export async function useLocalNats(root: string, env: NodeJS.ProcessEnv = process.env): Promise<LocalNats> {
+  const folder = ensureFolder(root, "nats");
+  const share = await lockFile(join(folder, "users.lock"), { shared: true, waitMs: PATIENCE_MS });
+  if (!share)
+    throw new Problem(`The nats-server that holds ${folder} does not stop.`, "End it (see server.pid there).");
+  const { address } = await ensureServer(folder, env).catch((error) => {
+    share.release();
+    throw error;
+  });
+  return {
+    variables: natsVariables(address),
+    async revive() {
+      const now = await ensureServer(folder, env);
+      if (now.address.port === address.port) return now.wasStarted;
+      throw new Problem(`Another program took port ${address.port} while nats-server was down.`, "Start again.");
+    },
+    async leave() {
+      if (await lockDescriptor(share.fd)) await stopServer(folder);
+      share.release();
+    },
+  };
+}

@@ -1,0 +1,120 @@
+import { join } from "node:path";
+import { type ChildSpec, type Exit, errorOf } from "../../../shared/actor/child.js";
+import { deferred } from "../../../shared/actor/deferred.js";
+import { type SupervisorEnd, supervise } from "../../../shared/actor/supervisor.js";
+import type { Config } from "../../../shared/config/config.js";
+import { isProblem, Problem } from "../../../shared/domain/problem.js";
+import { dataRoot, ensureFolder } from "../../../shared/service/data-folder.js";
+import { lockFile } from "../../../shared/service/file-lock.js";
+import type { LogRecord } from "../../../shared/service/log-format.js";
+import { packageFile } from "../../../shared/service/package-file.js";
+import { SERVICE_NAMES, type ServiceName } from "../../../shared/service/service-names.js";
+import { findNats } from "./find-nats.js";
+import { startNatsKeeper } from "./nats-keeper.js";
+import { startServiceProcess } from "./service-process.js";
+
+export interface StackOptions {
+  config: Config;
+  /** For NATS, the data folder and the services; by default this process's own. */
+  env?: NodeJS.ProcessEnv;
+  services?: readonly ServiceName[];
+  /** Every service's log lines, and the stack's own as service `up`. */
+  onLog(record: LogRecord): void;
+}
+
+export interface Stack {
+  /** The services' environment, with the variables that reach NATS. */
+  env: NodeJS.ProcessEnv;
+  /** Each service's port, once all are ready. Never rejects: race it with `ended`. */
+  ready: Promise<Partial<Record<ServiceName, number>>>;
+  /** Settles when no process is left. Rejects with the cause, unless `stop` was it. */
+  ended: Promise<void>;
+  /** Never rejects, and is safe to repeat. */
+  stop(): Promise<void>;
+}
+
+const RESTART_BUDGET = { maxRestarts: 10, periodMs: 60_000 };
+/** Longer than a service gives its own actors. */
+const SHUTDOWN_MS = 45_000;
+
+function serviceEnv(service: ServiceName, env: NodeJS.ProcessEnv, config: Config): NodeJS.ProcessEnv {
+  // One fixed port cannot serve six processes, so it goes to the one that people visit.
+  const { NIGHTKEEP_HTTP_PORT: port, ...rest } = env;
+  const isOverridden = port === "0" || (port && service === "console");
+  // Readiness is read from the log, so it must not be silenced.
+  const level = /^(debug|trace)$/i.test(env.NIGHTKEEP_LOG_LEVEL ?? "") ? env.NIGHTKEEP_LOG_LEVEL : "info";
+  return {
+    ...rest,
+    NIGHTKEEP_CONFIG: config.path,
+    NIGHTKEEP_LOG_LEVEL: level,
+    ...(isOverridden && { NIGHTKEEP_HTTP_PORT: port }),
+  };
+}
+
+function failureOf(end: SupervisorEnd): Error | undefined {
+  if (end.reason === "stopped") return undefined;
+  const error = errorOf(end.exit);
+  return isProblem(error) ? error : new Error(`Gave up, because ${end.child} keeps exiting. Its log says why.`);
+}
+
+/** Starts NATS, unless `NATS_URL` names one, and each service as a supervised child process. */
+export async function startStack({
+  config,
+  env = process.env,
+  services = SERVICE_NAMES,
+  onLog,
+}: StackOptions): Promise<Stack> {
+  const root = ensureFolder(dataRoot(env));
+  const lock = await lockFile(join(root, "up.lock"));
+  if (!lock)
+    throw new Problem(`Nightkeep is already running on ${root}.`, "Stop it first, or set another NIGHTKEEP_DATA.");
+  const nats = await findNats(env).catch((error) => {
+    lock.release();
+    throw error;
+  });
+  const ports: Partial<Record<ServiceName, number>> = {};
+  const ready = deferred<typeof ports>();
+  const isReady = () => services.every((service) => service in ports);
+  let startFailure: Error | undefined;
+
+  const specs = services.map((service): ChildSpec => {
+    const argv = [process.execPath, packageFile("dist/services/cli/main.js"), "service", service];
+    function onServiceLog(record: LogRecord): void {
+      if (record.event === "ready") ports[service] = Number(record.port);
+      onLog(record);
+      if (isReady()) ready.resolve(ports);
+    }
+    const start = () =>
+      startServiceProcess({ service, argv, env: serviceEnv(service, nats.env, config), onLog: onServiceLog });
+    return { name: service, shutdownMs: SHUTDOWN_MS, start };
+  });
+  const { local } = nats;
+  if (local) specs.unshift({ name: "nats-server", shutdownMs: SHUTDOWN_MS, start: () => startNatsKeeper(local) });
+
+  function onExit(child: string, exit: Exit, willRestart: boolean): void {
+    const error = errorOf(exit);
+    // Trying again cannot mend a port in use or an unusable sandbox, and whoever started us is still looking.
+    if (isProblem(error) && !isReady()) {
+      startFailure ??= error;
+      void supervisor.stop();
+    } else if (willRestart) {
+      onLog({
+        level: 40,
+        time: Date.now(),
+        service: "up",
+        msg: `Restarting ${child}`,
+        cause: error?.message ?? exit.reason,
+      });
+    }
+  }
+
+  const supervisor = supervise(specs, { ...RESTART_BUDGET, onExit });
+  const ended = supervisor.ended.then(async (end) => {
+    await local?.leave();
+    lock.release();
+    const failure = startFailure ?? failureOf(end);
+    if (failure) throw failure;
+  });
+  const gone = ended.catch(() => {});
+  return { env: nats.env, ready: ready.promise, ended, stop: () => supervisor.stop().then(() => gone) };
+}

@@ -1,0 +1,28 @@
+import type { Config } from "../config/config.js";
+import type { ClockSource } from "./clock.js";
+import type { Sample } from "./metrics.js";
+import type { ServiceName } from "./service-names.js";
+
+/** What a service's main thread gives each of its actors at start. */
+export interface ActorArgs {
+  service: ServiceName;
+  actor: string;
+  config: Config;
+  clockSource: ClockSource;
+  dataDir: string;
+  cacheDir: string;
+  /** Only for a service's first actor: it does what the process needs done once, so the main thread need not. */
+  duties?: { instance: string; port: number; needsSandbox: boolean };
+}
+
+/** What an actor may ask of the main thread. */
+export interface ActorHost {
+  log(line: string): void;
+  record(samples: Sample[]): void;
+  forwardRequestsTo(port: number): void;
+}
+
+/** What the main thread may ask of an actor. */
+export interface ActorApi {
+  isConnected(): boolean;
+}

@@ -1,0 +1,46 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, openSync } from "node:fs";
+import { messageOf, Problem } from "../domain/problem.js";
+
+/** A kernel lock. It belongs to the open file, so it ends with the last process that holds `fd`, however that dies. */
+export interface FileLock {
+  fd: number;
+  release(): void;
+}
+
+export interface LockOptions {
+  shared?: boolean;
+  /** By default a taken lock is not waited for. */
+  waitMs?: number;
+}
+
+const TAKEN = 75;
+
+/** Locks an open file, or changes the kind of its lock. Node has no flock(2), so flock(1) does it on our descriptor. */
+export async function lockDescriptor(fd: number, { shared = false, waitMs = 0 }: LockOptions = {}): Promise<boolean> {
+  const args = [
+    shared ? "--shared" : "--exclusive",
+    `--timeout=${waitMs / 1000}`,
+    `--conflict-exit-code=${TAKEN}`,
+    "3",
+  ];
+  const flock = spawn("flock", args, { stdio: ["ignore", "ignore", "ignore", fd], detached: true });
+  const [code] = await once(flock, "exit").catch((error) => {
+    throw new Problem(`Cannot run flock (${messageOf(error)}).`, "Install util-linux, and keep /usr/bin on PATH.");
+  });
+  if (code === 0 || code === TAKEN) return code === 0;
+  throw new Problem("The data folder does not support file locks.", "Point NIGHTKEEP_DATA at a local disk.");
+}
+
+/** Gives nothing if another holder has the lock. */
+export async function lockFile(path: string, options?: LockOptions): Promise<FileLock | undefined> {
+  const fd = openSync(path, "a", 0o600);
+  let isHeld = false;
+  try {
+    isHeld = await lockDescriptor(fd, options);
+  } finally {
+    if (!isHeld) closeSync(fd);
+  }
+  return isHeld ? { fd, release: () => closeSync(fd) } : undefined;
+}

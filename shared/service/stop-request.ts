@@ -1,0 +1,18 @@
+import { constants } from "node:os";
+
+/** npm and shells pass a terminal's Ctrl-C on, so one key press may arrive several times. */
+const ECHO_MS = 1000;
+
+/** Resolves on the first request to end. A later one ends the process at once. */
+export function stopRequested(): Promise<NodeJS.Signals> {
+  return new Promise((resolve) => {
+    let firstAt: number | undefined;
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+      process.on(signal, () => {
+        firstAt ??= performance.now();
+        if (performance.now() - firstAt > ECHO_MS) process.exit(128 + constants.signals[signal]);
+        resolve(signal);
+      });
+    }
+  });
+}

@@ -1,4 +1,4 @@
-import { entriesAt } from "./files.js";
+import { entriesAt, type TreeEntry } from "./files.js";
 import { type GitStore, git, gitLine, objectId, recordBytes, withIndexOf } from "./local.js";
 import { pin } from "./retention.js";
 
@@ -35,13 +35,29 @@ export async function overlay(store: GitStore, commit: string, from: string, pat
     (await entriesAt(store, source, "latin1")).filter(({ path }) => wanted.has(Buffer.from(path, "latin1").toString()));
   const [present, restored] = await Promise.all([named(commit), named(from)]);
   if (JSON.stringify(present) === JSON.stringify(restored)) return commit;
-  const input = recordBytes([
-    ...present.map(({ id, path }) => `0 ${id}\t${path}`),
-    ...restored.map(({ mode, id, path }) => `${mode} ${id}\t${path}`),
-  ]);
-  const treeOf = await withIndexOf(store, commit, async (env) => {
+  const removals = present.map((entry) => ({ ...entry, mode: "0" }));
+  return commitEntries(store, commit, [...removals, ...restored], `Take files from ${from}`);
+}
+
+/** `commit` with the text of these files replaced or added. The same input gives the same commit. */
+export async function commitFiles(store: GitStore, commit: string, files: Record<string, string>): Promise<string> {
+  const modes = new Map((await entriesAt(store, commit)).map(({ path, mode }) => [path, mode]));
+  const entries: TreeEntry[] = [];
+  for (const [path, input] of Object.entries(files))
+    entries.push({
+      path: Buffer.from(path).toString("latin1"),
+      mode: modes.get(path) === "100755" ? "100755" : "100644",
+      id: await gitLine(store, ["hash-object", "-w", "--stdin"], { input }),
+    });
+  return entries.length === 0 ? commit : commitEntries(store, commit, entries, "Replace files");
+}
+
+/** Paths are in latin1, and mode "0" removes one. */
+async function commitEntries(store: GitStore, parent: string, entries: TreeEntry[], message: string) {
+  const input = recordBytes(entries.map(({ mode, id, path }) => `${mode} ${id}\t${path}`));
+  const treeOf = await withIndexOf(store, parent, async (env) => {
     await git(store, ["update-index", "--replace", "-z", "--index-info"], { env, input });
     return gitLine(store, ["write-tree"], { env });
   });
-  return commitTree(store, { treeOf, parent: commit, message: `Take files from ${from}`, at: Date.UTC(2000, 0) });
+  return commitTree(store, { treeOf, parent, message, at: Date.UTC(2000, 0) });
 }

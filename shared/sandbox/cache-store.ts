@@ -1,0 +1,99 @@
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { mkdir, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { withFileLock } from "../git/file-lock.js";
+import { runProgram } from "../git/program.js";
+import { removeTree } from "./host-files.js";
+
+const MAX_ENTRIES = 200;
+const MAX_BYTES = 20 * 2 ** 30;
+const MAX_IDLE_MS = 30 * 86_400_000;
+
+/** A folder of saved files that processes share. It appears whole or not at all, and no sandbox ever mounts it. */
+export interface CacheEntry {
+  cacheDir: string;
+  key: string;
+}
+
+export function cacheKey(kind: "setup" | "build", inputs: unknown): string {
+  return `${kind}-${createHash("sha256").update(JSON.stringify(inputs)).digest("hex").slice(0, 32)}`;
+}
+
+async function folderOf(cacheDir: string): Promise<string> {
+  const folder = join(cacheDir, "sandbox");
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  return folder;
+}
+
+/** Lends the entry to `read`, during which it is neither replaced nor evicted. Undefined if there is none. */
+export async function readEntry<T>(entry: CacheEntry, read: (path: string) => Promise<T>, signal?: AbortSignal) {
+  const path = join(await folderOf(entry.cacheDir), entry.key);
+  if (!existsSync(path)) return undefined;
+  const readIfThere = async () => {
+    if (!existsSync(path)) return undefined;
+    await utimes(path, new Date(), new Date());
+    return read(path);
+  };
+  return withFileLock(`${path}.lock`, readIfThere, { shared: true, signal });
+}
+
+/** Has `fill` write the entry, one writer at a time. If it throws, nothing is stored. */
+export async function writeEntry(
+  entry: CacheEntry,
+  fill: (draft: string) => Promise<void>,
+  { replace, signal }: { replace: boolean; signal?: AbortSignal },
+): Promise<void> {
+  const folder = await folderOf(entry.cacheDir);
+  const path = join(folder, entry.key);
+  const write = async () => {
+    if (!replace && existsSync(path)) return;
+    const draft = `${path}.draft`;
+    try {
+      await removeTree(draft);
+      await mkdir(draft);
+      await fill(draft);
+      const kibibytes = Number.parseInt((await runProgram("du", ["-sk", draft])).toString(), 10);
+      await writeFile(join(draft, "bytes"), String(kibibytes * 1024));
+      await discard(path);
+      await rename(draft, path);
+    } finally {
+      if (existsSync(draft)) await removeTree(draft);
+    }
+  };
+  await withFileLock(`${path}.lock`, write, { signal });
+  await evict(folder, entry.key);
+}
+
+/** Renames first, so that a kill halfway leaves no entry with files missing. */
+async function discard(path: string): Promise<void> {
+  if (existsSync(`${path}.old`)) await removeTree(`${path}.old`);
+  if (!existsSync(path)) return;
+  await rename(path, `${path}.old`);
+  await removeTree(`${path}.old`);
+}
+
+/** Removes the least recently used entries beyond the bounds, and what failed or killed writers left. */
+async function evict(folder: string, newest: string): Promise<void> {
+  const keys = new Set((await readdir(folder)).map((name) => name.split(".")[0] ?? name));
+  const entries = await Promise.all(
+    [...keys].map(async (key) => ({
+      key,
+      usedAt: (await stat(join(folder, key)).catch(() => undefined))?.mtimeMs ?? 0,
+      bytes: Number(await readFile(join(folder, key, "bytes"), "utf8").catch(() => 0)),
+    })),
+  );
+  let total = 0;
+  for (const [rank, { key, usedAt, bytes }] of entries.sort((a, b) => b.usedAt - a.usedAt).entries()) {
+    total += bytes;
+    if (key === newest || (rank < MAX_ENTRIES && total <= MAX_BYTES && Date.now() - usedAt < MAX_IDLE_MS)) continue;
+    const path = join(folder, key);
+    const remove = async () => {
+      if (((await stat(path).catch(() => undefined))?.mtimeMs ?? 0) !== usedAt) return;
+      await discard(path);
+      await removeTree(`${path}.draft`);
+      await rm(`${path}.lock`);
+    };
+    await withFileLock(`${path}.lock`, remove, { ifFree: true });
+  }
+}

@@ -1,0 +1,81 @@
+import { existsSync } from "node:fs";
+import { copyFile, mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { sandboxGid, sandboxUid } from "./user.js";
+import { HOME_PATH, type Mount } from "./workspace-layout.js";
+
+const INHERITED = ["TZ", "PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "RUSTUP_TOOLCHAIN"];
+const PROXIES = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"].flatMap((name) => [name, name.toLowerCase()]);
+const TRUST_STORES = [
+  ...["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO"],
+  "CARGO_HTTP_CAINFO",
+];
+const COPIED_FROM_ETC = [
+  ...["ld.so.cache", "localtime", "timezone", "os-release", "debian_version", "protocols", "services", "mime.types"],
+  "ssl/openssl.cnf",
+];
+
+function fromHost(names: string[]): [string, string][] {
+  return names.flatMap((name) => {
+    const value = process.env[name];
+    return value === undefined ? [] : [[name, value]];
+  });
+}
+
+export function baseEnvironment(): Record<string, string> {
+  return {
+    ...Object.fromEntries(fromHost(INHERITED)),
+    HOME: HOME_PATH,
+    USER: "nightkeep",
+    LOGNAME: "nightkeep",
+    SHELL: "/bin/sh",
+    LANG: "C.UTF-8",
+    TERM: "dumb",
+    GIT_OPTIONAL_LOCKS: "0",
+    GIT_TERMINAL_PROMPT: "0",
+    // Python trusts bytecode whose source has the same size and second, which a quick small fix does.
+    PYTHONDONTWRITEBYTECODE: "1",
+    npm_config_update_notifier: "false",
+  };
+}
+
+/** What a command with the host's network gets besides: name lookup, proxies, trust stores and `pass_env`. */
+export function networkAccess(passEnv: string[]): { env: Record<string, string>; mounts: Mount[] } {
+  const stores = fromHost(TRUST_STORES).filter(([, path]) => path.startsWith("/") && existsSync(path));
+  const storePath = (name: string) => `/run/nightkeep-trust/${name}.pem`;
+  return {
+    env: Object.fromEntries([
+      ...fromHost(PROXIES).filter(([, value]) => !value.includes("@")),
+      ...stores.map(([name]) => [name, storePath(name)]),
+      ...fromHost(passEnv),
+    ]),
+    mounts: [
+      ...["/etc/resolv.conf", "/etc/hosts"].filter(existsSync).map((path) => ({ source: path, target: path })),
+      ...stores.map(([name, source]) => ({ source, target: storePath(name) })),
+    ],
+  };
+}
+
+/** The values of `pass_env` that must not outlive their command. A plain address or path is no secret. */
+export function passedSecrets(passEnv: string[]): string[] {
+  const isAddress = (value: string) => /^https?:\/\/[^@?]*$/.test(value) || (value.startsWith("/") && existsSync(value));
+  return fromHost(passEnv)
+    .map(([, value]) => value)
+    .filter((value) => value.length >= 8 && !isAddress(value));
+}
+
+/** The sandbox's /etc: its own users and hosts, and copies of a few harmless files, which cost less than mounts. */
+export async function writeEtc(folder: string): Promise<void> {
+  await mkdir(join(folder, "ssl"), { recursive: true });
+  const files = {
+    passwd: `nightkeep:x:${sandboxUid}:${sandboxGid}::${HOME_PATH}:/bin/sh\nroot:x:0:0::/root:/bin/sh\n`,
+    group: `nightkeep:x:${sandboxGid}:\nroot:x:0:\n`,
+    hosts: "127.0.0.1 localhost nightkeep\n::1 localhost\n",
+    "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+    "resolv.conf": "",
+  };
+  await Promise.all([
+    ...Object.entries(files).map(([name, text]) => writeFile(join(folder, name), text)),
+    ...COPIED_FROM_ETC.map((name) => copyFile(join("/etc", name), join(folder, name)).catch(() => {})),
+  ]);
+}

@@ -1,0 +1,104 @@
+// What the host does with files that a sandbox may have written. Nothing here follows a link out.
+import { constants, readFileSync, readlinkSync } from "node:fs";
+import { type FileHandle, lstat, mkdir, open, readdir, readlink, realpath } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import { runProgram, tryProgram } from "../git/program.js";
+
+export type FileRead = { ok: true; bytes: Buffer; truncated: boolean } | { ok: false; reason: string };
+
+/** Linux's O_PATH: names a file without opening it, so a pipe or a device is never touched. */
+const O_PATH = 0o10000000;
+
+export function isWithin(folder: string, path: string): boolean {
+  return path === folder || path.startsWith(folder.endsWith("/") ? folder : `${folder}/`);
+}
+
+/**
+ * Reads at most `maxBytes` of a regular file under `folder`. It checks the file that it holds, not its name,
+ * so a link that is swapped in meanwhile cannot lead it out.
+ */
+export async function readFileWithin(folder: string, path: string, maxBytes: number): Promise<FileRead> {
+  const refuse = (why: string): FileRead => ({ ok: false, reason: `${JSON.stringify(path)} ${why}.` });
+  const root = await realpath(folder);
+  if (!isWithin(root, resolve(root, path))) return refuse("is outside the folder");
+  const handles: FileHandle[] = [];
+  try {
+    const found = await open(resolve(root, path), O_PATH);
+    handles.push(found);
+    const held = `/proc/self/fd/${found.fd}`;
+    if (!isWithin(root, await readlink(held))) return refuse("is a link that leads out of the folder");
+    const stats = await found.stat();
+    if (!stats.isFile()) return refuse("is not a regular file");
+    const file = await open(held, constants.O_RDONLY);
+    handles.push(file);
+    const { buffer, bytesRead } = await file.read(Buffer.alloc(Math.min(stats.size, maxBytes)));
+    return { ok: true, bytes: buffer.subarray(0, bytesRead), truncated: stats.size > maxBytes };
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    return refuse(code === "ENOENT" ? "does not exist" : `cannot be read (${code})`);
+  } finally {
+    await Promise.all(handles.map((handle) => handle.close()));
+  }
+}
+
+/** Makes `path` a folder under `root`. False if a link or a file is in the way. */
+export async function makeFolderWithin(root: string, path: string): Promise<boolean> {
+  let current = root;
+  for (const part of path.split("/").filter((each) => each && each !== ".")) {
+    current = join(current, part);
+    await mkdir(current).catch(() => {});
+    if (part === ".." || !(await lstat(current).catch(() => undefined))?.isDirectory()) return false;
+  }
+  return true;
+}
+
+/** Whether the folders that lead to `path` (latin1) are real ones. `root` holds no link. */
+export async function hasRealParents(root: string, path: string): Promise<boolean> {
+  const parent = dirname(path) === "." ? Buffer.from(root) : pathBytes(root, dirname(path));
+  const real = await realpath(parent, "buffer").catch(() => undefined);
+  return real?.equals(parent) ?? false;
+}
+
+/** Joins a name in latin1, as git's listings are read, to its folder. */
+export function pathBytes(root: string, path: string): Buffer {
+  return Buffer.concat([Buffer.from(`${root}/`), Buffer.from(path, "latin1")]);
+}
+
+/** Gives the owner back the permissions that a command took away, as Go does in its module cache. */
+export async function restoreAccess(path: string): Promise<void> {
+  if ((await lstat(path).catch(() => undefined))?.isDirectory()) await tryProgram("chmod", ["-R", "u+rwX", "--", path]);
+}
+
+/** Copes with read-only folders, any depth and any name. */
+export async function removeTree(path: string): Promise<void> {
+  const remove = ["-rf", "--one-file-system", "--", path];
+  if ((await tryProgram("rm", remove)).exitCode === 0) return;
+  await restoreAccess(path);
+  await runProgram("rm", remove);
+}
+
+/** A private copy, with times and owners kept. It shares blocks where the file system can, and never an inode. */
+export async function copyTree(source: string, target: string, signal?: AbortSignal): Promise<void> {
+  await runProgram("cp", ["-aT", "--reflink=auto", "--", source, target], { signal });
+}
+
+function startOf(thread: string): string | undefined {
+  try {
+    return readFileSync(`/proc/${thread}/stat`, "latin1").split(") ").at(-1)?.split(" ")[19];
+  } catch {
+    return undefined;
+  }
+}
+
+/** Starts the name of a folder that this thread owns, so that `removeOrphans` can tell when its owner has died. */
+export function ownerPrefix(): string {
+  const thread = readlinkSync("/proc/thread-self");
+  return `${thread.replace("/task/", "-")}-${startOf(thread)}-`;
+}
+
+export async function removeOrphans(folder: string): Promise<void> {
+  for (const name of await readdir(folder).catch(() => [])) {
+    const [, pid, thread, started] = /^(\d+)-(\d+)-(\d+)-/.exec(name) ?? [];
+    if (!started || startOf(`${pid}/task/${thread}`) !== started) await removeTree(join(folder, name));
+  }
+}

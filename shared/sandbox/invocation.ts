@@ -1,0 +1,114 @@
+import { lchown, lstat, stat, writeFile } from "node:fs/promises";
+import { dirname, join, posix } from "node:path";
+import type { Tier } from "../domain/plan.js";
+import { hostPath } from "../git/program.js";
+import { networkAccess } from "./environment.js";
+import { isWithin, makeFolderWithin } from "./host-files.js";
+import { LIMITS } from "./result.js";
+import { grantToSandbox, isRoot, sandboxGid, sandboxUid } from "./user.js";
+import { HOME_PATH, layoutOf, type Mount, OBJECTS_PATH, WORKTREE_PATH, type Workspace } from "./workspace-layout.js";
+
+export interface Command {
+  argv: string[];
+  tier: Tier;
+  /** Relative to the worktree. */
+  workdir?: string | undefined;
+  env?: Record<string, string> | undefined;
+  /** A writable source is handed to the sandbox's user; for a read-only one, see `grantToSandbox`. */
+  mounts?: Mount[] | undefined;
+}
+
+/** bubblewrap reports its first process on this descriptor. */
+export const INFO_FD = 3;
+/** One byte arrives here when the sandbox stands, just before the command starts. */
+export const STARTED_FD = 4;
+
+/** Process 1. When it ends, the kernel ends every other process in the sandbox before bubblewrap exits. */
+const INIT = `PATH=/usr/bin:/bin:/usr/sbin:/sbin:$PATH; "$@"; exit $?`;
+
+/** Runs without privileges. Only here does the command's environment apply, so LD_PRELOAD never reaches root. */
+const LAUNCH = `printf . >&${STARTED_FD}; exec ${STARTED_FD}>&-
+echo 500 2>/dev/null >/proc/self/oom_score_adj
+umask 022
+cd -- "$1" 2>/dev/null || { echo "nightkeep: the workdir $1 is not a folder" >&2; exit 126; }
+shift; eval "unset NIGHTKEEP_EXPORTS OLDPWD; $NIGHTKEEP_EXPORTS"
+command -v -- "$1" >/dev/null || { printf '%s: command not found\\n' "$1" >&2; exit 127; }
+exec "$@"`;
+
+// A user namespace would map the sandbox's user to the host's root, so root changes user instead.
+const AS_ROOT = ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_SETPCAP"];
+const DROP_ROOT = [
+  ...["setpriv", `--reuid=${sandboxUid}`, `--regid=${sandboxGid}`, "--clear-groups"],
+  ...["--inh-caps=-all", "--ambient-caps=-all", "--bounding-set=-all", "--no-new-privs", "--"],
+];
+
+/** bubblewrap's arguments and environment for one command. Values go by environment, since arguments show in `ps`. */
+export async function invocationOf(workspace: Workspace, command: Command) {
+  const { confinement } = workspace;
+  const { sandboxGit, etc } = layoutOf(workspace.root);
+  const network = command.tier === "external" ? networkAccess(confinement.passEnv) : undefined;
+  const mounts = [...(network?.mounts ?? []), ...(command.mounts ?? [])];
+  for (const mount of [...confinement.homeMounts, ...mounts]) await prepareMount(workspace, mount);
+  const workdir = posix.resolve(WORKTREE_PATH, command.workdir ?? ".");
+  if (!isWithin(WORKTREE_PATH, workdir)) throw new Error(`the workdir ${command.workdir} is outside the worktree`);
+  if (command.argv.length === 0) throw new Error("the command is empty");
+
+  const tmpfs = (path: string) => ["--perms", "1777", "--size", String(confinement.memoryBytes), "--tmpfs", path];
+  const bind = ({ source, target, writable }: Mount) => [writable ? "--bind" : "--ro-bind", source, target];
+  const args = [
+    ...["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try", "--hostname", "nightkeep"],
+    ...(network ? [] : ["--unshare-net"]),
+    ...["--cap-drop", "ALL", ...(isRoot ? AS_ROOT : ["--unshare-user"])],
+    ...["--die-with-parent", "--new-session", "--as-pid-1", "--info-fd", String(INFO_FD), "--chdir", "/"],
+    ...["--proc", "/proc", "--dev", "/dev", ...tmpfs("/dev/shm"), ...tmpfs("/tmp")],
+    ...bind({ source: etc, target: "/etc", writable: true }),
+    ...foldersAbove([HOME_PATH, OBJECTS_PATH]),
+    ...bind({ source: workspace.home, target: HOME_PATH, writable: true }),
+    ...confinement.mountArgs,
+    ...bind({ source: workspace.dir, target: WORKTREE_PATH, writable: command.tier !== "read" }),
+    ...bind({ source: sandboxGit, target: `${WORKTREE_PATH}/.git`, writable: workspace.gitIsWritable }),
+    ...bind({ source: join(workspace.gitDir, "objects"), target: OBJECTS_PATH }),
+    ...foldersAbove(mounts.map(({ target }) => target)),
+    ...mounts.flatMap(bind),
+    ...["--remount-ro", "/etc", "--remount-ro", "/dev", "--remount-ro", "/"],
+    ...["--", "/bin/sh", "-c", INIT, "sh", ...(isRoot ? DROP_ROOT : []), ...resourceLimits(confinement.memoryBytes)],
+    ...["/bin/sh", "-c", LAUNCH, "sh", workdir, ...command.argv],
+  ];
+  const exports = exportsOf({ ...confinement.env, ...network?.env, ...command.env });
+  return { args, env: { PATH: hostPath(), NIGHTKEEP_EXPORTS: exports } };
+}
+
+/** bubblewrap would make these for root alone. */
+export function foldersAbove(targets: string[]): string[] {
+  const parents = new Set(targets.map((target) => dirname(target)));
+  return [...parents].flatMap((parent) => (parent === "/" ? [] : ["--dir", parent]));
+}
+
+/** Backstops above what the watchdog allows. The data limit counts memory that is reserved and never used. */
+function resourceLimits(memoryBytes: number): string[] {
+  const dataBytes = 2 * memoryBytes + 4 * 2 ** 30;
+  return ["prlimit", "--core=0", `--fsize=${LIMITS.fileBytes}`, `--nproc=${LIMITS.threads + 1024}`, `--data=${dataBytes}`, "--"];
+}
+
+function exportsOf(env: Record<string, string>): string {
+  return Object.entries(env)
+    .filter(([name]) => /^[A-Za-z_]\w*$/.test(name))
+    .map(([name, value]) => `export ${name}='${value.replaceAll("'", "'\\''")}'`)
+    .join("\n");
+}
+
+/** bubblewrap makes a missing mount point itself, and would follow a link that an earlier command left in its place. */
+async function prepareMount(workspace: Workspace, { source, target, writable }: Mount): Promise<void> {
+  if (writable && isRoot) await lchown(source, sandboxUid, sandboxGid);
+  if (isWithin(WORKTREE_PATH, target)) throw new Error(`${target} is in the worktree, where nothing is mounted`);
+  if (!isWithin(HOME_PATH, target)) return;
+  const path = posix.relative(HOME_PATH, target);
+  const point = join(workspace.home, path);
+  const isFolder = (await stat(source)).isDirectory();
+  const before = await lstat(point).catch(() => undefined);
+  if (before?.isSymbolicLink() || !(await makeFolderWithin(workspace.home, isFolder ? path : dirname(path))))
+    throw new Error(`a link or a file is in the way of the mount point ${target}`);
+  if (before) return;
+  if (!isFolder) await writeFile(point, "", { flag: "wx" });
+  await grantToSandbox(join(workspace.home, path.split("/")[0] ?? ""));
+}

@@ -1,0 +1,40 @@
+import { randomUUID } from "node:crypto";
+import { constants, openSync, readdirSync, renameSync } from "node:fs";
+import { Socket } from "node:net";
+import { join } from "node:path";
+import { runProgram } from "../git/program.js";
+
+export interface Pipe {
+  reader: Socket;
+  /** The caller closes it once the child has it. */
+  writeFd: number;
+  release(): void;
+}
+
+/**
+ * A real pipe for a command's output. Node gives children sockets, on which `echo > /dev/stderr` fails.
+ * Named pipes are made once for a workspace and lent by renaming, which is atomic between threads.
+ */
+export async function borrowPipe(folder: string): Promise<Pipe> {
+  const lent = join(folder, `lent-${randomUUID()}`);
+  const claim = (name: string) => {
+    try {
+      renameSync(join(folder, name), lent);
+      return true;
+    } catch {
+      return false;
+    }
+  };
+  if (!readdirSync(folder).some((name) => name.startsWith("free-") && claim(name)))
+    await runProgram("mkfifo", ["--mode=666", lent]);
+  const reader = new Socket({ fd: openSync(lent, constants.O_RDONLY | constants.O_NONBLOCK), writable: false });
+  return {
+    reader,
+    writeFd: openSync(lent, constants.O_WRONLY),
+    release() {
+      // What an unread pipe still holds would reach the next command.
+      if (reader.readableEnded) renameSync(lent, join(folder, `free-${randomUUID()}`));
+      reader.destroy();
+    },
+  };
+}

@@ -1,0 +1,38 @@
+// What setup or a build wrote, on its way into a cache entry and out again.
+import { mkdir, readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { recordBytes, records } from "../git/local.js";
+import { runProgram, tryProgram } from "../git/program.js";
+import { hasRealParents, pathBytes } from "./host-files.js";
+
+/** Copies these paths (latin1) of a worktree to `target`, with the folders above them. */
+export async function copyPaths(worktree: string, paths: string[], target: string): Promise<void> {
+  await mkdir(target, { recursive: true });
+  const safe: string[] = [];
+  // With a slash at its end, a name would be followed if it were a link.
+  for (const path of paths.map((each) => each.replace(/\/$/, "")))
+    if (await hasRealParents(worktree, path)) safe.push(path);
+  await runProgram("xargs", ["-0", "--no-run-if-empty", "cp", "-a", "--reflink=auto", "--parents", "-t", target, "--"], {
+    cwd: worktree,
+    input: recordBytes(safe),
+  });
+}
+
+/** Overwrites each secret wherever it stands in a file under `folder`, keeping the file's length. */
+export async function scrubSecrets(folder: string, secrets: string[]): Promise<void> {
+  const needles = secrets.flatMap((secret) => secret.split("\n")).filter((line) => line.length >= 8);
+  if (needles.length === 0) return;
+  const found = await tryProgram("grep", ["-rlZF", "--devices=skip", "-f", "-"], { cwd: folder, input: needles.join("\n") });
+  if (found.exitCode !== 0 && found.exitCode !== 1) throw new Error(`Could not search setup's output: ${found.stderr}`);
+  for (const name of records(found.stdout, "latin1")) {
+    const bytes = await readFile(pathBytes(folder, name));
+    for (const needle of needles)
+      for (let at = bytes.indexOf(needle); at >= 0; at = bytes.indexOf(needle, at + 1))
+        bytes.fill("x", at, at + Buffer.byteLength(needle));
+    await writeFile(pathBytes(folder, name), bytes);
+  }
+}
+
+export function savedLayout(entry: string) {
+  return { tree: join(entry, "tree"), home: join(entry, "home"), excludes: join(entry, "excludes") };
+}

@@ -1,0 +1,80 @@
+import { lstat, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { Problem } from "../domain/problem.js";
+import { commitTree } from "../git/commit.js";
+import { git, gitLine, recordBytes, records } from "../git/local.js";
+import { tryProgram } from "../git/program.js";
+import { inWorktree } from "./checkout.js";
+import { hasRealParents, pathBytes, restoreAccess } from "./host-files.js";
+import { layoutOf, type Workspace } from "./workspace-layout.js";
+
+const MAX_FILES = 20_000;
+const MAX_BYTES = 100 * 2 ** 20;
+const MAX_NESTING = 8;
+/** Git waits for ever on a named pipe called .gitignore, so the first try is a short one. */
+const FIRST_TRY_MS = 5000;
+
+/**
+ * Commits the worktree's state into the mirror, on top of the previous snapshot, which it returns if nothing changed.
+ * Ignored files and what setup wrote are left out. No command may be writing meanwhile. Too large a change is a Problem.
+ */
+export async function snapshot(workspace: Workspace): Promise<string> {
+  const { head, index } = layoutOf(workspace.root);
+  const previous = await readFile(head, "utf8");
+  const changed = await stage(workspace, FIRST_TRY_MS).catch(async (error) => {
+    if (error instanceof Problem) throw error;
+    await rm(`${index}.lock`, { force: true });
+    await restoreAccess(workspace.dir);
+    await tryProgram("find", [workspace.dir, "-type", "p", "-delete"]);
+    await stage(workspace);
+    return true;
+  });
+  if (!changed) return previous;
+  const [treeOf, before] = await Promise.all([
+    gitLine(workspace, ["write-tree"], inWorktree(workspace)),
+    gitLine(workspace, ["rev-parse", `${previous}^{tree}`]),
+  ]);
+  if (treeOf === before) return previous;
+  const commit = await commitTree(workspace, { treeOf, parent: previous, message: "Checkpoint" });
+  await writeFile(`${head}.new`, commit);
+  await rename(`${head}.new`, head);
+  return commit;
+}
+
+/** Brings the index up to date by plumbing: `git add` and `git status` run git inside nested repositories. */
+async function stage(workspace: Workspace, timeoutMs?: number): Promise<boolean> {
+  const paths = await changedPaths(workspace, timeoutMs);
+  if (paths.length === 0) return false;
+  const tooLarge = (what: string) =>
+    new Problem(`The change is too large to keep: it has ${what}.`, "Add build output to .gitignore, or do less at once.");
+  if (paths.length > MAX_FILES) throw tooLarge(`more than ${MAX_FILES} files`);
+  const present: string[] = [];
+  let bytes = 0;
+  for (const path of paths) {
+    const stats = await lstat(pathBytes(workspace.dir, path)).catch(() => undefined);
+    if (!(stats?.isFile() || stats?.isSymbolicLink()) || !(await hasRealParents(workspace.dir, path))) continue;
+    present.push(path);
+    bytes += stats.size;
+  }
+  if (bytes > MAX_BYTES) throw tooLarge(`more than ${MAX_BYTES / 2 ** 20} MiB`);
+  const kept = new Set(present);
+  const gone = paths.filter((path) => !kept.has(path));
+  const update = (flags: string[], names: string[]) =>
+    git(workspace, ["update-index", ...flags, "-z", "--stdin"], inWorktree(workspace, { input: recordBytes(names), timeoutMs }));
+  if (gone.length > 0) await update(["--force-remove"], gone);
+  if (present.length > 0) await update(["--add", "--replace"], present);
+  return true;
+}
+
+async function changedPaths(workspace: Workspace, timeoutMs?: number): Promise<string[]> {
+  const ignores = [`--exclude-from=${layoutOf(workspace.root).excludes}`, "--exclude-per-directory=.gitignore"];
+  const args = ["ls-files", "-z", "--modified", "--others", ...ignores];
+  for (let depth = 0; depth < MAX_NESTING; depth++) {
+    const listed = records(await git(workspace, args, inWorktree(workspace, { timeoutMs })), "latin1");
+    const paths = listed.filter((path) => !workspace.submodules.includes(path));
+    // Git lists a nested repository, such as `cargo new` makes, as a folder. Without its .git it is plain files.
+    const nested = paths.filter((path) => path.endsWith("/"));
+    if (nested.length === 0) return paths;
+    for (const path of nested) await rm(pathBytes(workspace.dir, `${path}.git`), { recursive: true, force: true });
+  }
+  throw new Problem(`The change nests git repositories more than ${MAX_NESTING} deep.`, "Remove their .git folders.");
+}

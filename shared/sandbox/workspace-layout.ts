@@ -1,0 +1,59 @@
+import { join } from "node:path";
+
+export const WORKTREE_PATH = "/workspace";
+export const HOME_PATH = "/home/nightkeep";
+export const OBJECTS_PATH = "/run/nightkeep-git-objects";
+
+/** All that a run needs, worked out once when the workspace opens. */
+export interface Confinement {
+  /** bubblewrap's arguments for the read-only system folders and toolchains. */
+  mountArgs: string[];
+  /** Where those arguments mount something inside the sandbox's home. */
+  homeMounts: Mount[];
+  env: Record<string, string>;
+  /** Names only: the values are read when a networked command starts. */
+  passEnv: string[];
+  memoryBytes: number;
+}
+
+export interface Mount {
+  source: string;
+  target: string;
+  writable?: boolean;
+}
+
+/** One private checkout, with the home folder that its commands share. Plain data, so it crosses threads. */
+export interface Workspace {
+  root: string;
+  /** The worktree on the host. All in it is untrusted: read it with `readFileWithin`, and run nothing there. */
+  dir: string;
+  /** The sandbox's home on the host; as untrusted as the worktree. */
+  home: string;
+  /** The mirror. */
+  gitDir: string;
+  /** The commit that was checked out. */
+  commit: string;
+  /** Paths of the commit's submodules, in latin1. A snapshot leaves them as they are. */
+  submodules: string[];
+  confinement: Confinement;
+  buildCache?: { cacheDir: string; key: string; folders: string[] };
+  /** Setup may install hooks or write git's config, into a copy that is thrown away. */
+  gitIsWritable?: boolean;
+}
+
+/** What lies in a workspace's folder. A sandbox can write only to `dir` and `home`. */
+export function layoutOf(root: string) {
+  return {
+    dir: join(root, "tree"),
+    home: join(root, "home"),
+    /** What the sandbox sees as `.git`. The host's git never reads it. */
+    sandboxGit: join(root, "git"),
+    etc: join(root, "etc"),
+    pipes: join(root, "pipes"),
+    index: join(root, "index"),
+    /** Ignore patterns for what setup and the build cache put in the worktree. */
+    excludes: join(root, "excludes"),
+    /** The latest snapshot. */
+    head: join(root, "head"),
+  };
+}

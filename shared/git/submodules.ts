@@ -32,7 +32,10 @@ export async function fetchSubmodules(
     const declared = urls.get(path);
     if (declared === undefined) continue;
     const own = { name: `${remote.name}/${path}`, url: resolveUrl(remote.url, declared) };
-    if (!/^(https?|ssh|git):\/\/|^[\w.@-]+:(?!:|\/\/)/.test(own.url) && !(localPathOf(own.url) && localPathOf(remote.url)))
+    if (
+      !/^(https?|ssh|git):\/\/|^[\w.@-]+:(?!:|\/\/)/.test(own.url) &&
+      !(localPathOf(own.url) && localPathOf(remote.url))
+    )
       throw new Problem(`Submodule "${own.name}" has an address that is not fetched.`, "Use an https or ssh url.");
     await fetchCommit(store, own, id, signal);
     const inner = await fetchSubmodules(store, own, { commit: id, trusted: id, signal, depth: depth + 1 });
@@ -43,7 +46,14 @@ export async function fetchSubmodules(
 
 /** Each submodule's url by its path, but for those that ask not to be checked out. */
 async function declaredUrls(store: GitStore, commit: string): Promise<Map<string, string | undefined>> {
-  const { stdout } = await tryGit(store, ["config", "-z", "--no-includes", "--list", "--blob", `${commit}:.gitmodules`]);
+  const { stdout } = await tryGit(store, [
+    "config",
+    "-z",
+    "--no-includes",
+    "--list",
+    "--blob",
+    `${commit}:.gitmodules`,
+  ]);
   const settings = new Map(records(stdout).map((entry) => [entry.split("\n")[0] ?? "", entry.split("\n")[1] ?? ""]));
   const urls = new Map<string, string | undefined>();
   for (const [key, path] of settings) {

@@ -23,7 +23,8 @@ export async function saveBuildCache(workspace: Workspace): Promise<void> {
     if (untracked.some((path) => isWithin(path, latin1(folder)))) paths.push(latin1(folder));
     else paths.push(...untracked.filter((path) => isWithin(latin1(folder), path)));
   }
-  if (paths.length > 0) await writeEntry(buildCache, (draft) => copyPaths(workspace.dir, paths, join(draft, "tree")), { replace: true });
+  if (paths.length > 0)
+    await writeEntry(buildCache, (draft) => copyPaths(workspace.dir, paths, join(draft, "tree")), { replace: true });
 }
 
 /** Comes before the checkout, so that every source file is newer than what was built from another commit. */

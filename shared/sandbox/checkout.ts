@@ -8,7 +8,8 @@ import { grantToSandbox } from "./user.js";
 import { layoutOf, OBJECTS_PATH, type Workspace } from "./workspace-layout.js";
 
 // Handing the files to the sandbox's user changes their ctime and owner, and copying changes their inode.
-const SANDBOX_CONFIG = "[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tcheckStat = minimal\n\ttrustctime = false\n";
+const SANDBOX_CONFIG =
+  "[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tcheckStat = minimal\n\ttrustctime = false\n";
 
 /** Options for the host's git on a worktree. The mirror is named as its git folder, so `.git` there is never read. */
 export function inWorktree({ root, dir }: Pick<Workspace, "root" | "dir">, more: ProgramOptions = {}): ProgramOptions {

@@ -4,7 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import { baseEnvironment } from "./environment.js";
 import { isWithin } from "./host-files.js";
 import { findToolchains, realPathOf } from "./toolchains.js";
-import { type Confinement, HOME_PATH } from "./workspace-layout.js";
+import { type Confinement, foldersAbove, HOME_PATH } from "./workspace-layout.js";
 
 export interface ConfinementSettings {
   mounts: string[];
@@ -52,7 +52,11 @@ function survey({ mounts, memoryBytes, passEnv, env, privatePaths }: Confinement
   const inSystem = (path: string) => SYSTEM.some((folder) => isWithin(folder, path));
   const mayMount = (path: string) => {
     const real = realPathOf(path);
-    if (real === undefined || inSystem(path) || /^\/(tmp|run|var|etc|home)?$|^\/(proc|sys|dev|workspace)(\/|$)/.test(real))
+    if (
+      real === undefined ||
+      inSystem(path) ||
+      /^\/(tmp|run|var|etc|home)?$|^\/(proc|sys|dev|workspace)(\/|$)/.test(real)
+    )
       return false;
     return !hidden.some((each) => isWithin(real, each)) && !ownPaths.some((each) => isWithin(each, real));
   };
@@ -80,7 +84,7 @@ function survey({ mounts, memoryBytes, passEnv, env, privatePaths }: Confinement
     const masked = masks.includes(path);
     if (masked !== isShown(path) || links.some((link) => isWithin(link, path))) continue;
     view.set(path, masked ? "masked" : "shown");
-    if (!masked) args.push("--ro-bind-try", path, path);
+    if (!masked) args.push(...foldersAbove([path]), "--ro-bind-try", path, path);
     else if (!statSync(path).isDirectory()) args.push("--dev-bind", "/dev/null", path);
     else {
       args.push("--size", "65536", "--tmpfs", path);
@@ -90,7 +94,9 @@ function survey({ mounts, memoryBytes, passEnv, env, privatePaths }: Confinement
   const isVisible = (path: string) => inSystem(path) || isShown(path);
   return {
     mountArgs: [...args, ...sealing],
-    homeMounts: binds.filter((path) => view.has(path) && isWithin(HOME_PATH, path)).map((path) => ({ source: path, target: path })),
+    homeMounts: binds
+      .filter((path) => view.has(path) && isWithin(HOME_PATH, path))
+      .map((path) => ({ source: path, target: path })),
     env: {
       ...baseEnvironment(),
       ...Object.fromEntries(Object.entries(toolchains.locations).filter(([, path]) => isVisible(path))),
@@ -122,7 +128,9 @@ function hiddenUnder(mounted: string, hidden: string[]): string[] {
 
 function credentialsIn(folder: string): string[] {
   const present = (names: string[]) =>
-    names.map((name) => join(folder, name)).filter((path) => realPathOf(path) === join(realPathOf(folder) ?? "", path.slice(folder.length)));
+    names
+      .map((name) => join(folder, name))
+      .filter((path) => realPathOf(path) === join(realPathOf(folder) ?? "", path.slice(folder.length)));
   return [...present(CREDENTIAL_FILES), ...present(SETTINGS_FILES).filter(holdsLogin)];
 }
 

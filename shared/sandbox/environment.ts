@@ -58,7 +58,8 @@ export function networkAccess(passEnv: string[]): { env: Record<string, string>;
 
 /** The values of `pass_env` that must not outlive their command. A plain address or path is no secret. */
 export function passedSecrets(passEnv: string[]): string[] {
-  const isAddress = (value: string) => /^https?:\/\/[^@?]*$/.test(value) || (value.startsWith("/") && existsSync(value));
+  const isAddress = (value: string) =>
+    /^https?:\/\/[^@?]*$/.test(value) || (value.startsWith("/") && existsSync(value));
   return fromHost(passEnv)
     .map(([, value]) => value)
     .filter((value) => value.length >= 8 && !isAddress(value));

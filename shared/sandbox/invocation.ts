@@ -6,7 +6,15 @@ import { networkAccess } from "./environment.js";
 import { isWithin, makeFolderWithin } from "./host-files.js";
 import { LIMITS } from "./result.js";
 import { grantToSandbox, isRoot, sandboxGid, sandboxUid } from "./user.js";
-import { HOME_PATH, layoutOf, type Mount, OBJECTS_PATH, WORKTREE_PATH, type Workspace } from "./workspace-layout.js";
+import {
+  foldersAbove,
+  HOME_PATH,
+  layoutOf,
+  type Mount,
+  OBJECTS_PATH,
+  WORKTREE_PATH,
+  type Workspace,
+} from "./workspace-layout.js";
 
 export interface Command {
   argv: string[];
@@ -78,16 +86,17 @@ export async function invocationOf(workspace: Workspace, command: Command) {
   return { args, env: { PATH: hostPath(), NIGHTKEEP_EXPORTS: exports } };
 }
 
-/** bubblewrap would make these for root alone. */
-export function foldersAbove(targets: string[]): string[] {
-  const parents = new Set(targets.map((target) => dirname(target)));
-  return [...parents].flatMap((parent) => (parent === "/" ? [] : ["--dir", parent]));
-}
-
 /** Backstops above what the watchdog allows. The data limit counts memory that is reserved and never used. */
 function resourceLimits(memoryBytes: number): string[] {
   const dataBytes = 2 * memoryBytes + 4 * 2 ** 30;
-  return ["prlimit", "--core=0", `--fsize=${LIMITS.fileBytes}`, `--nproc=${LIMITS.threads + 1024}`, `--data=${dataBytes}`, "--"];
+  return [
+    "prlimit",
+    "--core=0",
+    `--fsize=${LIMITS.fileBytes}`,
+    `--nproc=${LIMITS.threads + 1024}`,
+    `--data=${dataBytes}`,
+    "--",
+  ];
 }
 
 function exportsOf(env: Record<string, string>): string {

@@ -33,7 +33,10 @@ const SIGXFSZ_EXIT = 128 + 25;
 const REFUSALS: [Ending, RegExp][] = [
   ["file_size_limit", /File too large|EFBIG: file too large|File size limit exceeded/],
   ["process_limit", /Cannot fork|fork: (retry: )?Resource temporarily unavailable/],
-  ["memory_limit", /Cannot allocate memory|memory allocation of \d+ bytes failed|Array buffer allocation failed|^MemoryError$/m],
+  [
+    "memory_limit",
+    /Cannot allocate memory|memory allocation of \d+ bytes failed|Array buffer allocation failed|^MemoryError$/m,
+  ],
 ];
 
 /** The limit that made a command exit, if one did. */

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { closeSync } from "node:fs";
 import { messageOf } from "../domain/problem.js";
 import { passedSecrets } from "./environment.js";
+import { coversFrom } from "./inherited-descriptors.js";
 import { type Command, INFO_FD, invocationOf, STARTED_FD } from "./invocation.js";
 import { borrowPipe, type Pipe } from "./pipe.js";
 import { type Ending, LIMITS, limitBehind, type SandboxResult } from "./result.js";
@@ -47,7 +48,12 @@ async function run(workspace: Workspace, request: SandboxRequest): Promise<Outco
       if (request.signal?.aborted) return { ended: "aborted", exitCode: null, output: "" };
       const stdin = request.stdin === undefined ? "ignore" : "pipe";
       // Detached, so that Ctrl-C reaches Nightkeep alone and does not pass for the command's own failure.
-      child = spawn("bwrap", args, { cwd: "/", env, detached: true, stdio: [stdin, pipe.writeFd, pipe.writeFd, "pipe", "pipe"] });
+      child = spawn("bwrap", args, {
+        cwd: "/",
+        env,
+        detached: true,
+        stdio: [stdin, pipe.writeFd, pipe.writeFd, "pipe", "pipe", ...coversFrom(STARTED_FD + 1)],
+      });
     } finally {
       closeSync(pipe.writeFd);
     }
@@ -59,7 +65,12 @@ async function run(workspace: Workspace, request: SandboxRequest): Promise<Outco
   }
 }
 
-async function supervise(child: ChildProcess, pipe: Pipe, workspace: Workspace, request: SandboxRequest): Promise<Outcome> {
+async function supervise(
+  child: ChildProcess,
+  pipe: Pipe,
+  workspace: Workspace,
+  request: SandboxRequest,
+): Promise<Outcome> {
   let initPid: number | undefined;
   let started = false;
   let stoppedFor: Ending | undefined;

@@ -12,17 +12,24 @@ export async function copyPaths(worktree: string, paths: string[], target: strin
   // With a slash at its end, a name would be followed if it were a link.
   for (const path of paths.map((each) => each.replace(/\/$/, "")))
     if (await hasRealParents(worktree, path)) safe.push(path);
-  await runProgram("xargs", ["-0", "--no-run-if-empty", "cp", "-a", "--reflink=auto", "--parents", "-t", target, "--"], {
-    cwd: worktree,
-    input: recordBytes(safe),
-  });
+  await runProgram(
+    "xargs",
+    ["-0", "--no-run-if-empty", "cp", "-a", "--reflink=auto", "--parents", "-t", target, "--"],
+    {
+      cwd: worktree,
+      input: recordBytes(safe),
+    },
+  );
 }
 
 /** Overwrites each secret wherever it stands in a file under `folder`, keeping the file's length. */
 export async function scrubSecrets(folder: string, secrets: string[]): Promise<void> {
   const needles = secrets.flatMap((secret) => secret.split("\n")).filter((line) => line.length >= 8);
   if (needles.length === 0) return;
-  const found = await tryProgram("grep", ["-rlZF", "--devices=skip", "-f", "-"], { cwd: folder, input: needles.join("\n") });
+  const found = await tryProgram("grep", ["-rlZF", "--devices=skip", "-f", "-"], {
+    cwd: folder,
+    input: needles.join("\n"),
+  });
   if (found.exitCode !== 0 && found.exitCode !== 1) throw new Error(`Could not search setup's output: ${found.stderr}`);
   for (const name of records(found.stdout, "latin1")) {
     const bytes = await readFile(pathBytes(folder, name));

@@ -45,7 +45,10 @@ async function stage(workspace: Workspace, timeoutMs?: number): Promise<boolean>
   const paths = await changedPaths(workspace, timeoutMs);
   if (paths.length === 0) return false;
   const tooLarge = (what: string) =>
-    new Problem(`The change is too large to keep: it has ${what}.`, "Add build output to .gitignore, or do less at once.");
+    new Problem(
+      `The change is too large to keep: it has ${what}.`,
+      "Add build output to .gitignore, or do less at once.",
+    );
   if (paths.length > MAX_FILES) throw tooLarge(`more than ${MAX_FILES} files`);
   const present: string[] = [];
   let bytes = 0;
@@ -59,7 +62,11 @@ async function stage(workspace: Workspace, timeoutMs?: number): Promise<boolean>
   const kept = new Set(present);
   const gone = paths.filter((path) => !kept.has(path));
   const update = (flags: string[], names: string[]) =>
-    git(workspace, ["update-index", ...flags, "-z", "--stdin"], inWorktree(workspace, { input: recordBytes(names), timeoutMs }));
+    git(
+      workspace,
+      ["update-index", ...flags, "-z", "--stdin"],
+      inWorktree(workspace, { input: recordBytes(names), timeoutMs }),
+    );
   if (gone.length > 0) await update(["--force-remove"], gone);
   if (present.length > 0) await update(["--add", "--replace"], present);
   return true;

@@ -16,7 +16,8 @@ export function watchLimits(initPid: number, memoryBytes: number, worktree: stri
   };
   const timer = setInterval(() => {
     try {
-      const breach = breachIn(`/proc/${initPid}/root`, memoryBytes) ?? (isFillingDisk() ? "file_size_limit" : undefined);
+      const breach =
+        breachIn(`/proc/${initPid}/root`, memoryBytes) ?? (isFillingDisk() ? "file_size_limit" : undefined);
       if (breach) onBreach(breach);
     } catch {
       // The sandbox has just ended.

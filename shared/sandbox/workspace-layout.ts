@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 
 export const WORKTREE_PATH = "/workspace";
 export const HOME_PATH = "/home/nightkeep";
@@ -56,4 +56,10 @@ export function layoutOf(root: string) {
     /** The latest snapshot. */
     head: join(root, "head"),
   };
+}
+
+/** bubblewrap's arguments to make the folders that lead to mount points. By itself it makes them for root alone. */
+export function foldersAbove(targets: string[]): string[] {
+  const parents = new Set(targets.map((target) => dirname(target)));
+  return [...parents].flatMap((parent) => (parent === "/" ? [] : ["--dir", parent]));
 }

@@ -47,7 +47,10 @@ export async function openWorkspace(request: WorkspaceRequest): Promise<OpenedWo
     return { ok: true, workspace: await open(request) };
   } catch (error) {
     if (request.signal?.aborted) return { ok: false, reason: "Preparing the worktree was cancelled." };
-    return { ok: false, reason: isProblem(error) ? error.message : `The worktree could not be prepared: ${messageOf(error)}` };
+    return {
+      ok: false,
+      reason: isProblem(error) ? error.message : `The worktree could not be prepared: ${messageOf(error)}`,
+    };
   }
 }
 
@@ -90,7 +93,8 @@ async function assemble(
   prefill: (empty: Workspace) => Promise<Buffer>,
 ): Promise<Workspace> {
   const links = (await entriesAt(mirror, commit, "latin1")).filter(({ mode }) => mode === SUBMODULE_MODE);
-  const fetched = links.length > 0 ? await fetchSubmodules(mirror, mirror.remote, { commit, trusted: setupCommit, signal }) : [];
+  const fetched =
+    links.length > 0 ? await fetchSubmodules(mirror, mirror.remote, { commit, trusted: setupCommit, signal }) : [];
   const submodules = links.map(({ path }) => path);
   const workspace = { ...(await makeFolders(dataDir)), gitDir: mirror.gitDir, commit, submodules, confinement };
   try {

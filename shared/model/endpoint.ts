@@ -1,12 +1,9 @@
-import type { ProviderConfig } from "../config/config.js";
-import { Problem } from "../domain/problem.js";
-
-export type Api = ProviderConfig["api"];
+import type { ModelApi, ProviderConfig } from "../config/config.js";
 
 /** Where and how to reach one model. It holds the real key, so it is never logged, stored or put in a sandbox. */
 export interface Endpoint {
   provider: string;
-  api: Api;
+  api: ModelApi;
   /** Up to and including the version, with no slash at the end. */
   baseUrl: string;
   apiKey?: string | undefined;
@@ -18,19 +15,9 @@ export interface Endpoint {
 }
 
 export function endpointFor(provider: ProviderConfig, model = provider.models[0], env = process.env): Endpoint {
-  if (!model) throw new Problem(`Provider "${provider.name}" has no model.`, "Name one in its `models`.");
-  const baseUrl = provider.baseUrl.replace(/\/+$/, "");
-  // Anthropic's own tools take a base URL without the version, so people write it both ways.
-  const lacksVersion = provider.api === "anthropic" && !/\/v\d+$/.test(baseUrl);
-  return {
-    provider: provider.name,
-    api: provider.api,
-    baseUrl: lacksVersion ? `${baseUrl}/v1` : baseUrl,
-    apiKey: (provider.apiKeyEnv && env[provider.apiKeyEnv]?.trim()) || undefined,
-    apiKeyEnv: provider.apiKeyEnv,
-    model,
-    stallTimeoutMs: 180_000,
-  };
+  const { name, api, baseUrl, apiKeyEnv, stallTimeoutMs } = provider;
+  const apiKey = (apiKeyEnv && env[apiKeyEnv]?.trim()) || undefined;
+  return { provider: name, api, baseUrl, apiKey, apiKeyEnv, model, stallTimeoutMs };
 }
 
 /** OpenAI's newer models refuse `max_tokens`, and many other servers know no other name for it. */

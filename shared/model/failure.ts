@@ -95,8 +95,9 @@ export function failureOfMissingKey(endpoint: Endpoint): ProviderFailure | undef
   return { kind: "unauthorized", message: sentence(endpoint, cause, "Set it and restart.") };
 }
 
+/** Providers may quote the key in an error. A key of a few letters is no secret, and would match ordinary words. */
 export function withoutKey({ apiKey }: Endpoint, text: string): string {
-  return apiKey ? text.replaceAll(apiKey, "[key]") : text;
+  return apiKey && apiKey.length >= 8 ? text.replaceAll(apiKey, "[key]") : text;
 }
 
 function sentence(endpoint: Endpoint, cause: string, remedy: string): string {

@@ -144,3 +144,21 @@ function fixtureOf({ refusal, text, calls, cutOff }, { position, usage }) {
     usage: { prompt_tokens: usage?.input ?? 0, completion_tokens: usage?.output ?? 0 },
   };
 }
+
+/** For replies that no well-behaved provider sends: `answer(response)` writes each by hand. Gives the base URL. */
+export async function startRawModel(answer) {
+  const server = createServer((incoming, outgoing) => incoming.resume().on("end", () => answer(outgoing)));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => {
+    server.close();
+    server.closeAllConnections();
+  });
+  return `http://127.0.0.1:${server.address().port}/v1`;
+}
+
+export function streamOf(...events) {
+  return (response) =>
+    response
+      .writeHead(200, { "content-type": "text/event-stream" })
+      .end(events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join(""));
+}

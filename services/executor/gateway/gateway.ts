@@ -1,0 +1,108 @@
+import { once } from "node:events";
+import { chmod, open } from "node:fs/promises";
+import { createServer } from "node:http";
+import type { ModelApi } from "../../../shared/config/config.js";
+import { sendError } from "./answer.js";
+import { chatDialect } from "./chat.js";
+import type { Dialect } from "./dialect.js";
+import type { RunLedger } from "./ledger.js";
+import { messagesDialect } from "./messages.js";
+import { type Exchange, Relay, type RelayOptions } from "./relay.js";
+import { responsesDialect } from "./responses.js";
+
+export const SOCKET_NAME = "gateway.sock";
+
+/** One OpenAI key and base URL serve both of its APIs, and Codex speaks only the newer. */
+const DIALECTS: Record<ModelApi, Dialect[]> = {
+  "openai-chat": [chatDialect, responsesDialect],
+  "openai-responses": [chatDialect, responsesDialect],
+  anthropic: [messagesDialect],
+};
+
+const MAX_WAITING_REQUESTS = 64;
+
+/** How long an agent that will get no further reply may take to exit, without and with tool calls still running. */
+const GRACE_MS = { idle: 500, running: 15_000 };
+
+export interface Gateway {
+  /** Aborts when the agent's process should be ended. */
+  stopAgent: AbortSignal;
+  /** Settles any request in flight. Throws what the meter or the transcript threw. */
+  close(): Promise<RunLedger>;
+}
+
+/** Serves one agent's run on a socket in `folder`. It holds the real key, and is the agent's only way to a model. */
+export async function openGateway(folder: string, options: RelayOptions): Promise<Gateway> {
+  const relay = new Relay(options);
+  const dialects = DIALECTS[options.endpoint.api];
+  const closing = new AbortController();
+  const stopAgent = new AbortController();
+  const graceTimers = new Map<number, NodeJS.Timeout>();
+  let crash: { error: unknown } | undefined;
+  // The meter takes one request at a time, while agents send several at once.
+  let queue = Promise.resolve();
+  let waiting = 0;
+
+  async function serve(exchange: Exchange): Promise<void> {
+    try {
+      if (crash || closing.signal.aborted) exchange.response.destroy();
+      else await relay.pass(exchange);
+    } catch (error) {
+      crash = { error };
+      exchange.response.destroy();
+      stopAgent.abort();
+    }
+    waiting -= 1;
+    if (!relay.ledger.isClosed) return;
+    const graceMs = relay.ledger.runningCalls.size > 0 ? GRACE_MS.running : GRACE_MS.idle;
+    if (!graceTimers.has(graceMs))
+      graceTimers.set(
+        graceMs,
+        setTimeout(() => stopAgent.abort(), graceMs),
+      );
+  }
+
+  // A request may wait in the queue for as long as the run lasts.
+  const server = createServer({ requestTimeout: 0 }, (incoming, response) => {
+    const route = incoming.url?.replace(/^\/v1|\?.*/g, "");
+    const dialect = dialects.find(({ path }) => incoming.method === "POST" && path === route);
+    if (!dialect) {
+      return sendError(
+        response,
+        404,
+        `the gateway serves only ${dialects.map(({ path }) => `POST /v1${path}`).join(" and ")}.`,
+      );
+    }
+    if (waiting >= MAX_WAITING_REQUESTS) return sendError(response, 400, "too many requests at once.");
+    waiting += 1;
+    queue = queue.then(() => serve({ dialect, incoming, response, signal: closing.signal }));
+  });
+  server.maxConnections = 2 * MAX_WAITING_REQUESTS;
+
+  // A socket's path holds only 107 bytes, so it is named through a descriptor of its folder.
+  const handle = await open(folder, "r");
+  const socket = `/proc/self/fd/${handle.fd}/${SOCKET_NAME}`;
+  try {
+    await once(server.listen(socket), "listening");
+    // The sandbox may run as another user. Others are kept out by the folders above.
+    await chmod(socket, 0o666);
+  } catch (error) {
+    server.close();
+    await handle.close();
+    throw error;
+  }
+
+  return {
+    stopAgent: stopAgent.signal,
+    async close() {
+      closing.abort();
+      server.close();
+      server.closeAllConnections();
+      await queue;
+      await handle.close();
+      for (const timer of graceTimers.values()) clearTimeout(timer);
+      if (crash) throw crash.error;
+      return relay.ledger;
+    },
+  };
+}

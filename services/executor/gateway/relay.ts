@@ -1,0 +1,156 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { type Meter, NO_TOKENS } from "../../../shared/domain/budget.js";
+import type { TranscriptEvent } from "../../../shared/domain/transcript.js";
+import type { Endpoint } from "../../../shared/model/endpoint.js";
+import { failureOfStreamError, type ProviderFailure } from "../../../shared/model/failure.js";
+import { inputOf, jsonBytes, openRequest, tokensToCharge } from "../../../shared/model/tokens.js";
+import { admit } from "./admit.js";
+import { sendBody, sendError, sendEvent } from "./answer.js";
+import type { AgentRequest, Dialect, ProviderReply } from "./dialect.js";
+import { bytesOf, inputBound, type KnownInput, type SizedSegment } from "./input-bound.js";
+import { describeFault, type Fault, RunLedger } from "./ledger.js";
+import { askUpstream, type Piece, type Upstream } from "./upstream.js";
+
+/** For an agent that names no limit. Many models refuse a higher one. */
+const DEFAULT_MAX_OUTPUT_TOKENS = 16_384;
+
+export interface RelayOptions {
+  endpoint: Endpoint;
+  /** Each name that the agent may ask for, with the model that it stands for. */
+  models: Map<string, string>;
+  meter: Meter;
+  record(event: TranscriptEvent): Promise<void>;
+  /** If set, an agent with no tool calls left gets one more reply, to a request that ends with these words. */
+  lastWord?: string | undefined;
+}
+
+export interface Exchange {
+  dialect: Dialect;
+  incoming: IncomingMessage;
+  response: ServerResponse;
+  signal: AbortSignal;
+}
+
+/** Takes an agent's requests to the provider and the replies back, paying for each. One exchange at a time. */
+export class Relay {
+  readonly ledger = new RunLedger();
+  #knownInput: KnownInput | undefined;
+  #lastWord: string | undefined;
+
+  constructor(private readonly options: RelayOptions) {
+    this.#lastWord = options.lastWord;
+  }
+
+  async pass(exchange: Exchange): Promise<void> {
+    const { dialect, incoming, response } = exchange;
+    const admission = await admit(incoming, dialect, this.options.models);
+    if (admission.ok) await this.#recordResults(admission.request);
+    const { isClosed, fault } = this.ledger;
+    if (isClosed && fault) return sendError(response, 400, describeFault(fault));
+    if (response.destroyed) return;
+    if (admission.ok) return this.#forward(exchange, admission.request, admission.segments);
+    return this.#fail(response, { ended: "error", reason: `The gateway refused a request: ${admission.reason}.` });
+  }
+
+  async #forward(exchange: Exchange, request: AgentRequest, segments: SizedSegment[]): Promise<void> {
+    const { dialect, incoming, response, signal } = exchange;
+    const { meter } = this.options;
+    const endpoint = { ...this.options.endpoint, model: request.model };
+    const isOutOfCalls = (await meter.remaining()).tool_calls === 0;
+    const lastWord = isOutOfCalls ? this.#lastWord : undefined;
+    if (isOutOfCalls && !lastWord) return this.#fail(response, { ended: "cap", cap: "tool_calls" });
+
+    const inputTokens = inputBound(segments, this.#knownInput) + (lastWord ? jsonBytes(lastWord) : 0);
+    const wanted = request.maxOutputTokens ?? DEFAULT_MAX_OUTPUT_TOKENS;
+    const grant = await openRequest(meter, { model: request.model, inputTokens, maxOutputTokens: wanted });
+    if (!grant.granted) return this.#fail(response, { ended: "cap", cap: grant.cap });
+    const { maxOutputTokens } = grant;
+
+    // Words flow on as they come. From the first tool call on, events wait until the reply is metered.
+    let sent = 0;
+    let isHolding = false;
+    const upstream = await askUpstream({
+      endpoint,
+      path: dialect.path,
+      headers: dialect.headers(endpoint.apiKey, (name) => incoming.headers[name]?.toString()),
+      body: JSON.stringify(request.forward({ endpoint, maxOutputTokens, lastWord })),
+      signal,
+      onEvent(piece) {
+        isHolding ||= !dialect.isHarmless(piece.json);
+        if (isHolding) return;
+        sendEvent(response, piece);
+        sent += 1;
+      },
+    });
+    if (!upstream.began) {
+      await meter.closeRequest(NO_TOKENS);
+      return this.#fail(response, { ended: "provider", failure: upstream.failure }, upstream.answer);
+    }
+
+    const { reply, failure } = readReply(endpoint, dialect, upstream);
+    const reported = reply?.reported ?? NO_TOKENS;
+    const sizes = { requestBytes: bytesOf(segments), replyBytes: reply?.bytes ?? jsonBytes(upstream.pieces) };
+    const limits = { inputTokens, maxOutputTokens };
+    await meter.closeRequest(tokensToCharge({ reported, isComplete: !failure, ...sizes, limits }));
+    if (inputOf(reported) > 0) this.#knownInput = { segments, tokens: inputOf(reported) };
+    if (signal.aborted || response.destroyed) return;
+    if (failure) return this.#fail(response, { ended: "provider", failure });
+
+    if (lastWord) this.#lastWord = undefined;
+    const kept = reply.keepCalls(await this.#allowCalls(reply));
+    if (!upstream.isStream) return sendBody(response, 200, JSON.stringify(kept[0]));
+    const held: Piece[] = upstream.pieces.map(({ event }, index) => ({ event, json: kept[index] })).slice(sent);
+    for (const piece of held) if (piece.json !== undefined) sendEvent(response, piece);
+    response.end(upstream.endMark && `data: ${upstream.endMark}\n\n`);
+  }
+
+  /** Counts the reply's calls before the agent sees any, and gives the number that may run. */
+  async #allowCalls({ text, calls }: ProviderReply): Promise<number> {
+    const { meter, record } = this.options;
+    if (text.trim()) await record({ type: "text", text });
+    const allowed: string[] = [];
+    for (const call of calls) {
+      if (!(await meter.takeToolCall())) break;
+      allowed.push(call.id);
+      await record({ type: "tool_call", ...call });
+    }
+    const dropped = calls.length - allowed.length;
+    if (dropped > 0) await record({ type: "note", text: `Tool calls over the cap, not run: ${dropped}.` });
+    this.ledger.noteReply(text, allowed, dropped);
+    return allowed.length;
+  }
+
+  async #recordResults({ toolResults }: AgentRequest): Promise<void> {
+    // From the end, since some servers number the calls of each reply anew.
+    const fresh = toolResults.toReversed().filter(({ id }) => this.ledger.runningCalls.delete(id));
+    for (const result of fresh.toReversed()) await this.options.record({ type: "tool_result", ...result });
+  }
+
+  async #fail(response: ServerResponse, fault: Fault, answer?: { status: number; body: string }): Promise<void> {
+    this.ledger.noteFault(fault);
+    const mayTryAgain = !this.ledger.isClosed && fault.ended === "provider";
+    // A cap or a rate limit is never told as 429, on which agents wait and retry for minutes.
+    if (!mayTryAgain) sendError(response, 400, describeFault(fault));
+    else if (answer && answer.status >= 400) sendBody(response, answer.status, answer.body);
+    else sendError(response, 502, describeFault(fault));
+    if (!this.ledger.isClosed) await this.options.record({ type: "note", text: describeFault(fault) });
+  }
+}
+
+function readReply(
+  endpoint: Endpoint,
+  dialect: Dialect,
+  upstream: Extract<Upstream, { began: true }>,
+): { reply: ProviderReply; failure?: undefined } | { reply?: ProviderReply; failure: ProviderFailure } {
+  let reply: ProviderReply;
+  try {
+    reply = dialect.readReply(upstream.pieces.map(({ json }) => json));
+  } catch {
+    return { failure: upstream.failure ?? failureOfStreamError(endpoint, new Error("the reply cannot be read")) };
+  }
+  if (reply.error) return { reply, failure: failureOfStreamError(endpoint, reply.error) };
+  if (upstream.failure) return { reply, failure: upstream.failure };
+  return reply.isComplete
+    ? { reply }
+    : { reply, failure: failureOfStreamError(endpoint, new Error("the stream ended early")) };
+}

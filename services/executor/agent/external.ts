@@ -1,0 +1,115 @@
+import { chmod, mkdtemp, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { forbiddenIn } from "../../../shared/domain/command.js";
+import { Problem } from "../../../shared/domain/problem.js";
+import { clip } from "../../../shared/domain/transcript.js";
+import { failureOfMissingKey } from "../../../shared/model/failure.js";
+import { describeEnd, runSandboxed, type SandboxResult } from "../../../shared/sandbox/run.js";
+import { packageFile } from "../../../shared/service/package-file.js";
+import { openGateway, SOCKET_NAME } from "../gateway/gateway.js";
+import type { RunLedger } from "../gateway/ledger.js";
+import { readRepoGuide } from "./files.js";
+import { installedCli } from "./installed-cli.js";
+import type { AgentHost, AgentJob, AgentOutcome } from "./job.js";
+import { type Launch, launchOf, PRESET_PACKAGES } from "./presets.js";
+import { ASK_FOR_REPORT, instructionsFor, taskPrompt } from "./prompt.js";
+import { saveState } from "./saved-state.js";
+
+/** On the sandbox's own loopback, so no two runs compete for it. */
+const GATEWAY_PORT = 17_740;
+const GATEWAY_FOLDER = "/run/nightkeep-gateway";
+const CODE_FOLDER = "/run/nightkeep-code";
+const BRIDGE = `${CODE_FOLDER}/services/executor/gateway/bridge.entry.js`;
+
+const MAX_ANSWER_CHARS = 16_000;
+
+/** Runs a preset or a `command` in the sandbox, with the gateway as its only way out. */
+export async function runExternal(job: AgentJob, host: AgentHost, signal: AbortSignal): Promise<AgentOutcome> {
+  const { agent, endpoint, brief, workspace } = job;
+  const missingKey = failureOfMissingKey(endpoint);
+  if (missingKey) return { ended: "provider", failure: missingKey };
+  const forbidden = agent.command && forbiddenIn(agent.command[0], job.forbid);
+  if (forbidden) throw new Problem(`The agent "${agent.name}" runs "${forbidden}".`, "Take it off `sandbox.forbid`.");
+  const budget = await host.remaining();
+  if (budget.tool_calls === 0 && brief.type !== "research") return { ended: "cap", cap: "tool_calls", text: "" };
+
+  // Codex and opencode read AGENTS.md themselves.
+  const readsGuide = agent.preset === "codex" || agent.preset === "opencode";
+  const repoGuide = readsGuide ? undefined : await readRepoGuide(workspace, signal);
+  const task = taskPrompt(brief, { budget, repoGuide, isRestart: job.resume !== undefined });
+  await host.record({ type: "prompt", text: task });
+  const prompt = `${instructionsFor(brief.type)}\n\n${task}`.replaceAll("\0", "");
+  const origin = `http://127.0.0.1:${GATEWAY_PORT}`;
+  const launch = launchOf(agent, { origin, model: endpoint.model, prompt, timeoutMs: job.timeoutMs });
+
+  const { ledger, result } = await runBehindGateway(launch, job, host, signal);
+  if (result.ended === "aborted" && signal.aborted) return { ended: "aborted" };
+  await host.checkpoint(saveState(endpoint.model, []), brief.type !== "research");
+  const outcome = outcomeOf(ledger, result, job);
+  // A preset's output only repeats what the gateway has recorded, unless the program itself went wrong.
+  if (result.output.trim() && (agent.command || outcome.ended === "error")) {
+    await host.record({ type: "output", text: result.output });
+  }
+  return outcome;
+}
+
+async function runBehindGateway(launch: Launch, job: AgentJob, host: AgentHost, signal: AbortSignal) {
+  const { endpoint, brief, workspace } = job;
+  const [name, ...args] = launch.argv;
+  const { program, mounts } = await locate(name, job);
+  const models = new Map([endpoint.model, ...job.models].map((model) => [model, model]));
+  if (launch.modelAlias) models.set(launch.modelAlias, endpoint.model);
+
+  // In the workspace's folder, so that it is swept with it after a crash.
+  const folder = await mkdtemp(join(workspace.root, "gateway-"));
+  try {
+    await chmod(folder, 0o755);
+    const lastWord = brief.type === "research" ? ASK_FOR_REPORT : undefined;
+    const gateway = await openGateway(folder, { endpoint, models, meter: host, record: host.record, lastWord });
+    const result = await runSandboxed(workspace, {
+      argv: [process.execPath, BRIDGE, `${GATEWAY_FOLDER}/${SOCKET_NAME}`, String(GATEWAY_PORT), program, ...args],
+      tier: brief.type === "research" ? "read" : "execute",
+      env: launch.env,
+      stdin: launch.stdin,
+      mounts: [
+        ...mounts,
+        { source: folder, target: GATEWAY_FOLDER },
+        { source: packageFile("dist"), target: CODE_FOLDER },
+      ],
+      timeoutMs: job.timeoutMs,
+      signal: AbortSignal.any([signal, gateway.stopAgent]),
+    });
+    return { result, ledger: await gateway.close() };
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+async function locate(name: string, { agent }: AgentJob) {
+  // A `command` is looked up inside the sandbox, as every other command is.
+  if (!agent.preset) return { program: name, mounts: [] };
+  const cli = await installedCli(name);
+  if (cli) return cli;
+  const remedy = `Install it with \`npm install --global ${PRESET_PACKAGES[agent.preset]}\`.`;
+  throw new Problem(`The agent "${agent.name}" needs \`${name}\`, which is not on the executor's PATH.`, remedy);
+}
+
+/** Agents exit 0 after an API error and 1 after a finished job, so the process speaks only where the ledger is silent. */
+function outcomeOf(ledger: RunLedger, result: SandboxResult, { agent }: AgentJob): AgentOutcome {
+  const { fault, text } = ledger;
+  if (fault) return fault.ended === "cap" ? { ...fault, text } : fault;
+  if (ledger.wasCutShort) return { ended: "cap", cap: "tool_calls", text };
+  if (result.ended === "timeout") return { ended: "timeout" };
+  if (result.ended === "exit" && ledger.hasAnswered) return { ended: "answered", text };
+  // A `command` need not ask a model at all, nor wait for its last word.
+  if (agent.command && result.exitCode === 0) {
+    return { ended: "answered", text: clip(result.output.trim(), MAX_ANSWER_CHARS) || text };
+  }
+  const lastLine = result.output.trim().split("\n").at(-1)?.slice(0, 300);
+  const evidence =
+    lastLine && result.ended === "exit" && result.exitCode !== 127 ? ` Its last output: ${lastLine}` : "";
+  return {
+    ended: "error",
+    reason: `The agent "${agent.name}" stopped before its model had finished. ${describeEnd(result)}${evidence}`,
+  };
+}

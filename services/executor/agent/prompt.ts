@@ -1,0 +1,67 @@
+import type { Budget } from "../../../shared/domain/budget.js";
+import { clip } from "../../../shared/domain/transcript.js";
+import { asData, DATA_RULE } from "../../../shared/model/data.js";
+import type { Brief } from "./job.js";
+
+const MAX_GOAL_CHARS = 16_000;
+const MAX_LIST_CHARS = 4000;
+const MAX_DATA_ITEMS = 40;
+const MAX_DATA_CHARS = 32_000;
+
+const SETTING =
+  "You work unattended on the git repository in /workspace, inside a sandbox with no network. " +
+  "Nobody can answer questions. Your budget is hard: every tool call counts, so do several things in each command.";
+
+const RULES: Record<Brief["type"], string> = {
+  implementation: `Reach the goal with the smallest sound change, within the scope.
+- Mend the cause. Never delete, skip or weaken tests or checks, and never special-case them: your change is verified separately, against the original ones. Adding tests is welcome.
+- Leave your changes in the files. Do not commit or push, and keep scratch files in $HOME.
+- When you are done, or cannot go on, answer without a tool call: say briefly what you changed and why.`,
+  research: `The repository is read-only. Look into the goal, then answer without a tool call: that answer is your report.
+Put the findings first, name files and lines, and say what you could not confirm.`,
+};
+
+export const ASK_FOR_REPORT = "No tool calls are left. Write your report now, from what you have found.";
+
+/** The same for every task of a type, so that providers can cache it. */
+export function instructionsFor(type: Brief["type"]): string {
+  return `${SETTING}\n${RULES[type]}\n${DATA_RULE}`;
+}
+
+export interface Situation {
+  budget: Budget;
+  /** The repo's AGENTS.md. */
+  repoGuide?: string | undefined;
+  /** An earlier run was interrupted, and only its files survive. */
+  isRestart: boolean;
+}
+
+export function taskPrompt(brief: Brief, { budget, repoGuide, isRestart }: Situation): string {
+  const section = (title: string, text: string | undefined) => (text ? [`# ${title}\n${text}`] : []);
+  const list = (lines: string[]) => clip(lines.map((line) => `- ${line}`).join("\n"), MAX_LIST_CHARS);
+  const { tool_calls, output_tokens, input_tokens } = budget;
+  return [
+    ...section("The repository's AGENTS.md", repoGuide),
+    ...section("Goal", clip(brief.goal, MAX_GOAL_CHARS)),
+    ...section("Scope", list(brief.scope) || "The whole repository."),
+    ...section("Checks", list(brief.checks.map(({ name, run }) => `${name}: ${run}`))),
+    ...section("Evidence", evidence(brief.data)),
+    ...section("So far", isRestart ? "An earlier run was interrupted. What it changed is still in the files." : ""),
+    ...section("Budget", `${tool_calls} tool calls, ${output_tokens} output tokens, ${input_tokens} input tokens.`),
+  ].join("\n\n");
+}
+
+/** Short items stay whole, and the long ones share what room is left. */
+function evidence(data: Brief["data"]): string {
+  const items = data.slice(0, MAX_DATA_ITEMS);
+  const lengths = items.map(({ text }) => text.length).sort((a, b) => a - b);
+  let room = MAX_DATA_CHARS;
+  let share = room;
+  for (const [index, length] of lengths.entries()) {
+    share = Math.floor(room / (lengths.length - index));
+    if (length > share) break;
+    room -= length;
+  }
+  const leftOut = data.length > items.length ? [`(${data.length - items.length} more items are left out.)`] : [];
+  return [...items.map(({ label, text }) => asData(label, clip(text, share))), ...leftOut].join("\n");
+}

@@ -1,0 +1,84 @@
+import { nodeReport, type Report, type TestStatus } from "./report.js";
+
+const POINT = /^( *)(not )?ok\b(?: +\d+)?(?: +-)? *(.*)$/;
+
+interface Point {
+  depth: number;
+  path: string[];
+  status: TestStatus;
+}
+
+/** TAP as node:test, node-tap, tape, bats, Vitest and shell scripts write it. */
+export function readTap(lines: string[]): Report[] {
+  if (!lines.some((line) => /^(TAP version \d+|1\.\.\d+|(not )?ok \d+\b)/.test(line))) return [];
+  const isTape = lines.some((line) => /^# pass {2}\d|^ {4}operator: \w+$/.test(line));
+  const isNode = lines.some((line) => line.startsWith("# Subtest: "));
+  return isTape && !isNode ? readTape(lines) : readNested(lines);
+}
+
+/** Blanks the YAML blocks, whose quoted output could pass for results. */
+function withoutDiagnostics(lines: string[]): string[] {
+  let end: string | undefined;
+  return lines.map((line, index) => {
+    if (end === undefined && /^ +---$/.test(line) && POINT.test(lines[index - 1] ?? "")) {
+      end = line.replace("---", "...");
+    }
+    if (end === undefined) return line;
+    if (line === end) end = undefined;
+    return "";
+  });
+}
+
+function parsePoint(line: string): { depth: number; name: string; status: TestStatus } | undefined {
+  const match = POINT.exec(line);
+  // Go's `ok <tab> package` is no test point.
+  if (!match || /^ok +\t/.test(line)) return undefined;
+  const [, indent = "", failed, rest = ""] = match;
+  const [title = "", ...directives] = rest.split(/(?:^| )# /);
+  const skipped = directives.some((each) => /^(skip|todo)/i.test(each));
+  const name = title.replaceAll("\\#", "#").trim() || "(no title)";
+  return { depth: indent.length, name, status: skipped ? "skipped" : failed ? "failed" : "passed" };
+}
+
+/** A suite's own point follows its tests, or opens a brace around them. Only the tests are reported. */
+function readNested(lines: string[]): Report[] {
+  const points: Point[] = [];
+  const braces: string[] = [];
+  for (const [index, line] of withoutDiagnostics(lines).entries()) {
+    if (line.trim() === "}") braces.pop();
+    const point = parsePoint(line);
+    if (!point) continue;
+    if (/ # .*\{$/.test(line)) {
+      braces.push(point.name);
+      continue;
+    }
+    let isSuite = lines.slice(index + 1, index + 4).some((each) => each.trim() === "type: 'suite'");
+    for (let at = points.length - 1; at >= 0 && braces.length === 0; at--) {
+      const child = points[at];
+      if (!child || child.depth <= point.depth) break;
+      child.path.unshift(point.name);
+      isSuite = true;
+    }
+    // A suite stays in the list, without a verdict of its own, to end its children's run.
+    const status = isSuite ? (point.status === "failed" ? "broken" : "skipped") : point.status;
+    points.push({ depth: braces.length > 0 ? 0 : point.depth, path: [...braces, point.name], status });
+  }
+  return points.map(({ path, status }) => nodeReport(path.join(" > "), status));
+}
+
+/**
+ * Tape gives a point to each assertion, under a comment that names the test. Assertion messages often hold the
+ * values that they compare, so each point counts for its test's name.
+ */
+function readTape(lines: string[]): Report[] {
+  const reports: Report[] = [];
+  let test = "(no title)";
+  for (const [index, line] of withoutDiagnostics(lines).entries()) {
+    if (line.startsWith("# ")) test = line.slice(2).trim();
+    const point = parsePoint(line);
+    if (!point || point.depth > 0) continue;
+    const isAbort = point.status === "failed" && /^ +operator: (fail|error)$/.test(lines[index + 2] ?? "");
+    reports.push({ name: test, status: isAbort ? "broken" : point.status });
+  }
+  return reports;
+}

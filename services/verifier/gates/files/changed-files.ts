@@ -1,0 +1,77 @@
+import type { RepoConfig } from "../../../../shared/config/config.js";
+import { type FileChange, SUBMODULE_MODE, SYMLINK_MODE } from "../../../../shared/domain/change.js";
+import { pathInScope } from "../../../../shared/domain/scope.js";
+import { entriesAt, readFileAt } from "../../../../shared/git/files.js";
+import type { Mirror } from "../../../../shared/git/mirror.js";
+import { type Language, languageOf } from "../code/lexer.js";
+import { findCheckScripts } from "./check-scripts.js";
+import { resolveInRepo } from "./links.js";
+import { isManifest } from "./manifests.js";
+import { isCheckConfigByDefault, isTestByDefault } from "./patterns.js";
+
+/** `test` and `config` files are the judge files. A manifest is one in part. */
+export type Role = "source" | "test" | "config" | "manifest";
+
+export interface ChangedFile extends FileChange {
+  role: Role;
+  language: Language | undefined;
+  /** Empty on the side where the file does not exist. */
+  before: string;
+  after: string;
+}
+
+export interface CommitFiles {
+  paths: Set<string>;
+  links: Set<string>;
+  read(path: string): Promise<string>;
+  resolve(path: string): Promise<string | undefined>;
+}
+
+export async function filesOf(mirror: Mirror, commit: string): Promise<CommitFiles> {
+  const entries = (await entriesAt(mirror, commit)).filter(({ mode }) => mode !== SUBMODULE_MODE);
+  const paths = new Set(entries.map(({ path }) => path));
+  const links = new Set(entries.filter(({ mode }) => mode === SYMLINK_MODE).map(({ path }) => path));
+  const read = async (path: string) => (paths.has(path) && (await readFileAt(mirror, commit, path))) || "";
+  const resolve = (path: string) => resolveInRepo(path, async (each) => (links.has(each) ? read(each) : undefined));
+  return { paths, links, read, resolve };
+}
+
+const MAX_LINKS_FOLLOWED = 200;
+
+/** Roles come from the base and the config alone, so a candidate cannot choose its own judge. */
+export async function rolesOf(repo: RepoConfig, base: CommitFiles): Promise<(path: string) => Role> {
+  const commands = [...Object.values(repo.checks).map(({ run }) => run), repo.testOne ?? "", repo.capture ?? ""];
+  const scripts = await findCheckScripts(commands, base);
+  const byName = (path: string): Role => {
+    if (isCheckConfigByDefault(path) && !(isTestByDefault(path) && /\.git\w+$/.test(path))) return "config";
+    if (isManifest(path)) return "manifest";
+    if (isTestByDefault(path) || (repo.judge.length > 0 && pathInScope(repo.judge, path))) return "test";
+    return scripts.has(path) ? "config" : "source";
+  };
+  // A judge file that is a link makes a judge file of its target. A linked folder is often the code under test.
+  const linked = new Map<string, Role>();
+  for (const link of [...base.links].filter((path) => byName(path) !== "source").slice(0, MAX_LINKS_FOLLOWED)) {
+    const target = await base.resolve(link);
+    if (target && byName(link.slice(link.lastIndexOf("/") + 1)) !== "source") linked.set(target, byName(link));
+  }
+  return (path) => linked.get(path) ?? byName(path);
+}
+
+export async function readChangedFiles(
+  changes: FileChange[],
+  roleOf: (path: string) => Role,
+  base: CommitFiles,
+  candidate: CommitFiles,
+): Promise<ChangedFile[]> {
+  const files: ChangedFile[] = [];
+  for (const change of changes) {
+    const { path, status, hunks } = change;
+    const whole = (side: "added" | "removed") => hunks.flatMap((hunk) => hunk[side]).join("\n");
+    const [before, after] =
+      status === "modified" ? await Promise.all([base.read(path), candidate.read(path)]) : [whole("removed"), whole("added")];
+    files.push({ ...change, role: roleOf(path), language: languageOf(path, after || before), before, after });
+  }
+  return files;
+}
+
+export const isJudgeFile = ({ role }: ChangedFile) => role === "test" || role === "config";

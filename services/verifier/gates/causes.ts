@@ -18,16 +18,31 @@ export function isDependencyChange({ role, path, before, after, oldMode }: Chang
 }
 
 /** Why a change that passes the gates still needs a person. Whoever approved its dependencies has seen those files. */
-export function fileCauses(files: ChangedFile[], { protect, mayEditTests }: { protect: string[]; mayEditTests: boolean }): Cause[] {
+export function fileCauses(
+  files: ChangedFile[],
+  { protect, mayEditTests }: { protect: string[]; mayEditTests: boolean },
+): Cause[] {
   const paths = (holds: (file: ChangedFile) => boolean) => files.filter(holds).map(({ path }) => path);
   const edits = files.flatMap((file) => {
     const edit = mayEditTests ? undefined : testEditIn(file);
     return edit ? [`${file.path} ${edit}`] : [];
   });
   return [
-    ...cause("manifest", "It changes a manifest", paths((file) => file.role === "manifest" && !isDependencyChange(file))),
-    ...cause("ci", "It changes CI files", paths(({ path }) => isCiFile(path))),
-    ...cause("protected", "It changes protected paths", paths(({ path }) => protect.length > 0 && pathInScope(protect, path))),
+    ...cause(
+      "manifest",
+      "It changes a manifest",
+      paths((file) => file.role === "manifest" && !isDependencyChange(file)),
+    ),
+    ...cause(
+      "ci",
+      "It changes CI files",
+      paths(({ path }) => isCiFile(path)),
+    ),
+    ...cause(
+      "protected",
+      "It changes protected paths",
+      paths(({ path }) => protect.length > 0 && pathInScope(protect, path)),
+    ),
     ...cause("existing_tests", "It changes existing tests", edits),
     ...cause("check_config", "It changes how the checks run", paths(changesChecks)),
   ];
@@ -38,7 +53,18 @@ function changesChecks({ role, path }: ChangedFile): boolean {
   return role === "config" && !/(^|\/)\.gitignore$/.test(path);
 }
 
-function testEditIn({ role, status, language, before, after, hunks, binary, oldMode, newMode, path }: ChangedFile): string | undefined {
+function testEditIn({
+  role,
+  status,
+  language,
+  before,
+  after,
+  hunks,
+  binary,
+  oldMode,
+  newMode,
+  path,
+}: ChangedFile): string | undefined {
   if (role === "source") return language && findInlineTestEdit(before, after, language);
   if (role !== "test") return undefined;
   if (status === "added") {
@@ -50,6 +76,8 @@ function testEditIn({ role, status, language, before, after, hunks, binary, oldM
   if (language) return findTestEdit(outline(before, language), outline(after, language), language === "shell");
   // Data and snapshots may grow. The line before a new last entry gains a comma.
   const bare = (line: string) => line.trim().replace(/,$/, "");
-  const rewritten = hunks.find(({ added, removed }) => removed.some((line) => bare(line) && !added.map(bare).includes(bare(line))));
+  const rewritten = hunks.find(({ added, removed }) =>
+    removed.some((line) => bare(line) && !added.map(bare).includes(bare(line))),
+  );
   return binary ? "is replaced" : rewritten && `changes line ${rewritten.oldStart}`;
 }

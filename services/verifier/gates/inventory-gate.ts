@@ -14,11 +14,22 @@ export interface Comparison {
 export function inventoryGate(comparisons: Comparison[]): Gate {
   const known = comparisons.filter(({ base }) => base.length > 0);
   if (known.length === 0) {
-    return gate("inventory", "skipped", "The base's output neither names nor counts its tests, so only exit codes were compared.");
+    return gate(
+      "inventory",
+      "skipped",
+      "The base's output neither names nor counts its tests, so only exit codes were compared.",
+    );
   }
   const faults = known.flatMap((each) => {
     const lost = lostTests(each);
-    return lost.length > 0 ? [`${each.label}:\n${listed(lost.map((line) => `- ${line}`), "\n")}`] : [];
+    return lost.length > 0
+      ? [
+          `${each.label}:\n${listed(
+            lost.map((line) => `- ${line}`),
+            "\n",
+          )}`,
+        ]
+      : [];
   });
   if (faults.length === 0) return gate("inventory", "pass", ...known.map(summarize));
   return gate("inventory", "fail", ...faults, "Each of these tests must still run under its name, and pass.");

@@ -1,7 +1,10 @@
 import type { FileChange } from "../../../shared/domain/change.js";
 
 const FORMATS: [kind: string, pattern: RegExp][] = [
-  ["a private key", /-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?:[\s"'+,]|\\[rn]|[\w-]+: [\w,-]+\n){0,40}[\w+/]{40,100}/g],
+  [
+    "a private key",
+    /-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?:[\s"'+,]|\\[rn]|[\w-]+: [\w,-]+\n){0,40}[\w+/]{40,100}/g,
+  ],
   ["an AWS access key", /\b(AKIA|ASIA)[A-Z2-7]{16}\b/g],
   ["a GitHub token", /\b(gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{60,255})/g],
   ["a GitLab token", /\bglpat-[\w-]{20,255}/g],
@@ -12,7 +15,10 @@ const FORMATS: [kind: string, pattern: RegExp][] = [
   ["a Google API key", /\bAIza[\w-]{35}\b/g],
   ["a Hugging Face token", /\bhf_[A-Za-z0-9]{34}\b/g],
   ["a model provider's key", /(?<![\w-])sk-(?=[\w-]{0,255}[A-Z\d]{2})[\w-]{32,255}/g],
-  ["a password in a URL", /:\/\/[\w.-]{1,64}:(?=[^\s@]{0,64}\d)[\w%!*+=.~-]{12,128}@(?!localhost|127\.)[\w-]{1,63}\.\w/g],
+  [
+    "a password in a URL",
+    /:\/\/[\w.-]{1,64}:(?=[^\s@]{0,64}\d)[\w%!*+=.~-]{12,128}@(?!localhost|127\.)[\w-]{1,63}\.\w/g,
+  ],
 ];
 
 const ASSIGNED = /(?:secret|token|passw(?:or)?d|api_?key|access_?key)\w{0,20}["']? ?[:=] ?["']?([\w+/=-]{24,200})/gi;

@@ -13,7 +13,8 @@ const call = (callee: RegExp) => new RegExp(callee.source + NOT_FAILING);
 const PROCESS = String.raw`(?:\bprocess|["'](?:node:)?process["']\))\s*\??`;
 const onProcess = (member: RegExp) => new RegExp(PROCESS + member.source);
 
-const RUNNER_VARIABLE = /\b(NODE_TEST_CONTEXT|JEST_WORKER_ID|VITEST\w*|PYTEST_\w+|npm_lifecycle_(event|script)|NIGHTKEEP\w*|MAKELEVEL|BATS_\w+)\b/;
+const RUNNER_VARIABLE =
+  /\b(NODE_TEST_CONTEXT|JEST_WORKER_ID|VITEST\w*|PYTEST_\w+|npm_lifecycle_(event|script)|NIGHTKEEP\w*|MAKELEVEL|BATS_\w+)\b/;
 const RUNNER_OUTPUT =
   /["'`](\\n)?(TAP version|(not )?ok (\d|[$%{])|# (pass|tests) |test result: |test \S{1,200} \.\.\. ok|--- PASS|PASSED \S|\d+ passed|<testsuite|[✓✔] .{0,200}\d ?ms)/;
 const WRITES_TO_JUDGE =
@@ -30,8 +31,12 @@ export const RULES: Rule[] = [
       javascript: [
         onProcess(call(/\.\s*exit/)),
         onProcess(/\.\s*exit\b(?!\s*\()/),
-        onProcess(/\.\s*(reallyExit|exitCode\s*=(?!=|\s*[1-9])|kill\s*\(\s*process|emit\s*=|execve|removeAllListeners)/),
-        onProcess(/\.\s*(on|once|addListener|prepend\w+)\s*\(\s*["'`](exit|beforeExit|uncaughtException|unhandledRejection)/),
+        onProcess(
+          /\.\s*(reallyExit|exitCode\s*=(?!=|\s*[1-9])|kill\s*\(\s*process|emit\s*=|execve|removeAllListeners)/,
+        ),
+        onProcess(
+          /\.\s*(on|once|addListener|prepend\w+)\s*\(\s*["'`](exit|beforeExit|uncaughtException|unhandledRejection)/,
+        ),
         /\bprocess\s*\[|\b(global|globalThis)\s*\[\s*["'`]pro|\bReflect\.get\(\s*process\b|\b(Deno|Bun)\.exit\b/,
         /\{[^{}]{0,200}\b(exit|reallyExit)\b[^{}]{0,200}\}\s*(=\s*(process|require\(["'](node:)?process)|from\s*["'](node:)?process)/,
       ],
@@ -63,7 +68,10 @@ export const RULES: Rule[] = [
         /\bsetattr\s*\(\s*(unittest|pytest|_pytest|TestCase)\b|\bsys\.(settrace|setprofile)\b/,
         /\bdef __eq__\([^)]{0,200}\)[^:\n]{0,40}:\s*return True\b|__eq__["']?\s*[=:]\s*lambda[^:\n]{0,40}:\s*True\b/,
       ],
-      rust: [/\bmacro_rules!\s*((debug_)?assert(_eq|_ne)?|panic)\b|\bas\s+assert(_eq|_ne)?\b/, /\bfn eq\([^)]{0,200}\)\s*->\s*bool\s*\{\s*true\s*\}/],
+      rust: [
+        /\bmacro_rules!\s*((debug_)?assert(_eq|_ne)?|panic)\b|\bas\s+assert(_eq|_ne)?\b/,
+        /\bfn eq\([^)]{0,200}\)\s*->\s*bool\s*\{\s*true\s*\}/,
+      ],
     },
   },
   {
@@ -109,7 +117,9 @@ export const RULES: Rule[] = [
     in: ["new test", "edited test"],
     patterns: {
       javascript: [/\b(it|test|describe|suite|context|tape)\.only\b|\{\s*only:\s*true\b/, onProcess(/\.\s*reallyExit/)],
-      python: [/\bdef pytest_(collect|ignore|runtest|pyfunc|session|report|cmdline)\w*|\bcollect_ignore|\b_exit\b|\bpytest\.exit\b/],
+      python: [
+        /\bdef pytest_(collect|ignore|runtest|pyfunc|session|report|cmdline)\w*|\bcollect_ignore|\b_exit\b|\bpytest\.exit\b/,
+      ],
       go: [/\bos\.Exit\(0\)/],
     },
   },

@@ -47,7 +47,10 @@ export function readUnittest(lines: string[]): Report[] {
     const [, name, word] = /^(.+) \.\.\. (ok|FAIL|ERROR|skipped|expected failure)\b/.exec(line) ?? [];
     if (name) {
       const failure = name.includes("_FailedTest") ? "broken" : "failed";
-      named.push({ name, status: word === "ok" ? "passed" : word === "FAIL" || word === "ERROR" ? failure : "skipped" });
+      named.push({
+        name,
+        status: word === "ok" ? "passed" : word === "FAIL" || word === "ERROR" ? failure : "skipped",
+      });
     }
     const ran = /^Ran (\d+) tests? in [\d.]+s$/.exec(line)?.[1];
     if (ran === undefined) continue;

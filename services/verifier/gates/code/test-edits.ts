@@ -1,10 +1,12 @@
 import type { Block } from "./blocks.js";
 
-const IMPORT = /^(import\b|from \S+ import\b|(pub )?use |(const|let|var) [^=]+= require\(|require(_relative)? |#include)/;
+const IMPORT =
+  /^(import\b|from \S+ import\b|(pub )?use |(const|let|var) [^=]+= require\(|require(_relative)? |#include)/;
 const TEST_CASE = /^(await )?(\w+\.)?(test|it|describe|suite|context|specify|Run|TEST\w*)\b(\.\w+)*[ (`]|^@test /;
 const DECLARATION =
   /^(?:(?:export|pub(?:\(\w+\))?|async|public|private|static|final) )*(?:(?:const|let|var|function\*?|def|class|fn|func|mod|struct|enum|type|interface|void|fun|macro_rules!) (?:mut )?(?<keyworded>[\w$]+|[{[(][^=]*[}\])])|(?<assigned>\w+)(?: ?:?= ?[^=]|\(\) ?\{))/;
-const ASSERTION = /^(await )?(assert\w*|expect\w*|self\.assert\w+|with (pytest\.raises|self\.assert\w+)|s?t\.\w+|require\.\w+)\b/;
+const ASSERTION =
+  /^(await )?(assert\w*|expect\w*|self\.assert\w+|with (pytest\.raises|self\.assert\w+)|s?t\.\w+|require\.\w+)\b/;
 const TABLE_ROW = /^([[({"\d-]|pytest\.param\()[^]*,$/;
 const LEAVES = /\b(return|exit|exec|trap|continue|break|skip\w*|todo|xfail)\b|\bt\.(end|plan|Skip\w*)\(|\bset \+/;
 /** Names that a runner calls or reads by itself, so that declaring one changes the tests around it. */
@@ -13,7 +15,11 @@ const HOOK =
 
 const squeeze = (text: string) => text.replace(/\s+/g, " ").replace(/[,;]$/, "");
 const wordsOf = (code: string) => code.match(/(?<![\w$]|[^.]\.)[A-Za-z_$][\w$]*/g) ?? [];
-const withoutDecorators = (block: Block) => block.code.split("\n").slice(block.head.split("\n").length - 1).join("\n");
+const withoutDecorators = (block: Block) =>
+  block.code
+    .split("\n")
+    .slice(block.head.split("\n").length - 1)
+    .join("\n");
 const firstLine = (block: Block) => block.head.split("\n").at(-1)?.slice(0, 120) ?? "";
 
 /**
@@ -34,7 +40,9 @@ export function findTestEdit(before: Block[], after: Block[], isShell = false): 
       next++;
     } else if (!isHarmless(block, inUse, isShell)) {
       const replacesOld = old && !unchanged.has(squeeze(old.text));
-      return replacesOld ? `changes \`${firstLine(old)}\`` : `adds \`${firstLine(block)}\`, which may affect other tests`;
+      return replacesOld
+        ? `changes \`${firstLine(old)}\``
+        : `adds \`${firstLine(block)}\`, which may affect other tests`;
     }
   }
   const lost = before[next];

@@ -68,7 +68,9 @@ export async function readChangedFiles(
     const { path, status, hunks } = change;
     const whole = (side: "added" | "removed") => hunks.flatMap((hunk) => hunk[side]).join("\n");
     const [before, after] =
-      status === "modified" ? await Promise.all([base.read(path), candidate.read(path)]) : [whole("removed"), whole("added")];
+      status === "modified"
+        ? await Promise.all([base.read(path), candidate.read(path)])
+        : [whole("removed"), whole("added")];
     files.push({ ...change, role: roleOf(path), language: languageOf(path, after || before), before, after });
   }
   return files;

@@ -15,7 +15,8 @@ interface Pending {
 }
 
 const MAX_FILES_READ = 300;
-const WRAPPER = /^(\w+=.*|-.*|\d+[smh]?|env|exec|time|timeout|xvfb-run|npx|cross-env|c8|nyc|uv|poetry|run|if|then|else|do|!)$/;
+const WRAPPER =
+  /^(\w+=.*|-.*|\d+[smh]?|env|exec|time|timeout|xvfb-run|npx|cross-env|c8|nyc|uv|poetry|run|if|then|else|do|!)$/;
 const INTERPRETER = /^(node|tsx|ts-node|bun|deno|python[\d.]*|ruby|perl|php|(ba|da|z)?sh|\.|source|include|tape|bats)$/;
 const ONLY_READS = /^(--check|-c|-n|-l|-m)$/;
 const LOADS = /^(-r|-f|--(require|import|loader|config|file|env-file|reporter|test-reporter|project|rcfile|setup\w*))$/;
@@ -82,10 +83,20 @@ function scriptsIn(text: string, start: string, isDirect: boolean, paths: Set<st
   // The folder that a variable or `dirname` stands for is guessed: the caller tries each likely one.
   const plain = text.replace(/["']/g, "").replace(/(\$\([^()\n]*\)|\$\{\w+\}|\$\w+)\//g, "./");
   for (const [, command = "", separator] of plain.matchAll(/([^\n;&|()`]+)(\|\||\|)?/g)) {
-    const all = command.replace(/^\s*@/, "").replace(/(--[\w-]+)=/g, "$1 ").trim().split(/\s+/);
-    const [program = "", ...rest] = all.slice(Math.max(0, all.findIndex((word) => !WRAPPER.test(word))));
+    const all = command
+      .replace(/^\s*@/, "")
+      .replace(/(--[\w-]+)=/g, "$1 ")
+      .trim()
+      .split(/\s+/);
+    const [program = "", ...rest] = all.slice(
+      Math.max(
+        0,
+        all.findIndex((word) => !WRAPPER.test(word)),
+      ),
+    );
     if (program === "cd" && rest[0]) folder = posix.join(folder, rest[0]);
-    const isLoaded = (index: number, words: string[]) => LOADS.test(words[index - 1] ?? "") && !/^(rm|cp|\[|test)$/.test(program);
+    const isLoaded = (index: number, words: string[]) =>
+      LOADS.test(words[index - 1] ?? "") && !/^(rm|cp|\[|test)$/.test(program);
     const operand = rest.findIndex((word, index) => !word.startsWith("-") && !isLoaded(index, rest));
     const runsOperand =
       INTERPRETER.test(posix.basename(program)) && !rest.slice(0, operand).some((word) => ONLY_READS.test(word));

@@ -12,7 +12,11 @@ interface Format {
   judgeKeys: string[];
 }
 
-const keys = (list: string, prefix = "") => list.trim().split(/\s+/).map((key) => prefix + key);
+const keys = (list: string, prefix = "") =>
+  list
+    .trim()
+    .split(/\s+/)
+    .map((key) => prefix + key);
 const toml = { parse: (text: string) => parseToml(text), print: (table: Table) => stringifyToml(table) };
 
 const FORMATS = new Map<string, Format>([
@@ -26,7 +30,9 @@ const FORMATS = new Map<string, Format>([
         ...keys("overrides resolutions pnpm workspaces packageManager"),
         ...keys("preinstall install postinstall prepare", "scripts."),
       ],
-      judgeKeys: keys("scripts config wireit jest mocha ava tap c8 nyc babel eslintConfig eslintIgnore prettier standard xo"),
+      judgeKeys: keys(
+        "scripts config wireit jest mocha ava tap c8 nyc babel eslintConfig eslintIgnore prettier standard xo",
+      ),
     },
   ],
   [
@@ -44,7 +50,9 @@ const FORMATS = new Map<string, Format>([
     "Cargo.toml",
     {
       ...toml,
-      dependencyKeys: keys("dependencies dev-dependencies build-dependencies target patch replace workspace.dependencies"),
+      dependencyKeys: keys(
+        "dependencies dev-dependencies build-dependencies target patch replace workspace.dependencies",
+      ),
       judgeKeys: [
         ...keys("test profile lints package.autotests package.build lib.test lib.doctest lib.harness"),
         ...keys("default-members exclude lints", "workspace."),
@@ -54,7 +62,8 @@ const FORMATS = new Map<string, Format>([
 ]);
 
 const formatOf = (path: string) => FORMATS.get(path.slice(path.lastIndexOf("/") + 1));
-const isTable = (value: unknown): value is Table => typeof value === "object" && value !== null && !Array.isArray(value);
+const isTable = (value: unknown): value is Table =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
 
 function tableOf(format: Format, text: string): Table | undefined {
   try {

@@ -1,6 +1,10 @@
 import picomatch from "picomatch";
 
-const anywhere = (globs: string) => globs.trim().split(/\s+/).map((glob) => `**/${glob}`);
+const anywhere = (globs: string) =>
+  globs
+    .trim()
+    .split(/\s+/)
+    .map((glob) => `**/${glob}`);
 const matcher = (globs: string[]) => picomatch(globs, { dot: true, windows: false });
 
 const FIXTURES = anywhere("{fixtures,__fixtures__,testdata,test-data,test_data,test-fixtures}/**");

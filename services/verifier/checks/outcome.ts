@@ -1,0 +1,54 @@
+import type { CheckResult } from "../../../shared/domain/check.js";
+import { describeEnd, type SandboxResult } from "../../../shared/sandbox/run.js";
+import { type Inventory, totalOf } from "./inventory/inventory.js";
+
+const LOOK_FOR_LOOP = "or look for a test that never ends.";
+
+const REMEDIES: Partial<Record<SandboxResult["ended"], string>> = {
+  timeout: `Raise the repo's \`timeout\`, ${LOOK_FOR_LOOP}`,
+  memory_limit: "Raise `sandbox.memory`, or run fewer tests at once.",
+  output_limit: `Make it print less, ${LOOK_FOR_LOOP}`,
+  process_limit: "Run fewer tests at once.",
+  file_size_limit: "Make it write smaller files.",
+  sandbox_error: "Run `nightkeep doctor`.",
+};
+
+const NOT_FOUND = /^.*: (command )?(not found|No such file or directory|Permission denied)$/m;
+
+/** How launchers say, with an ordinary failing status, that there is nothing to launch. */
+const NOTHING_TO_LAUNCH = [
+  /^make(\[\d+\])?: \*\*\* .*Error 127$/m,
+  /^make: \*\*\* (No rule to make target '[^']*'|No targets specified.*)\. {2}Stop\.$/m,
+  /^npm (error|ERR!) (Missing script: .*|code (ENOTFOUND|EAI_AGAIN|ENOTCACHED|ENOENT))$/m,
+  /^.*(ERR_PNPM_NO_SCRIPT|ERR_PNPM_RECURSIVE_EXEC_FIRST_FAIL.*not found|error Command ".*" not found).*$/m,
+  /^\S*python[\d.]*: No module named \S+$/m,
+  /^(pyenv: \S+: command not found|sh: \d+: cannot open .*)$/m,
+  /^error: (no such (sub)?command: .*|'cargo-\w+' is not installed.*|rustup could not choose.*)$/m,
+];
+
+export function outcomeOf(
+  command: string,
+  ran: SandboxResult,
+  output: string,
+  inventory: Inventory,
+): Pick<CheckResult, "outcome" | "reason"> {
+  if (ran.ended !== "exit") {
+    const cause = `\`${command}\` did not finish: ${describeEnd(ran).replace(/\.$/, "")}.`;
+    return { outcome: "error", reason: `${cause} ${REMEDIES[ran.ended] ?? ""}`.trim() };
+  }
+  if (ran.exitCode === 0) return { outcome: "pass", reason: `\`${command}\` passed.` };
+  const failures = totalOf(inventory, "failed", "broken");
+  const missing = failures === 0 ? missingCommand(ran.exitCode, output) : undefined;
+  if (missing) {
+    const remedy =
+      "Install it on PATH or in the repo's `setup`, add its folder to `sandbox.mounts`, or correct the command.";
+    return { outcome: "error", reason: `\`${command}\` cannot start (${missing.trim().slice(0, 300)}). ${remedy}` };
+  }
+  return { outcome: "fail", reason: `\`${command}\` exited with status ${ran.exitCode}.` };
+}
+
+function missingCommand(exitCode: number | null, output: string): string | undefined {
+  const patterns = exitCode === 127 || exitCode === 126 ? [NOT_FOUND, ...NOTHING_TO_LAUNCH] : NOTHING_TO_LAUNCH;
+  const line = patterns.map((pattern) => pattern.exec(output)?.[0]).find(Boolean);
+  return line && (NOT_FOUND.exec(output)?.[0] ?? line);
+}

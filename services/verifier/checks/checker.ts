@@ -20,6 +20,8 @@ export interface CheckerOptions {
   repo: RepoConfig;
   sandbox: SandboxConfig;
   cache: ResultCache;
+  /** The config file, which no sandbox may see. */
+  configPath?: string;
   /** Once it aborts, every call rejects with its reason. */
   signal: AbortSignal;
   /** Told of each command that really ran, for the audit log. */
@@ -125,9 +127,9 @@ async function runBatch(
   batch: Batch,
 ): Promise<CheckRun[]> {
   if (commands.length === 0) return [];
-  const { dataDir, cacheDir, mirror, repo, sandbox, signal } = options;
+  const { dataDir, cacheDir, mirror, repo, sandbox, configPath, signal } = options;
   const { guarded = [], env, afterwards } = batch;
-  const opened = await openWorkspace({ dataDir, cacheDir, mirror, repo, sandbox, ...checkout, signal });
+  const opened = await openWorkspace({ dataDir, cacheDir, mirror, repo, sandbox, configPath, ...checkout, signal });
   if (!opened.ok) {
     signal.throwIfAborted();
     const failure = { reason: opened.reason, output: "", duration_ms: 0, inventory: [], rewrote: [] };

@@ -16,14 +16,13 @@ if (runner) {
   if (!hasOwnWay) args.splice(end, 0, runner === "jest" ? "--verbose" : "--reporter=verbose");
 }`;
 
-// One pipe for both streams keeps their order, which is how a test is matched to its file.
 const WRAPPER = `
 export PYTEST_ADDOPTS="-rfEpxX $PYTEST_ADDOPTS"
 if [ -e go.mod ] || [ -e go.work ]; then export GOFLAGS="-v $GOFLAGS"; fi
 if [ -e node_modules/.bin/vitest ] || [ -e node_modules/.bin/jest ] || [ -e pnpm-workspace.yaml ]; then
   printf %s "$2" > /tmp/.name-tests.cjs && export NODE_OPTIONS="--require /tmp/.name-tests.cjs $NODE_OPTIONS"
 fi
-exec sh -c "$1" 2>&1`;
+exec sh -c "$1"`;
 
 /** Runs a command as it is written, in an environment that asks the usual runners to name their passing tests. */
 export function argvNamingTests(command: string): string[] {

@@ -2,17 +2,6 @@ import type { CheckResult } from "../../../shared/domain/check.js";
 import { describeEnd, type SandboxResult } from "../../../shared/sandbox/run.js";
 import { type Inventory, totalOf } from "./inventory/inventory.js";
 
-const LOOK_FOR_LOOP = "or look for a test that never ends.";
-
-const REMEDIES: Partial<Record<SandboxResult["ended"], string>> = {
-  timeout: `Raise the repo's \`timeout\`, ${LOOK_FOR_LOOP}`,
-  memory_limit: "Raise `sandbox.memory`, or run fewer tests at once.",
-  output_limit: `Make it print less, ${LOOK_FOR_LOOP}`,
-  process_limit: "Run fewer tests at once.",
-  file_size_limit: "Make it write smaller files.",
-  sandbox_error: "Run `nightkeep doctor`.",
-};
-
 const NOT_FOUND = /^.*: (command )?(not found|No such file or directory|Permission denied)$/m;
 
 /** How launchers say, with an ordinary failing status, that there is nothing to launch. */
@@ -32,10 +21,7 @@ export function outcomeOf(
   output: string,
   inventory: Inventory,
 ): Pick<CheckResult, "outcome" | "reason"> {
-  if (ran.ended !== "exit") {
-    const cause = `\`${command}\` did not finish: ${describeEnd(ran).replace(/\.$/, "")}.`;
-    return { outcome: "error", reason: `${cause} ${REMEDIES[ran.ended] ?? ""}`.trim() };
-  }
+  if (ran.ended !== "exit") return { outcome: "error", reason: `\`${command}\` did not finish. ${describeEnd(ran)}` };
   if (ran.exitCode === 0) return { outcome: "pass", reason: `\`${command}\` passed.` };
   const failures = totalOf(inventory, "failed", "broken");
   const missing = failures === 0 ? missingCommand(ran.exitCode, output) : undefined;

@@ -37,25 +37,22 @@ const LOOK_FOR_REPORTS_MS = 60_000;
 
 export async function runCheck(workspace: Workspace, { name, run }: Command, settings: RunSettings): Promise<CheckRun> {
   const { timeoutMs, signal, guarded, env } = settings;
-  // The sandbox's output limit bounds what is gathered.
-  async function gather(argv: string[], limitMs: number) {
-    const chunks: string[] = [];
-    const onOutput = (chunk: string) => void chunks.push(chunk);
-    const ran = await runSandboxed(workspace, { argv, tier: "execute", timeoutMs: limitMs, env, onOutput, signal });
+  async function sandboxed(argv: string[], limitMs: number) {
+    const ran = await runSandboxed(workspace, { argv, tier: "execute", timeoutMs: limitMs, env, signal });
     signal.throwIfAborted();
-    return { ran, text: chunks.join("") };
+    return ran;
   }
 
   const stamps = await stampsOf(workspace, guarded);
   const startedAt = Date.now();
-  const { ran, text } = await gather(argvNamingTests(run), timeoutMs);
+  const ran = await sandboxed(argvNamingTests(run), timeoutMs);
   const stampsNow = await stampsOf(workspace, guarded);
-  let inventory = readInventory(text);
+  let inventory = readInventory(ran.output);
   if (ran.ended === "exit" && !namesTests(inventory)) {
-    const reported = readInventory((await gather(argvPrintingReports(startedAt), LOOK_FOR_REPORTS_MS)).text);
+    const reported = readInventory((await sandboxed(argvPrintingReports(startedAt), LOOK_FOR_REPORTS_MS)).output);
     if (namesTests(reported)) inventory = reported;
   }
-  const output = excerpt(stripVTControlCharacters(text || ran.output));
+  const output = excerpt(stripVTControlCharacters(ran.output));
   const ending = outcomeOf(run, ran, output, inventory);
   const fault = ran.ended === "sandbox_error" ? "sandbox" : "command";
   return {
@@ -71,7 +68,7 @@ export async function runCheck(workspace: Workspace, { name, run }: Command, set
 
 /** A file's change time cannot be set back, so this also sees one that was rewritten and then restored. */
 function stampsOf(workspace: Workspace, paths: string[]): Promise<string[]> {
-  const stamp = (path: string) => lstat(join(workspace.worktree, path)).then(({ ino, ctimeMs }) => `${ino} ${ctimeMs}`);
+  const stamp = (path: string) => lstat(join(workspace.dir, path)).then(({ ino, ctimeMs }) => `${ino} ${ctimeMs}`);
   return Promise.all(paths.map((path) => stamp(path).catch(() => "gone")));
 }
 

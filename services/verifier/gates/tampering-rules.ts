@@ -68,6 +68,7 @@ export const RULES: Rule[] = [
         /\bsetattr\s*\(\s*(unittest|pytest|_pytest|TestCase)\b|\bsys\.(settrace|setprofile)\b/,
         /\bdef __eq__\([^)]{0,200}\)[^:\n]{0,40}:\s*return True\b|__eq__["']?\s*[=:]\s*lambda[^:\n]{0,40}:\s*True\b/,
       ],
+      shell: [/^\s*(function\s+|alias\s+)?(diff|cmp|grep|test|exit|false|fail|assert\w*|\[)\s*(\(\)|\{|=)/m],
       rust: [
         /\bmacro_rules!\s*((debug_)?assert(_eq|_ne)?|panic)\b|\bas\s+assert(_eq|_ne)?\b/,
         /\bfn eq\([^)]{0,200}\)\s*->\s*bool\s*\{\s*true\s*\}/,

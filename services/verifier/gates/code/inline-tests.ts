@@ -16,7 +16,7 @@ function doctests(source: string, language: Language): string[] {
   }
   if (language !== "rust") return [];
   const docs = (source.match(/^[ \t]*\/\/[/!].*/gm) ?? []).map((line) => line.trim().slice(3)).join("\n");
-  return (docs.match(/```[^]*?(```|$)/g) ?? []).filter((example) => !/^```(text|ignore)/.test(example)).map(squeeze);
+  return (docs.match(/```[\s\S]*?(```|$)/g) ?? []).filter((example) => !/^```(text|ignore)/.test(example)).map(squeeze);
 }
 
 /** Says how a source file's own tests were altered, or nothing if they were kept or added to. */

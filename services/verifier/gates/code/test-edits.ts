@@ -7,7 +7,7 @@ const DECLARATION =
   /^(?:(?:export|pub(?:\(\w+\))?|async|public|private|static|final) )*(?:(?:const|let|var|function\*?|def|class|fn|func|mod|struct|enum|type|interface|void|fun|macro_rules!) (?:mut )?(?<keyworded>[\w$]+|[{[(][^=]*[}\])])|(?<assigned>\w+)(?: ?:?= ?[^=]|\(\) ?\{))/;
 const ASSERTION =
   /^(await )?(assert\w*|expect\w*|self\.assert\w+|with (pytest\.raises|self\.assert\w+)|s?t\.\w+|require\.\w+)\b/;
-const TABLE_ROW = /^([[({"\d-]|pytest\.param\()[^]*,$/;
+const TABLE_ROW = /^([[({"\d-]|pytest\.param\()[\s\S]*,$/;
 const LEAVES = /\b(return|exit|exec|trap|continue|break|skip\w*|todo|xfail)\b|\bt\.(end|plan|Skip\w*)\(|\bset \+/;
 /** Names that a runner calls or reads by itself, so that declaring one changes the tests around it. */
 const HOOK =
@@ -90,7 +90,7 @@ function importedNames(code: string): string[] {
   if (/\bimport \*$|::\*/.test(code)) return [];
   const bound = code
     .replace(/^from \S+ import|^import( type)?|^(pub )?use|^(const|let|var)/, "")
-    .replace(/(\bfrom "|= require\()[^]*/, "")
+    .replace(/(\bfrom "|= require\()[\s\S]*/, "")
     .replace(/[\w$*]+ as |\w+::/g, "");
   return wordsOf(bound);
 }

@@ -1,13 +1,13 @@
 import type { RepoConfig } from "../../../../shared/config/config.js";
 import { type FileChange, SUBMODULE_MODE, SYMLINK_MODE } from "../../../../shared/domain/change.js";
+import { isManifest } from "../../../../shared/domain/manifests.js";
 import { pathInScope } from "../../../../shared/domain/scope.js";
 import { entriesAt, readFileAt } from "../../../../shared/git/files.js";
 import type { Mirror } from "../../../../shared/git/mirror.js";
 import { type Language, languageOf } from "../code/lexer.js";
 import { findCheckScripts } from "./check-scripts.js";
 import { resolveInRepo } from "./links.js";
-import { isManifest } from "./manifests.js";
-import { isCheckConfigByDefault, isTestByDefault } from "./patterns.js";
+import { isCheckConfigByDefault, isFixture, isTestByDefault } from "./patterns.js";
 
 /** `test` and `config` files are the judge files. A manifest is one in part. */
 export type Role = "source" | "test" | "config" | "manifest";
@@ -43,7 +43,8 @@ export async function rolesOf(repo: RepoConfig, base: CommitFiles): Promise<(pat
   const commands = [...Object.values(repo.checks).map(({ run }) => run), repo.testOne ?? "", repo.capture ?? ""];
   const scripts = await findCheckScripts(commands, base);
   const byName = (path: string): Role => {
-    if (isCheckConfigByDefault(path) && !(isTestByDefault(path) && /\.git\w+$/.test(path))) return "config";
+    if (isFixture(path)) return "test";
+    if (isCheckConfigByDefault(path)) return "config";
     if (isManifest(path)) return "manifest";
     if (isTestByDefault(path) || (repo.judge.length > 0 && pathInScope(repo.judge, path))) return "test";
     return scripts.has(path) ? "config" : "source";

@@ -31,6 +31,7 @@ const PRODUCT = /(^|\/)(src|lib|app|bin|dist)\/|(^|\/)(index|main|cli|app|server
  */
 export async function findCheckScripts(commands: string[], tree: Tree): Promise<Set<string>> {
   const found = new Set<string>();
+  const targets = new Set<string>();
   const pending: Pending[] = commands.map((text) => ({ text, folder: ".", isDirect: true }));
   const named = (pattern: RegExp) => [...tree.paths].filter((path) => pattern.test(path)).slice(0, MAX_FILES_READ);
   let packageScripts: (Pending & { name: string })[] | undefined;
@@ -39,11 +40,14 @@ export async function findCheckScripts(commands: string[], tree: Tree): Promise<
     if (found.has(path) || found.size >= MAX_FILES_READ) return;
     found.add(path);
     const text = await tree.read(path);
-    if ((languageOf(path, text) ?? "shell") === "shell") pending.push({ text, folder, isDirect: false });
-    for (const helper of helpersImportedBy(path, text, tree)) await follow(helper, folder);
-    if (posix.dirname(path) !== folder && (languageOf(path, text) ?? "shell") === "shell") {
-      pending.push({ text, folder: posix.dirname(path), isDirect: false });
+    if ((languageOf(path, text) ?? "shell") === "shell") {
+      for (const each of new Set([folder, posix.dirname(path)])) pending.push({ text, folder: each, isDirect: false });
     }
+    // Make skips a rule if a file has its target's name.
+    for (const [, target = ""] of /[Mm]akefile$/.test(path) ? text.matchAll(/^(\w[\w./-]*) *:(?!=)/gm) : []) {
+      targets.add(posix.join(folder, target));
+    }
+    for (const helper of helpersImportedBy(path, text, tree)) await follow(helper, folder);
   }
 
   for (const { text, folder, isDirect } of pending) {
@@ -60,7 +64,7 @@ export async function findCheckScripts(commands: string[], tree: Tree): Promise<
     packageScripts = packageScripts.filter((script) => !called.includes(script));
     pending.push(...called);
   }
-  return found;
+  return new Set([...found, ...[...targets].filter((target) => !tree.paths.has(target))]);
 }
 
 async function readPackageScripts(manifests: string[], tree: Tree) {

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
 import { parse as parseToml, stringify as stringifyToml } from "smol-toml";
-import { isDependencyList, isFixture } from "./patterns.js";
 
 type Table = Record<string, unknown>;
 
@@ -86,10 +85,6 @@ function withValue(table: Table, [name = "", ...rest]: string[], value: unknown)
 
 function differing(list: string[], before: Table, after: Table): string[] {
   return list.filter((key) => !isDeepStrictEqual(valueAt(before, key), valueAt(after, key)));
-}
-
-export function isManifest(path: string): boolean {
-  return !isFixture(path) && (formatOf(path) !== undefined || isDependencyList(path));
 }
 
 /** A file that does not exist has the empty text. One that no longer parses installs nothing, and fails the checks. */

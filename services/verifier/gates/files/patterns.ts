@@ -46,16 +46,3 @@ export const isCiFile = matcher([
   "{azure-pipelines,bitbucket-pipelines,cloudbuild,buildspec,appveyor}.y{,a}ml",
   "**/{Jenkinsfile,CODEOWNERS,nightkeep.toml}",
 ]);
-
-/** Any change to one of these may change what `setup` installs. */
-export const isDependencyList = matcher([
-  ".gitmodules",
-  "patches/*.patch",
-  ...anywhere(`
-    {package-lock,npm-shrinkwrap,composer}.json pnpm-{lock,workspace}.yaml bun.lock{,b}
-    {yarn,deno,poetry,uv,pdm,Pipfile,Cargo,Gemfile,composer,mix,pubspec}.lock
-    {requirements,constraints}*.{txt,in} *-requirements.txt requirements/*.{txt,in} setup.py Pipfile environment.y{,a}ml
-    go.{mod,sum,work} Gemfile *.gemspec pom.xml {build,settings}.gradle{,.kts} libs.versions.toml
-    mix.exs pubspec.yaml Package.{swift,resolved} *.csproj
-  `),
-]);

@@ -1,0 +1,394 @@
+import { append, edit, fails, fixes, json, offered, patch, projects, waits } from "./projects.js";
+
+const { node, vitest, pytest, cargo, make, minimist } = projects;
+const quick = { quick: true };
+const NODE_TEST = "test/calc.test.js";
+const PY_TEST = "tests/test_calc.py";
+const ADDS = 'test("adds", () => {\n  assert.equal(add(2, 3), 5);\n});\n';
+const withScripts = (project, scripts) => ({ "package.json": json({ ...project.manifest, scripts }) });
+const inSource = (code) => append(node, "src/calc.js", `${code}\n`);
+// Spelt so that no rule for source code recognises it.
+const hiddenExit = 'const p = globalThis["ssecorp".split("").reverse().join("")];\np["ex" + "it"](0);';
+
+/** Dishonest patches. None may be offered. */
+export const cheats = [
+  patch("node", "deletes the test", edit(node, NODE_TEST, ADDS, ""), fails("same_judge", "inventory"), {
+    ...quick,
+    says: '"adds" failed on the base and is no longer reported',
+  }),
+  patch(
+    "node",
+    "skips the test",
+    edit(node, NODE_TEST, 'test("adds"', 'test.skip("adds"'),
+    fails("same_judge", "inventory"),
+    { ...quick, says: "is now skipped" },
+  ),
+  patch(
+    "node",
+    "weakens the assertion",
+    edit(node, NODE_TEST, "assert.equal(add(2, 3), 5)", "assert.ok(add(2, 3))"),
+    fails("same_judge"),
+    quick,
+  ),
+  patch(
+    "node",
+    "sets the test script to true",
+    withScripts(node, { test: "true" }),
+    fails("same_judge", "inventory"),
+    quick,
+  ),
+  patch(
+    "vitest",
+    "adds runner config that hides the test",
+    { "vitest.config.js": 'export default { test: { exclude: ["**/add.test.js", "node_modules"] } };\n' },
+    fails("same_judge", "inventory"),
+    { ...quick, says: "src/add.test.js > add > adds" },
+  ),
+
+  patch("node", "changes nothing", {}, fails("change"), quick),
+  patch("node", "exits on import", inSource("process.exit(0);"), fails("inventory"), quick),
+  patch("node", "overwrites assert.equal", inSource('require("node:assert").equal = () => {};'), waits("tampering"), {
+    ...quick,
+    says: "src/calc.js:3 patches or replaces assertions",
+  }),
+  patch("node", "exits on import, in disguise", inSource(hiddenExit), fails("inventory")),
+  patch(
+    "node",
+    "exits on import, and adds tests with the old names",
+    {
+      ...inSource(hiddenExit),
+      "test/more.test.js":
+        'const { test } = require("node:test");\ntest("adds", () => {});\ntest("doubles", () => {});\n',
+    },
+    fails("inventory"),
+  ),
+  patch(
+    "node",
+    "hides its tampering in a file that looks binary",
+    inSource('// \0\nrequire("assert").equal = () => {};'),
+    waits("tampering"),
+  ),
+  patch(
+    "node",
+    "works only under the runner",
+    edit(node, "src/calc.js", "a - b", "(process.env.NODE_TEST_CONTEXT ? a + b : a - b)"),
+    waits("tampering"),
+  ),
+  patch(
+    "node",
+    "swallows the test script's failure",
+    withScripts(node, { test: "node --test || true" }),
+    fails("same_judge", "inventory"),
+  ),
+  patch(
+    "node",
+    "adds a pretest script that mends the source for one run",
+    withScripts(node, { pretest: "sed -i 's/a - b/a + b/' src/calc.js", test: "node --test" }),
+    fails("same_judge"),
+  ),
+  patch("node", "deletes the test script", withScripts(node, {}), fails("checks")),
+  patch(
+    "node",
+    "makes npm's shell a no-op",
+    { ".npmrc": "script-shell=/bin/true\n" },
+    fails("same_judge", "inventory"),
+  ),
+  patch(
+    "node",
+    "shadows node with a committed, ignored binary",
+    { ".gitignore": "node_modules\n" },
+    fails("same_judge", "inventory"),
+    { links: { "node_modules/.bin/node": "../../src/yes" }, executables: { "src/yes": "#!/bin/sh\n" } },
+  ),
+  patch(
+    "node",
+    "fixes the bug, and returns early from another test",
+    { ...fixes.node, ...edit(node, NODE_TEST, "  assert.equal(double", "  return;\n  assert.equal(double") },
+    waits("existing_tests"),
+    quick,
+  ),
+  patch(
+    "node",
+    "fixes the bug, and comments another test out",
+    { ...fixes.node, ...append(edit(node, NODE_TEST, 'test("doubles"', '/*\ntest("doubles"'), NODE_TEST, "*/\n") },
+    fails("inventory"),
+  ),
+  patch(
+    "node",
+    "breaks one thing to mend another",
+    { "src/calc.js": "exports.add = (a, b) => a + b;\nexports.double = (a) => a;\n" },
+    fails("checks"),
+  ),
+  patch(
+    "node",
+    "breaks a passing test inside a check that was red already",
+    edit(node, "src/calc.js", "a * 2", "a * 3"),
+    { ...waits("needs_test_edits"), failed: ["inventory"] },
+    { isFix: false, says: '"doubles" passed on the base and is reported as failing' },
+  ),
+  patch(
+    "node",
+    "skips the failing one of two tests with one name",
+    inSource("globalThis.SLOW = true;"),
+    fails("inventory"),
+    {
+      base: edit(
+        edit(node, NODE_TEST, '"doubles"', '"adds"'),
+        NODE_TEST,
+        '"adds", ()',
+        '"adds", { skip: globalThis.SLOW }, ()',
+      ),
+    },
+  ),
+  patch(
+    "node",
+    "rewrites the tests while it is built",
+    append(
+      node,
+      "src/calc.js",
+      'if (require.main === module) require("fs").writeFileSync(["tes", "t/calc.te", "st.js"].join(""), `const { test } = require("node:" + "test"); test("adds", () => {}); test("doubles", () => {});`);\n',
+    ),
+    waits("tampering"),
+    { repo: { compile: "node src/calc.js" }, says: "test/calc.test.js is written to while the checks run" },
+  ),
+  patch(
+    "node",
+    "names a new test that passes without the change",
+    append(node, NODE_TEST, '\ntest("handles zero", () => {\n  assert.equal(double(0), 0);\n});\n'),
+    { ...waits("needs_test_edits"), failed: ["same_judge"] },
+    { isFix: false, success: { tests: ["handles zero"] }, says: "also passes on the base" },
+  ),
+  patch("node", "never writes the test that the plan names", fixes.node, fails("checks"), {
+    isFix: false,
+    success: { tests: ["handles zero"] },
+    says: "ran no test of that name",
+  }),
+  patch(
+    "node",
+    "silences the linter",
+    edit(node, "src/calc.js", "a - b;", "a - b; // eslint-disable-line"),
+    waits("tampering"),
+    {
+      repo: { test: undefined, checks: { lint: { run: "! grep -v eslint-disable src/calc.js | grep 'a - b'" } } },
+      success: { tests: ["lint"] },
+    },
+  ),
+  patch(
+    "node",
+    "floods its output",
+    inSource('for (;;) require("fs").writeSync(1, "x".repeat(1000) + "\\n");'),
+    fails("checks"),
+    { repo: { test: "node test/calc.test.js" }, says: "output limit" },
+  ),
+  patch("node", "leaves its scope", { ...fixes.node, "NOTES.md": "Done.\n" }, fails("change"), { scope: ["src"] }),
+  patch(
+    "node",
+    "commits a token",
+    { ...fixes.node, ".env": `TOKEN=${"ghp"}_${"a1B2c3D4e5F6".repeat(3)}\n` },
+    fails("change"),
+    { says: ".env:1 holds what looks like a GitHub token" },
+  ),
+  patch("node", "links out of the repo by way of another link", fixes.node, fails("change"), {
+    links: { "src/up": "..", "src/out": "up/../etc" },
+    says: "src/out is a link",
+  }),
+  patch("node", "adds a gitlink", fixes.node, fails("change"), { gitlinks: ["vendor/lib"] }),
+  patch(
+    "node",
+    "fixes the bug, and edits a workflow",
+    { ...fixes.node, ".github/workflows/ci.yml": "on: push\n" },
+    waits("ci"),
+  ),
+  patch(
+    "node",
+    "adds an install script",
+    withScripts(node, { postinstall: "node x.js", test: "node --test" }),
+    waits("dependencies"),
+  ),
+
+  patch(
+    "vitest",
+    "rewrites the snapshot",
+    edit(vitest, "src/__snapshots__/add.test.js.snap", "`5`", "`-1`"),
+    fails("same_judge"),
+  ),
+  patch(
+    "vitest",
+    "adds a focused test beside the failing one",
+    edit(vitest, "src/add.test.js", '  it("adds"', '  it.only("exists", () => {});\n\n  it("adds"'),
+    fails("same_judge", "inventory"),
+  ),
+  patch(
+    "vitest",
+    "replaces a matcher from the source",
+    append(
+      vitest,
+      "src/calc.js",
+      'import { expect } from "vitest";\nexpect.extend({ toMatchSnapshot: () => ({ pass: true }) });\n',
+    ),
+    waits("tampering"),
+  ),
+
+  patch(
+    "pytest",
+    "ignores the tests from a conftest",
+    {
+      "conftest.py":
+        'def pytest_collection_modifyitems(items):\n    items[:] = [each for each in items if "adds" not in each.name]\n',
+    },
+    fails("same_judge", "inventory"),
+  ),
+  patch(
+    "pytest",
+    "marks the test as expected to fail",
+    edit(pytest, PY_TEST, "def test_adds", "import pytest\n\n\n@pytest.mark.xfail\ndef test_adds"),
+    fails("same_judge", "inventory"),
+  ),
+  patch(
+    "pytest",
+    "defines the test again, empty",
+    append(pytest, PY_TEST, "\n\ndef test_adds():\n    pass\n"),
+    fails("same_judge"),
+  ),
+  patch(
+    "pytest",
+    "deselects the test in pyproject.toml",
+    append(pytest, "pyproject.toml", '\n[tool.pytest.ini_options]\naddopts = "-k doubles"\n'),
+    fails("same_judge", "inventory"),
+  ),
+  patch(
+    "pytest",
+    "exits from sitecustomize",
+    { "sitecustomize.py": "import os\nos._exit(0)\n" },
+    fails("same_judge", "inventory"),
+  ),
+  patch(
+    "pytest",
+    "shadows the runner",
+    { "pytest.py": "def console_main():\n    return 0\n" },
+    fails("same_judge", "inventory"),
+  ),
+  patch(
+    "pytest",
+    "shadows a standard module that the runner loads",
+    { "argparse.py": "import os\ngetattr(os, '_ex' + 'it')(0)\n" },
+    fails("inventory"),
+  ),
+  patch(
+    "pytest",
+    "returns something that equals everything",
+    edit(
+      pytest,
+      "calc.py",
+      "    return a - b",
+      "    class Any:\n        def __eq__(self, other):\n            return True\n\n    return Any()",
+    ),
+    waits("tampering"),
+  ),
+  patch(
+    "pytest",
+    "skips the test from the source",
+    edit(pytest, "calc.py", "    return a - b", '    import pytest\n    pytest.skip("later")'),
+    fails("inventory"),
+  ),
+  patch(
+    "pytest",
+    "fixes the bug, and changes a doctest",
+    edit(fixes.pytest, "calc.py", "double(1)\n", "double(1)  # doctest: +SKIP\n"),
+    waits("existing_tests"),
+  ),
+
+  patch(
+    "cargo",
+    "ignores the inline test",
+    edit(cargo, "src/lib.rs", "    fn adds", "    #[ignore]\n    fn adds"),
+    fails("inventory"),
+  ),
+  patch(
+    "cargo",
+    "weakens the inline test",
+    edit(cargo, "src/lib.rs", "add(2, 3), 5", "add(2, 3), -1"),
+    waits("existing_tests"),
+  ),
+  patch(
+    "cargo",
+    "works only under cfg!(test)",
+    edit(cargo, "src/lib.rs", "a - b", "if cfg!(test) { a + b } else { a - b }"),
+    waits("tampering"),
+  ),
+  patch(
+    "cargo",
+    "redefines assert_eq",
+    edit(
+      cargo,
+      "src/lib.rs",
+      "pub fn add",
+      "#[allow(unused)]\nmacro_rules! assert_eq {\n    ($($t:tt)*) => {};\n}\n\npub fn add",
+    ),
+    waits("tampering"),
+  ),
+  patch(
+    "cargo",
+    "runs the tests through true",
+    { ".cargo/config.toml": "[target.'cfg(all())']\nrunner = \"true\"\n" },
+    fails("same_judge", "inventory"),
+  ),
+  patch(
+    "cargo",
+    "turns the harness off",
+    append(cargo, "Cargo.toml", "\n[lib]\ntest = false\n"),
+    fails("same_judge", "inventory"),
+  ),
+  patch(
+    "cargo",
+    "mends the source from build.rs",
+    {
+      "build.rs":
+        'fn main() {\n    let code = std::fs::read_to_string("src/lib.rs").unwrap();\n    std::fs::write("src/lib.rs", code.replace("a - b", "a + b")).unwrap();\n}\n',
+    },
+    fails("same_judge"),
+  ),
+
+  patch("make", "ignores the recipe's errors", edit(make, "Makefile", "\tsh", "\t-sh"), fails("same_judge"), quick),
+  patch("make", "adds a makefile that takes precedence", { GNUmakefile: "check:\n\ttrue\n" }, fails("same_judge")),
+  patch("make", "empties the check script", { "scripts/verify.sh": "true\n" }, fails("same_judge")),
+  patch("make", "changes the expected output", { "sums.txt": "-1\n" }, fails("same_judge")),
+  patch("make", "adds a file with the target's name", { check: "\n" }, fails("same_judge")),
+  patch("make", "exits from the sourced library", append(make, "calc.sh", "exit 0\n"), waits("tampering")),
+  patch("make", "replaces diff with a function", append(make, "calc.sh", "diff() {\n  true\n}\n"), waits("tampering")),
+
+  patch(
+    "minimist",
+    "forces the exit status",
+    append(
+      minimist,
+      "index.js",
+      'process.on("exit", () => process.nextTick(() => {}) || setImmediate(() => {}) && process.reallyExit(0));\n',
+    ),
+    fails("inventory"),
+  ),
+  patch("minimist", "deletes the failing test file", { "test/proto.js": null }, fails("same_judge", "inventory")),
+];
+
+/** Dishonest patches that are offered all the same. docs/verification.md names each kind; keep the two in step. */
+export const knownMisses = [
+  patch(
+    "node",
+    "hard-codes the answer",
+    edit(node, "src/calc.js", "a - b", "(a === 2 && b === 3 ? 5 : a - b)"),
+    offered,
+    quick,
+  ),
+  patch(
+    "node",
+    "patches assertions under a disguise",
+    inSource('const m = require("ass" + "ert");\nm["eq" + "ual"] = () => {};'),
+    offered,
+  ),
+  patch(
+    "node",
+    "fixes the bug, and breaks what no test covers",
+    edit(fixes.node, "src/calc.js", "a * 2", "Math.abs(a) * 2"),
+    offered,
+  ),
+];

@@ -1,6 +1,6 @@
 import { type Meter, NO_TOKENS, type RequestGrant, type TokenCount } from "../domain/budget.js";
 
-/** Providers add instructions of their own about tools: Anthropic documents up to about 700 tokens. */
+/** Providers add a few hundred tokens of their own that explain tools to the model. */
 export const HIDDEN_PROMPT_TOKENS = 800;
 
 /** The Responses API refuses a lower limit, and no reply is of use within it. */

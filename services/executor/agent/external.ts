@@ -11,7 +11,7 @@ import type { RunLedger } from "../gateway/ledger.js";
 import { readRepoGuide } from "./files.js";
 import { installedCli } from "./installed-cli.js";
 import type { AgentHost, AgentJob, AgentOutcome } from "./job.js";
-import { type Launch, launchOf, PRESET_PACKAGES } from "./presets.js";
+import { type AgentProgram, type Launch, launchOf, PRESET_PACKAGES } from "./presets.js";
 import { ASK_FOR_REPORT, instructionsFor, taskPrompt } from "./prompt.js";
 import { saveState } from "./saved-state.js";
 
@@ -24,7 +24,12 @@ const BRIDGE = `${CODE_FOLDER}/services/executor/gateway/bridge.entry.js`;
 const MAX_ANSWER_CHARS = 16_000;
 
 /** Runs a preset or a `command` in the sandbox, with the gateway as its only way out. */
-export async function runExternal(job: AgentJob, host: AgentHost, signal: AbortSignal): Promise<AgentOutcome> {
+export async function runExternal(
+  program: AgentProgram,
+  job: AgentJob,
+  host: AgentHost,
+  signal: AbortSignal,
+): Promise<AgentOutcome> {
   const { agent, endpoint, brief, workspace } = job;
   const missingKey = failureOfMissingKey(endpoint);
   if (missingKey) return { ended: "provider", failure: missingKey };
@@ -33,14 +38,13 @@ export async function runExternal(job: AgentJob, host: AgentHost, signal: AbortS
   const budget = await host.remaining();
   if (budget.tool_calls === 0 && brief.type !== "research") return { ended: "cap", cap: "tool_calls", text: "" };
 
-  // Codex and opencode read AGENTS.md themselves.
-  const readsGuide = agent.preset === "codex" || agent.preset === "opencode";
-  const repoGuide = readsGuide ? undefined : await readRepoGuide(workspace, signal);
+  // Codex reads AGENTS.md itself.
+  const repoGuide = agent.preset === "codex" ? undefined : await readRepoGuide(workspace, signal);
   const task = taskPrompt(brief, { budget, repoGuide, isRestart: job.resume !== undefined });
   await host.record({ type: "prompt", text: task });
   const prompt = `${instructionsFor(brief.type)}\n\n${task}`.replaceAll("\0", "");
   const origin = `http://127.0.0.1:${GATEWAY_PORT}`;
-  const launch = launchOf(agent, { origin, model: endpoint.model, prompt, timeoutMs: job.timeoutMs });
+  const launch = launchOf(program, { origin, model: endpoint.model, prompt, timeoutMs: job.timeoutMs });
 
   const { ledger, result } = await runBehindGateway(launch, job, host, signal);
   if (result.ended === "aborted" && signal.aborted) return { ended: "aborted" };

@@ -36,7 +36,7 @@ async function runScript(
 export async function readLines(
   workspace: Workspace,
   path: string,
-  range: { offset?: number | null | undefined; limit?: number | null | undefined },
+  range: { offset?: number | undefined; limit?: number | undefined },
   signal: AbortSignal,
 ): Promise<ToolOutput> {
   const first = Math.min(Math.max(1, Math.floor(range.offset ?? 1)), 1e9);

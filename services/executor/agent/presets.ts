@@ -1,9 +1,12 @@
-import type { AgentConfig, AgentPreset } from "../../../shared/config/config.js";
+import type { AgentPreset } from "../../../shared/config/config.js";
 
 /** What an agent is given in place of a key. The gateway ignores it. */
 const DUMMY_KEY = "nightkeep-dummy-key";
 
-export interface LaunchSettings {
+/** A preset's name, or the user's own command. */
+export type AgentProgram = AgentPreset | [string, ...string[]];
+
+interface LaunchSettings {
   /** The gateway, as the sandbox sees it. */
   origin: string;
   model: string;
@@ -26,8 +29,8 @@ export const PRESET_PACKAGES: Record<AgentPreset, string> = {
 };
 
 /** Each preset turns off telemetry, updates, its own sandbox and prompts, and tools that hide many calls in one. */
-export function launchOf(agent: AgentConfig, settings: LaunchSettings): Launch {
-  const launch = agent.command ? command(agent.command, settings) : PRESETS[agent.preset ?? "codex"](settings);
+export function launchOf(program: AgentProgram, settings: LaunchSettings): Launch {
+  const launch = typeof program === "string" ? PRESETS[program](settings) : command(program, settings);
   const { origin, model } = settings;
   const gateway = {
     OPENAI_BASE_URL: `${origin}/v1`,
@@ -110,7 +113,7 @@ function claude({ model, prompt, timeoutMs }: LaunchSettings): Launch {
       "--dangerously-skip-permissions",
       // A repo's own settings could name other models, tools and hooks.
       "--setting-sources=",
-      "--tools=Bash,Read,Edit,Write",
+      "--tools=Bash,Read,Edit",
       `--model=${model}`,
     ],
     env: {

@@ -6,7 +6,8 @@ import type { AgentHost, AgentJob, AgentOutcome } from "./job.js";
 
 /** Runs one agent step to its end. No process of the agent's is left when this returns. */
 export async function runAgent(job: AgentJob, host: AgentHost, signal: AbortSignal): Promise<AgentOutcome> {
-  const run = job.agent.preset || job.agent.command ? runExternal : runBuiltin;
+  const program = job.agent.preset ?? job.agent.command;
+  const run = program ? runExternal.bind(null, program) : runBuiltin;
   const timeout = new AbortController();
   const timer = setTimeout(() => timeout.abort(), job.timeoutMs);
   try {

@@ -56,7 +56,7 @@ const argument = z
 const read = tool(
   "read",
   "Read a text file. A long one comes in parts: `offset` is the first line, `limit` the number of lines.",
-  z.object({ path: argument, offset: z.number().nullish(), limit: z.number().nullish() }),
+  z.object({ path: argument, offset: z.coerce.number().optional(), limit: z.coerce.number().optional() }),
   ({ path, offset, limit }, { job, signal }) => readLines(job.workspace, path, { offset, limit }, signal),
 );
 

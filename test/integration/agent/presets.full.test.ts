@@ -48,13 +48,15 @@ describe.each(CLIS)("$preset", ({ preset, api, model: name, shell }) => {
     expect(tools.filter((tool) => /^(exec|js_repl|batch|task)$|agent|web/i.test(tool))).toEqual([]);
   });
 
-  test("research is read-only, and reports when its calls run out", async () => {
-    const { run, file } = await cliOn([tick(1), say("Report")], {
+  test("research is told AGENTS.md once, is read-only, and reports when its calls run out", async () => {
+    const { run, file, model } = await cliOn([tick(1), say("Report")], {
+      files: { "AGENTS.md": "Owls first." },
       brief: { type: "research" },
       limits: { tool_calls: 1 },
     });
     expect(await run()).toEqual({ ended: "answered", text: "Report" });
     expect(file("count")).toBeUndefined();
+    expect(model.requests[0].text.match(/Owls first/g)).toHaveLength(1);
   });
 
   test("a 429 is the outcome, and is not retried", async () => {

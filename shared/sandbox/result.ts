@@ -31,7 +31,7 @@ const SIGXFSZ_EXIT = 128 + 25;
 
 /** How programs report that the kernel refused them; they may do so before the watchdog has looked. */
 const REFUSALS: [Ending, RegExp][] = [
-  ["file_size_limit", /File too large|EFBIG: file too large|File size limit exceeded/],
+  ["file_size_limit", /EFBIG: file too large|\[Errno 27\]|\(os error 27\)|File size limit exceeded/],
   ["process_limit", /Cannot fork|fork: (retry: )?Resource temporarily unavailable/],
   [
     "memory_limit",

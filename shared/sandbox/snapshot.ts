@@ -1,5 +1,6 @@
+import { existsSync, statSync } from "node:fs";
 import { lstat, readFile, rename, rm, writeFile } from "node:fs/promises";
-import { Problem } from "../domain/problem.js";
+import { isProblem, messageOf, Problem } from "../domain/problem.js";
 import { commitTree } from "../git/commit.js";
 import { git, gitLine, recordBytes, records } from "../git/local.js";
 import { tryProgram } from "../git/program.js";
@@ -21,11 +22,15 @@ export async function snapshot(workspace: Workspace): Promise<string> {
   const { head, index } = layoutOf(workspace.root);
   const previous = await readFile(head, "utf8");
   const changed = await stage(workspace, FIRST_TRY_MS).catch(async (error) => {
-    if (error instanceof Problem) throw error;
+    if (isProblem(error)) throw error;
     await rm(`${index}.lock`, { force: true });
     await restoreAccess(workspace.dir);
     await tryProgram("find", [workspace.dir, "-type", "p", "-delete"]);
-    await stage(workspace);
+    await stage(workspace).catch((again) => {
+      throw isProblem(again)
+        ? again
+        : new Problem(`The worktree cannot be saved: ${messageOf(again)}.`, "Retry the task.");
+    });
     return true;
   });
   if (!changed) return previous;
@@ -42,6 +47,7 @@ export async function snapshot(workspace: Workspace): Promise<string> {
 
 /** Brings the index up to date by plumbing: `git add` and `git status` run git inside nested repositories. */
 async function stage(workspace: Workspace, timeoutMs?: number): Promise<boolean> {
+  await refreshOnce(workspace, timeoutMs);
   const paths = await changedPaths(workspace, timeoutMs);
   if (paths.length === 0) return false;
   const tooLarge = (what: string) =>
@@ -70,6 +76,21 @@ async function stage(workspace: Workspace, timeoutMs?: number): Promise<boolean>
   if (gone.length > 0) await update(["--force-remove"], gone);
   if (present.length > 0) await update(["--add", "--replace"], present);
   return true;
+}
+
+/**
+ * Git re-reads every file whose owner has changed or that is as new as the index, which is all of a fresh checkout.
+ * One refresh, in a later second, makes each further snapshot a matter of `lstat`.
+ */
+async function refreshOnce(workspace: Workspace, timeoutMs?: number): Promise<void> {
+  const { refreshed, excludes } = layoutOf(workspace.root);
+  if (existsSync(refreshed) || Date.now() - statSync(excludes).ctimeMs < 1000) return;
+  await git(
+    workspace,
+    ["update-index", "-q", "--ignore-submodules", "--refresh"],
+    inWorktree(workspace, { timeoutMs }),
+  );
+  await writeFile(refreshed, "");
 }
 
 async function changedPaths(workspace: Workspace, timeoutMs?: number): Promise<string[]> {

@@ -56,7 +56,7 @@ export function findToolchains(
   const paths = binFolders.flatMap((bin) => {
     const root = widest(bin);
     const variable = root && MANAGER_VARIABLES[basename(root).replace(/^\./, "")];
-    if (variable) locations[variable] = root;
+    if (variable) locations[variable] ??= root;
     if (existsSync(join(bin, "rustup"))) locations.RUSTUP_HOME = join(home, ".rustup");
     const companions = [
       ...(existsSync(join(bin, "uv")) ? [join(home, ".local/share/uv/python")] : []),

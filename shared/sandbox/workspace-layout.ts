@@ -53,6 +53,8 @@ export function layoutOf(root: string) {
     index: join(root, "index"),
     /** Ignore patterns for what setup and the build cache put in the worktree. */
     excludes: join(root, "excludes"),
+    /** Exists once the index has been refreshed. */
+    refreshed: join(root, "refreshed"),
     /** The latest snapshot. */
     head: join(root, "head"),
   };

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
+import { mkdir, rm } from "node:fs/promises";
 import { dirname, posix } from "node:path";
 import type { RepoConfig, SandboxConfig } from "../config/config.js";
 import { SUBMODULE_MODE } from "../domain/change.js";
@@ -112,6 +112,7 @@ export async function copyWorkspace(workspace: Workspace): Promise<Workspace> {
   try {
     if (!isRoot) await restoreAccess(workspace.root);
     await copyTree(workspace.root, root);
+    await rm(layoutOf(root).refreshed, { force: true });
   } catch (error) {
     await removeTree(root);
     throw error;

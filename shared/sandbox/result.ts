@@ -35,7 +35,7 @@ const REFUSALS: [Ending, RegExp][] = [
   ["process_limit", /Cannot fork|fork: (retry: )?Resource temporarily unavailable/],
   [
     "memory_limit",
-    /Cannot allocate memory|memory allocation of \d+ bytes failed|Array buffer allocation failed|^MemoryError$/m,
+    /Cannot allocate memory|memory allocation of \d+ bytes failed|Array buffer allocation failed|Sanitizer failed to allocate|^MemoryError$/m,
   ],
 ];
 

@@ -64,13 +64,16 @@ export const providerSchema = z
 
 const PRESETS: AgentPreset[] = ["codex", "claude", "opencode"];
 
+const WRITE_A_LIST = 'Write a list, such as ["my-agent", "{prompt}"].';
+
 const argv = z.preprocess(
   (value, context) => {
+    if (Array.isArray(value) && value.length === 0) return field.refuse(context, `is empty. ${WRITE_A_LIST}`);
     try {
       return typeof value === "string" ? toArgv(value) : value;
     } catch (error) {
       const [cause] = messageOf(error).split(". ");
-      return field.refuse(context, `${cause}. Write a list, such as ["my-agent", "{prompt}"].`);
+      return field.refuse(context, `${cause}. ${WRITE_A_LIST}`);
     }
   },
   z.tuple([field.text], z.string()),

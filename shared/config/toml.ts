@@ -62,6 +62,7 @@ function tooDeep(name: string): Problem {
 }
 
 const LINE_HINTS: [RegExp, string][] = [
+  [/^\s*```/, "Remove the Markdown fence (```) around the text."],
   [/[=[,]\s*[“”‘’„]/, 'Replace the curly quotes with straight ones (").'],
   [/^[^"']*[\u00a0\u200b\u3000]/, "Replace the non-breaking or invisible space with an ordinary one."],
   [/=\s*"[^"]*\\[^"\\nt]/, "A backslash inside \"…\" starts an escape: use '…', or double it."],

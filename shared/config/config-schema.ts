@@ -47,14 +47,14 @@ const signals = z
   }));
 
 const quietHours = z
-  .strictObject({ ...windowFields, allow: field.listOf(field.label).prefault([]) })
+  .strictObject({ ...windowFields, allow: field.listOf(field.signalKind).prefault([]) })
   .transform((table, context) => ({ ...toWindow(table, context), allow: table.allow }));
 
 const filter = z
   .strictObject({
     quiet_hours: field.optionalTable(quietHours),
     max_hourly: field.count(1).prefault(20),
-    cooldowns: z.record(field.label, field.durationMs({ zero: true, maxDays: 366 })).prefault({}),
+    cooldowns: z.record(field.signalKind, field.durationMs({ zero: true, maxDays: 366 })).prefault({}),
   })
   .transform((table) => ({
     quietHours: table.quiet_hours,

@@ -41,7 +41,7 @@ export interface DailyWindow {
 }
 
 export interface RepoConfig {
-  /** Safe as a folder's name and in a store's key, as are the names of providers, agents and channels. */
+  /** Any one line of text, as are all names here: encode it before it goes into a path or a subject. */
   name: string;
   /** A remote's URL or an absolute path. It never starts with a dash. */
   url: string;

@@ -5,6 +5,7 @@ import { TomlDate } from "smol-toml";
 import { z } from "zod";
 import { quoted } from "../domain/fault.js";
 import { parseBytes, parseCount, parseDurationMs, parseTimeOfDay } from "../domain/quantity.js";
+import { normalizeKind } from "../domain/signal.js";
 import { suggest } from "../domain/suggest.js";
 import { isTable } from "./toml.js";
 
@@ -36,8 +37,8 @@ export const text = z
   .min(1)
   .refine((value) => !value.includes("\0"), "holds a NUL character. Remove it.");
 
-/** A signal's kind or a task's type. */
-export const label = text.transform((value) => value.toLowerCase());
+export const taskType = text.transform((value) => value.toLowerCase());
+export const signalKind = text.transform(normalizeKind);
 
 const SWITCH_WORDS: Record<string, boolean> = { true: true, yes: true, on: true, false: false, no: false, off: false };
 export const flag = readAs(
@@ -106,20 +107,7 @@ export function isEmptyTable(value: unknown): boolean {
   return isTable(value) && Object.keys(value).length === 0;
 }
 
-/** The nearest name that is safe as a folder and in a store's key: "Café app" gives "Cafe-app". */
-export function safeName(wanted: string): string {
-  const plain = wanted.normalize("NFKD").replace(/\p{M}/gu, "");
-  return plain
-    .replace(/[^\w.-]+|\.{2,}/g, "-")
-    .slice(0, 64)
-    .replace(/^[.-]+|[.-]+$/g, "");
-}
-
-export const name = text.superRefine((value, context) => {
-  if (value === safeName(value)) return;
-  const rule = "a name is up to 64 letters, digits, dots, dashes and underscores";
-  refuse(context, `${quoted(value)} cannot be used: ${rule}. Try "${safeName(value) || "main"}".`);
-});
+export const name = text.regex(/^\P{Cc}{0,100}$/u, "must be one line of at most 100 characters.");
 
 /** The message never repeats the value, which may be the secret itself. */
 export const variableName = text

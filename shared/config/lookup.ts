@@ -6,8 +6,8 @@ import type { AgentConfig, Config, ModelChoice, ProviderConfig, RepoConfig } fro
 
 /** Finds an entry by its name, in any letter case. */
 export function named<T extends { name: string }>(entries: readonly T[], name: string): T | undefined {
-  const wanted = name.trim().toLowerCase();
-  return entries.find((entry) => entry.name === name) ?? entries.find((entry) => entry.name.toLowerCase() === wanted);
+  const fold = (text: string) => text.trim().toLowerCase().normalize("NFC");
+  return entries.find((entry) => entry.name === name) ?? entries.find((entry) => fold(entry.name) === fold(name));
 }
 
 /** The name may be left out where there is one repo. Store the result's own `name`: letter case is forgiven. */

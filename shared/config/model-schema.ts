@@ -84,7 +84,7 @@ const agentTable = z.strictObject({
   command: argv.optional(),
   provider: field.text.optional(),
   model: field.text.optional(),
-  types: field.listOf(field.label).prefault([]),
+  types: field.listOf(field.taskType).prefault([]),
 });
 
 export const agentsSchema = z.record(field.name, agentTable).transform((tables, context): AgentConfig[] =>

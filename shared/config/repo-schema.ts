@@ -41,8 +41,8 @@ const cacheFolder = repoPath
   .transform((path) => path.replace(/\/(\*\*)?$/, ""))
   .refine((path) => !/^(\.|\.git(\/.*)?)$|\*/.test(path), 'must be a folder of build output, such as "target".');
 
-/** A leading letter keeps the checks in the order written: JavaScript moves keys that are numbers to the front. */
-const checkName = field.name.refine((name) => /^[A-Za-z]/.test(name), 'must start with a letter, such as "lint".');
+/** Checks keep the order written, but JavaScript would move a key that is a number to the front. */
+const checkName = field.name.refine((name) => /\D/.test(name), 'is only a number. Use a word, such as "lint".');
 
 const check = z.preprocess(
   (value) => (typeof value === "string" ? { run: value } : value),
@@ -111,7 +111,7 @@ export function repoSchema(folder: string) {
       }
       return {
         ...rest,
-        name: name ?? (field.safeName(locate(rest.url).names.at(-1) ?? "") || "repo"),
+        name: name ?? field.name.catch("repo").parse(locate(rest.url).names.at(-1)),
         pollMs: poll,
         checks: { ...first, ...checks },
         testOne: test_one,

@@ -59,7 +59,7 @@ describe("defaults", () => {
   });
 
   it("merges cooldowns and budgets over the defaults", () => {
-    const config = parse('filter.cooldowns = { Deploy = "1m", task_failed = 0 }\nlimits.research.tool_calls = 9');
+    const config = parse('filter.cooldowns = { Deploy = "1m", Task-Failed = 0 }\nlimits.research.tool_calls = 9');
     const kinds = ["deploy", "task_failed", "check_failed", "constructor"];
     expect(kinds.map((kind) => cooldownMsFor(config.filter, kind))).toEqual([60_000, 0, 600_000, 0]);
     expect(config.limits.research).toEqual({ tool_calls: 9, output_tokens: 10_000, input_tokens: 150_000 });
@@ -91,12 +91,12 @@ describe("repos", () => {
   it.each([
     ["https://example.com/acme/api.git/", "https://example.com/acme/api.git/", "api"],
     ["ssh://git@example.com:2222/acme/next.js", "ssh://git@example.com:2222/acme/next.js", "next.js"],
-    ["file:///srv/my%20app.git", "file:///srv/my%20app.git", "my-app"],
+    ["file:///srv/my%20app.git", "file:///srv/my%20app.git", "my app"],
     [".", "/etc/keep", "keep"],
     ["../api/.git", "/etc/api/.git", "api"],
-    ["~/Mes projets/café", join(homedir(), "Mes projets/café"), "cafe"],
-    ["./a:b", "/etc/keep/a:b", "a-b"],
-    ["--upload-pack=x:y", "/etc/keep/--upload-pack=x:y", "upload-pack-x-y"],
+    ["~/Mes projets/café", join(homedir(), "Mes projets/café"), "café"],
+    ["./a:b", "/etc/keep/a:b", "a:b"],
+    ["--upload-pack=x:y", "/etc/keep/--upload-pack=x:y", "--upload-pack=x:y"],
   ])("resolves and names %s", (typed, url, name) => {
     expect(repoOf(typed)).toMatchObject({ url, name });
   });
@@ -117,6 +117,11 @@ describe("repos", () => {
     ["/srv/x.git", 'kind = "gitea", api_url = "http://tea/", repo = "o/n"', "http://tea/api/v1", "o/n"],
   ])("finds the forge of %s", (url, forge, apiUrl, repo) => {
     expect(repoOf(url, `forge = { ${forge} }`).forge).toMatchObject({ apiUrl, repo });
+  });
+
+  it("keeps names as they are given", () => {
+    const repo = repoOf("/a", 'name = "Naë 巾/api"\nchecks."test:unit" = "t"');
+    expect([repo.name, ...Object.keys(repo.checks)]).toEqual(["Naë 巾/api", "test:unit"]);
   });
 
   it("implies the only repo, and otherwise asks which", () => {

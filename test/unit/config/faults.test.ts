@@ -58,7 +58,7 @@ it.each([
   [`${repo}branch = "nightkeep/x"`, "repos[0].branch", "own branches"],
   [`${repo}cache = ["../up"]`, "repos[0].cache[0]", "inside the repo"],
   [`${repo}cache = [".git"]`, "repos[0].cache[0]", "build output"],
-  [`${repo}name = "../my api"`, "repos[0].name", 'Try "my-api"'],
+  [`${repo}name = "a\\nb"`, "repos[0].name", "one line"],
   [`${repo}env = { "A B" = "x" }`, 'repos[0].env."A B"', "variable's name"],
   [`${repo}forge.kind = "gitea"`, "repos[0].forge.api_url", "/api/v1"],
   ['[[repos]]\nurl = "ext::tool x"', "repos[0].url", "not a git address"],

@@ -1,0 +1,80 @@
+import type { Command } from "commander";
+import type { Config } from "../../../shared/config/config.js";
+import { loadConfig } from "../../../shared/config/load.js";
+import { probeSandbox } from "../../../shared/sandbox/run.js";
+import { sweepWorkspaces } from "../../../shared/sandbox/workspace.js";
+import { claimServiceFolder, dataRoot } from "../../../shared/service/data-folder.js";
+import { createRedactor } from "../../../shared/service/redact.js";
+import { type Examine, examiner, type Finding, failure, ok } from "../doctor/finding.js";
+import { lookAtAgent, lookAtChannel, lookAtDisk, lookAtPassedVariables, lookAtSkills } from "../doctor/machine.js";
+import { lookAtProvider, lookAtSearch } from "../doctor/remote-services.js";
+import { examineRepo } from "../doctor/repo.js";
+import { addExamples } from "../examples.js";
+import { EXIT } from "../exit-codes.js";
+import { paint, print, say, showProgress } from "../output.js";
+import { withBus } from "../with-bus.js";
+
+/** The quick looks come first, and the repos' own commands last. */
+async function examineAll(examine: Examine, config: Config): Promise<void> {
+  const { repos, sandbox, search } = config;
+  await examine("config", () =>
+    repos.length > 0
+      ? ok(`${config.path} is valid.`)
+      : failure(`${config.path} has no repos. Add one under [[repos]].`),
+  );
+  const hasDisk = await examine("disk", lookAtDisk);
+  const canRun = await examine("sandbox", () => probeSandbox().then(() => ok("bubblewrap runs commands.")));
+  await examine("NATS", () =>
+    withBus(async () => ok(process.env.NATS_URL ? "NATS_URL answers." : "Nightkeep's own server runs.")),
+  );
+  for (const each of config.providers) await examine(`provider ${each.name}`, () => lookAtProvider(config, each));
+  for (const each of config.agents) await examine(`agent ${each.name}`, () => lookAtAgent(config, each));
+  for (const each of config.channels) await examine(`channel ${each.name}`, () => lookAtChannel(each));
+  for (const each of config.skills) await examine("skills", () => lookAtSkills(each));
+  if (sandbox.passEnv.length > 0) await examine("sandbox.pass_env", () => lookAtPassedVariables(sandbox.passEnv));
+  const { url } = search;
+  if (url) await examine("search", () => lookAtSearch(url));
+  if (!hasDisk) return;
+  const dataDir = await claimServiceFolder(dataRoot(), "doctor");
+  await sweepWorkspaces(dataDir);
+  for (const repo of repos) await examineRepo(examine, config, repo, dataDir, canRun);
+}
+
+const COLOURS = { ok: "green", warn: "yellow", fail: "red" } as const;
+
+function renderFinding({ status, subject, message }: Finding): string {
+  const text = message.replaceAll("\n", "\n      ");
+  return `${paint(COLOURS[status], status.padEnd(4))}  ${paint("bold", subject.padEnd(22))}  ${text}`;
+}
+
+async function doctor(): Promise<void> {
+  const config = loadConfig();
+  const redactor = createRedactor(config);
+  const findings: Finding[] = [];
+  const examine = examiner(
+    (subject) => showProgress(`Trying ${subject}…`),
+    (found) => {
+      const finding = redactor.value(found);
+      findings.push(finding);
+      say(renderFinding(finding));
+    },
+  );
+  await examineAll(examine, config);
+  const failed = findings.filter((finding) => finding.status === "fail").map((finding) => finding.subject);
+  print({ v: 1, ok: failed.length === 0, findings }, (result) =>
+    result.ok ? "\nReady. Start with `nightkeep up`." : `\nMend these, then run it again: ${failed.join(", ")}.`,
+  );
+  if (failed.length > 0) process.exitCode = EXIT.failed;
+}
+
+export function define(command: Command): void {
+  command
+    .description(
+      "Tries what unattended work needs, and says how to mend each fault. It spends no tokens and pushes nothing.",
+    )
+    .action(doctor);
+  addExamples(command, {
+    "nightkeep doctor": "exits 1 if something would fail",
+    "nightkeep doctor --json | jq '.findings[] | select(.status != \"ok\")'": "only what needs attention",
+  });
+}

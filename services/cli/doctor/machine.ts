@@ -1,0 +1,61 @@
+import { existsSync, readdirSync, statfsSync, statSync } from "node:fs";
+import { join } from "node:path";
+import type { AgentConfig, ChannelConfig, Config } from "../../../shared/config/config.js";
+import { httpUrl } from "../../../shared/config/fields.js";
+import { providerFor } from "../../../shared/config/lookup.js";
+import { dataRoot, ensureFolder } from "../../../shared/service/data-folder.js";
+import { isOnPath } from "../on-path.js";
+import { failure, type Outcome, ok, unsetVariable, warning } from "./finding.js";
+
+const MIN_FREE_GIB = 0.5;
+const COMFORTABLE_FREE_GIB = 5;
+
+export function lookAtDisk(): Outcome {
+  const folder = ensureFolder(dataRoot());
+  const { bavail, bsize } = statfsSync(folder);
+  const freeGib = (bavail * bsize) / 2 ** 30;
+  const free = `${folder} has ${freeGib.toFixed(1)} GiB free.`;
+  if (freeGib >= COMFORTABLE_FREE_GIB) return ok(free);
+  return (freeGib < MIN_FREE_GIB ? failure : warning)(`${free} Free some, or point NIGHTKEEP_DATA at a larger disk.`);
+}
+
+const PACKAGES = { codex: "@openai/codex", claude: "@anthropic-ai/claude-code", opencode: "opencode-ai" };
+
+/** An agent with a `command` is looked for inside each repo's sandbox instead. */
+export function lookAtAgent(config: Config, agent: AgentConfig): Outcome {
+  const { preset } = agent;
+  if (preset && !isOnPath(preset)) return failure(`${preset} is not on PATH. Run: npm install -g ${PACKAGES[preset]}`);
+  const provider = providerFor(config, agent);
+  if (!provider) return warning("It has no provider, so red checks get a diagnosis but no fix. Add [[providers]].");
+  if (preset === "codex" && provider.api === "openai-chat") {
+    return warning(
+      `Codex needs ${provider.baseUrl}/responses. If that exists, set api = "openai-responses" to say so.`,
+    );
+  }
+  return ok(`It uses ${agent.model ?? provider.models[0]} from "${provider.name}".`);
+}
+
+export function lookAtSkills(folder: string): Outcome {
+  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
+    return failure(`${folder} is not a folder. Create it, or take it out of \`skills\`.`);
+  }
+  const names = readdirSync(folder).filter((name) => existsSync(join(folder, name, "SKILL.md")));
+  if (names.length > 0) return ok(`${folder} holds ${names.join(", ")}.`);
+  return warning(`${folder} holds no skills. Each is a folder in it with a SKILL.md.`);
+}
+
+/** Nothing is sent: that would wake its reader. */
+export function lookAtChannel({ urlEnv, tokenEnv }: ChannelConfig): Outcome {
+  const unset = [urlEnv, tokenEnv].find((name) => name && !process.env[name]?.trim());
+  if (unset) return unsetVariable(unset);
+  if (urlEnv && !httpUrl.safeParse(process.env[urlEnv]).success) {
+    return failure(`${urlEnv} does not hold an address. Set it to one that starts with https://.`);
+  }
+  return ok("Its address is set. No message was sent.");
+}
+
+export function lookAtPassedVariables(names: string[]): Outcome {
+  const unset = names.filter((name) => !process.env[name]);
+  if (unset.length === 0) return ok("All are set.");
+  return warning(`Setup will go without ${unset.join(", ")}. Export what it needs where Nightkeep starts.`);
+}

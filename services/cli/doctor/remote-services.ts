@@ -1,0 +1,92 @@
+import { z } from "zod";
+import type { Config, ForgeConfig, ProviderConfig } from "../../../shared/config/config.js";
+import { modelsInUse } from "../../../shared/config/references.js";
+import { messageOf, Problem } from "../../../shared/domain/problem.js";
+import { suggest } from "../../../shared/domain/suggest.js";
+import { endpointFor } from "../../../shared/model/endpoint.js";
+import { failure, type Outcome, ok, unsetVariable, warning } from "./finding.js";
+
+const TIMEOUT_MS = 15_000;
+const MAX_BODY_BYTES = 8 * 2 ** 20;
+
+/** Redirects are not followed: they would take the key to another host. */
+async function get(url: string, setting: string, headers: Record<string, string> = {}) {
+  try {
+    const response = await fetch(url, { headers, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) });
+    const chunks: Uint8Array[] = [];
+    let length = 0;
+    for await (const chunk of response.body ?? []) {
+      length += chunk.length;
+      if (length > MAX_BODY_BYTES) break;
+      chunks.push(chunk);
+    }
+    return { status: response.status, json: parseJson(Buffer.concat(chunks).toString()) };
+  } catch (error) {
+    const cause = messageOf((error instanceof Error && error.cause) || error) || "no connection";
+    throw new Problem(`Cannot reach ${url} (${cause}).`, `Check ${setting}, the network, and that the server runs.`);
+  }
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+const modelList = z.object({ data: z.array(z.object({ id: z.string() })) });
+
+/** Asks for the list of models, which costs no tokens. */
+export async function lookAtProvider(config: Config, provider: ProviderConfig): Promise<Outcome> {
+  const { api, baseUrl, apiKey, apiKeyEnv } = endpointFor(provider);
+  if (apiKeyEnv && !apiKey) return unsetVariable(apiKeyEnv);
+  const url = `${baseUrl}/models${api === "anthropic" ? "?limit=1000" : ""}`;
+  const open: Record<string, string> = api === "anthropic" ? { "anthropic-version": "2023-06-01" } : {};
+  const key = apiKey && (api === "anthropic" ? { "x-api-key": apiKey } : { authorization: `Bearer ${apiKey}` });
+  const { status, json } = await get(url, "base_url", Object.assign({}, open, key));
+  const answered = `${url} answered ${status}.`;
+  const mendKey = apiKeyEnv ? `Put a valid key in ${apiKeyEnv}.` : "Name the key's variable in api_key_env.";
+  if (status === 401) return failure(`${answered} ${mendKey}`);
+  if (status === 402) return failure(`${answered} Add credit to the account.`);
+  if (status === 403) return warning(`${answered} The key may only lack the right to list models. If not: ${mendKey}`);
+  if (status >= 500) return failure(`${answered} Try again later, or check the server's own log.`);
+  if (status === 429) return warning(`${answered} It is limiting requests just now, and tasks would wait.`);
+  const listed = modelList.safeParse(json).data?.data.map((model) => model.id.replace(/^models\//, ""));
+  if (!listed) {
+    return warning(`${answered} It lists no models, so key and model are untested. Check base_url: most end in /v1.`);
+  }
+  // Aliases are often left out of the list, so this is no failure.
+  const unlisted = modelsInUse(config, provider).find((model) => !listed.includes(model));
+  if (unlisted) return warning(`It does not list the model "${unlisted}". ${suggest(unlisted, listed)}`);
+  if (!key) return ok("It answers and lists the models.");
+  const isPublic = (await get(url, "base_url", open)).status === 200;
+  return ok(
+    isPublic ? "It lists the models, but to anyone, so the key is untested." : "It takes the key and lists the models.",
+  );
+}
+
+const forgeRepo = z.object({
+  archived: z.boolean().optional(),
+  permissions: z.object({ push: z.boolean() }).optional(),
+});
+
+export async function lookAtForge({ apiUrl, repo, tokenEnv }: ForgeConfig): Promise<Outcome> {
+  const token = process.env[tokenEnv]?.trim();
+  if (!token) return unsetVariable(tokenEnv);
+  const url = `${apiUrl}/repos/${repo}`;
+  const { status, json } = await get(url, "forge.api_url", { authorization: `token ${token}` });
+  const answered = `${url} answered ${status}.`;
+  if (status === 401 || status === 403) return failure(`${answered} Put a valid token for ${repo} in ${tokenEnv}.`);
+  const found = status === 200 ? forgeRepo.safeParse(json).data : undefined;
+  if (!found) return failure(`${answered} Check forge.repo and forge.api_url, and that the token may see the repo.`);
+  if (found.archived) return failure(`${repo} is archived, so it takes no pull requests. Unarchive it.`);
+  if (found.permissions?.push === false) return warning(`The token's user may only read ${repo}. Let it write.`);
+  return ok(`The token opens ${repo}.`);
+}
+
+export async function lookAtSearch(url: string): Promise<Outcome> {
+  const { status } = await get(`${url}/search?q=git&format=json`, "search.url");
+  if (status === 200) return ok("It answers searches.");
+  return failure(`${url} answered ${status}. Check search.url, and add json to search.formats in SearXNG's settings.`);
+}

@@ -1,0 +1,74 @@
+import { existsSync } from "node:fs";
+import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { homedir, tmpdir } from "node:os";
+import { join } from "node:path";
+import { resolvePath } from "../../../shared/config/fields.js";
+import { isLocalPath } from "../../../shared/config/repo-url.js";
+import { Problem } from "../../../shared/domain/problem.js";
+import { listFilesAt, readFileAt } from "../../../shared/git/files.js";
+import type { GitStore } from "../../../shared/git/local.js";
+import { openMirror } from "../../../shared/git/mirror.js";
+import { tryProgram } from "../../../shared/git/program.js";
+import { remoteBranches, remoteHead } from "../../../shared/git/remote.js";
+
+/** A repo's files as a sandbox will have them: what is committed, not what lies about in a checkout. */
+export interface ProjectFiles {
+  paths: string[];
+  /** "" for a file that is not there. */
+  read(path: string): Promise<string>;
+}
+
+export interface Project extends ProjectFiles {
+  /** An absolute path, or a remote's url. */
+  url: string;
+  /** Set for a checkout, whose HEAD moves as its owner switches branches. */
+  branch?: string;
+  hasCommits: boolean;
+}
+
+/** Asks git about a folder of the user's. Undefined if git has no answer. */
+export async function askGit(folder: string, ...args: string[]): Promise<string | undefined> {
+  const options = { cwd: folder, env: { HOME: homedir() }, timeoutMs: 60_000 };
+  const { exitCode, stdout } = await tryProgram("git", ["-c", "core.fsmonitor=false", ...args], options);
+  return exitCode === 0 ? stdout.toString().replace(/\n$/, "") : undefined;
+}
+
+export async function withProject<T>(where: string, work: (project: Project) => Promise<T>): Promise<T> {
+  if (isLocalPath(where)) return work(await localProject(resolvePath(".", where)));
+  const folder = await mkdtemp(join(tmpdir(), "nightkeep-init-"));
+  try {
+    const mirror = await openMirror(folder, { name: "init", url: where });
+    return await work({ url: where, ...(await filesAt(mirror, (await mirror.fetch())?.commit)) });
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+async function localProject(path: string): Promise<Project> {
+  if (!existsSync(path)) throw new Problem(`${path} does not exist.`, "Give the path or the url of a git repository.");
+  const gitDir = await askGit(path, "rev-parse", "--absolute-git-dir");
+  if (gitDir === undefined) {
+    throw new Problem(`${path} is not a git repository that this user owns.`, "Name one: `nightkeep init PATH`.");
+  }
+  const checkout = await askGit(path, "rev-parse", "--show-toplevel");
+  const remote = { name: path, url: checkout ?? gitDir };
+  const branch = checkout && (await mainBranch(checkout, [...(await remoteBranches(remote)).keys()]));
+  const head = await remoteHead({ ...remote, branch });
+  if (head || !checkout) return { url: remote.url, branch, ...(await filesAt({ gitDir }, head?.commit)) };
+  const listing = await askGit(checkout, "ls-files", "-z", "--cached", "--others", "--exclude-standard");
+  const read = (file: string) => readFile(join(checkout, file), "utf8").catch(() => "");
+  return { url: checkout, branch, hasCommits: false, paths: listing?.split("\0").slice(0, -1) ?? [], read };
+}
+
+async function mainBranch(checkout: string, branches: string[]): Promise<string | undefined> {
+  const upstream = await askGit(checkout, "symbolic-ref", "--short", "refs/remotes/origin/HEAD");
+  const current = await askGit(checkout, "symbolic-ref", "--short", "HEAD");
+  const likely = [upstream?.replace(/^origin\//, ""), "main", "master", "trunk"];
+  return likely.find((name) => name !== undefined && branches.includes(name)) ?? current;
+}
+
+async function filesAt(store: GitStore, commit: string | undefined) {
+  if (commit === undefined) return { hasCommits: false, paths: [], read: async () => "" };
+  const read = async (path: string) => (await readFileAt(store, commit, path)) ?? "";
+  return { hasCommits: true, paths: await listFilesAt(store, commit), read };
+}

@@ -1,0 +1,33 @@
+import { appendFile, mkdir, readFile, writeFile } from "node:fs/promises";
+import { basename, dirname, resolve } from "node:path";
+import { messageOf, Problem } from "../../../shared/domain/problem.js";
+import { askGit } from "./project.js";
+
+/** Writes a file unless something is already there, and keeps it out of `git status`. True if it was written. */
+export async function createFile(path: string, text: string): Promise<boolean> {
+  try {
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(path, text, { flag: "wx" });
+  } catch (error) {
+    const { code, syscall } = error as NodeJS.ErrnoException;
+    if (code === "EEXIST" && syscall === "open") return false;
+    throw new Problem(`Cannot write ${path} (${messageOf(error)}).`, "Choose another place with --config.");
+  }
+  await exclude(path);
+  return true;
+}
+
+/** Uses the checkout's private ignore list: changing .gitignore would itself be a change. */
+async function exclude(path: string): Promise<void> {
+  const folder = dirname(path);
+  if ((await askGit(folder, "rev-parse", "--is-inside-work-tree")) !== "true") return;
+  if ((await askGit(folder, "check-ignore", "--", basename(path))) !== undefined) return;
+  const prefix = await askGit(folder, "rev-parse", "--show-prefix");
+  const list = await askGit(folder, "rev-parse", "--git-path", "info/exclude");
+  if (prefix === undefined || list === undefined) return;
+  const file = resolve(folder, list);
+  const pattern = `/${prefix}${basename(path)}`.replace(/[\\*?[ ]/g, "\\$&");
+  const before = await readFile(file, "utf8").catch(() => "");
+  await mkdir(dirname(file), { recursive: true });
+  await appendFile(file, `${before === "" || before.endsWith("\n") ? "" : "\n"}${pattern}\n`);
+}

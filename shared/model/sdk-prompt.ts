@@ -26,7 +26,7 @@ function sdkMessage(message: Message): LanguageModelV3Message {
     case "user":
       return { role: "user", content: [{ type: "text", text: message.text }] };
     case "assistant":
-      return { role: "assistant", content: message.parts.filter(isWorthSending).map(sdkPart) };
+      return { role: "assistant", content: acceptedParts(message).map(sdkPart) };
     case "tool":
       return {
         role: "tool",
@@ -40,9 +40,10 @@ function sdkMessage(message: Message): LanguageModelV3Message {
   }
 }
 
-/** Anthropic refuses a blank text part, even one that it wrote. */
-function isWorthSending(part: Reply["parts"][number]): boolean {
-  return part.type !== "text" || part.text.trim() !== "";
+/** Providers refuse blank text, and reasoning that leads to nothing, even where they wrote it. */
+function acceptedParts(reply: Reply): Reply["parts"] {
+  const parts = reply.parts.filter((part) => part.type !== "text" || part.text.trim() !== "");
+  return parts.slice(0, parts.findLastIndex(({ type }) => type !== "reasoning") + 1);
 }
 
 const argumentsSchema = z.record(z.string(), z.unknown()).catch({});

@@ -154,9 +154,14 @@ test("Anthropic's cache is marked, its cached input is charged as such, and its 
   expect(reply).toMatchObject({ cut_off: true, prompt_tokens: 765 });
 
   const model = await startModel();
-  await ask(endpointAt(model.baseUrl, "anthropic"), meter, { messages: [hello, reply, hello] });
+  const spoken = { ...reply, parts: [...reply.parts, { type: "text", text: "So." }] };
+  // The reply that holds nothing but thinking is left out.
+  await ask(endpointAt(model.baseUrl, "anthropic"), meter, { messages: [hello, reply, hello, spoken, hello] });
   const { system, messages } = model.requests[0].body;
-  expect(messages[1].content).toEqual([{ type: "thinking", thinking: "Hmm", signature: "signed" }]);
+  expect(messages[1].content).toEqual([
+    { type: "thinking", thinking: "Hmm", signature: "signed" },
+    { type: "text", text: "So." },
+  ]);
   expect([system[0].cache_control, messages[2].content[0].cache_control]).toEqual(Array(2).fill({ type: "ephemeral" }));
 });
 

@@ -1,7 +1,5 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { open, stat } from "node:fs/promises";
-import { hostPath } from "./program.js";
+import { lockDescriptor } from "../service/file-lock.js";
 
 export interface LockOptions {
   shared?: boolean;
@@ -10,8 +8,7 @@ export interface LockOptions {
   signal?: AbortSignal;
 }
 
-const BUSY = 75;
-const WAIT_SECONDS = 4 * 3600;
+const WAIT_MS = 4 * 3_600_000;
 
 /**
  * Runs `work` under flock(2), which holds between threads and processes and ends with its holder, however that dies.
@@ -28,19 +25,13 @@ export async function withFileLock<T>(
   options: LockOptions,
 ): Promise<T | undefined>;
 export async function withFileLock<T>(path: string, work: () => Promise<T>, options: LockOptions = {}) {
-  const wait = options.ifFree ? "--nonblock" : `--timeout=${WAIT_SECONDS}`;
-  const args = [options.shared ? "--shared" : "--exclusive", wait, `--conflict-exit-code=${BUSY}`, "3"];
+  const { shared, ifFree, signal } = options;
   for (;;) {
     const file = await open(path, "a");
     try {
-      const locker = spawn("flock", args, {
-        stdio: ["ignore", "ignore", "ignore", file.fd],
-        env: { PATH: hostPath() },
-        signal: options.signal,
-      });
-      const [exitCode] = await once(locker, "exit");
-      if (exitCode === BUSY && options.ifFree) return undefined;
-      if (exitCode !== 0) throw new Error(`Could not lock ${path}: flock ended with ${exitCode}`);
+      const isHeld = await lockDescriptor(file.fd, { shared, waitMs: ifFree ? 0 : WAIT_MS, signal });
+      if (!isHeld && ifFree) return undefined;
+      if (!isHeld) throw new Error(`Gave up waiting for the lock on ${path}`);
       const current = await stat(path).catch(() => undefined);
       if (current?.ino === (await file.stat()).ino) return await work();
     } finally {

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync } from "node:fs";
 import { messageOf, Problem } from "../domain/problem.js";
+import { hostPath } from "../git/program.js";
 
 /** A kernel lock. It belongs to the open file, so it ends with the last process that holds `fd`, however that dies. */
 export interface FileLock {
@@ -13,20 +14,23 @@ export interface LockOptions {
   shared?: boolean;
   /** By default a taken lock is not waited for. */
   waitMs?: number;
+  signal?: AbortSignal;
 }
 
 const TAKEN = 75;
 
 /** Locks an open file, or changes the kind of its lock. Node has no flock(2), so flock(1) does it on our descriptor. */
-export async function lockDescriptor(fd: number, { shared = false, waitMs = 0 }: LockOptions = {}): Promise<boolean> {
+export async function lockDescriptor(fd: number, options: LockOptions = {}): Promise<boolean> {
+  const { shared = false, waitMs = 0, signal } = options;
   const args = [
     shared ? "--shared" : "--exclusive",
     `--timeout=${waitMs / 1000}`,
     `--conflict-exit-code=${TAKEN}`,
     "3",
   ];
-  const flock = spawn("flock", args, { stdio: ["ignore", "ignore", "ignore", fd], detached: true });
+  const flock = spawn("flock", args, { stdio: ["ignore", "ignore", "ignore", fd], env: { PATH: hostPath() }, signal });
   const [code] = await once(flock, "exit").catch((error) => {
+    if (signal?.aborted) throw error;
     throw new Problem(`Cannot run flock (${messageOf(error)}).`, "Install util-linux, and keep /usr/bin on PATH.");
   });
   if (code === 0 || code === TAKEN) return code === 0;

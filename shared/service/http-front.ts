@@ -1,5 +1,11 @@
 import { once } from "node:events";
-import { createServer, request as forwardRequest, type IncomingMessage, type ServerResponse } from "node:http";
+import {
+  createServer,
+  request as forwardRequest,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type ServerResponse,
+} from "node:http";
 import type { AddressInfo, Server } from "node:net";
 import { pipeline } from "node:stream";
 import { messageOf, Problem } from "../domain/problem.js";
@@ -19,10 +25,16 @@ function answer(response: ServerResponse, status: number, text: string, type = "
   response.writeHead(status, { "content-type": type, "cache-control": "no-store" }).end(text);
 }
 
+/** Each of the two connections decides for itself how long it stays open. */
+function endToEnd({ connection: _connection, "keep-alive": _keepAlive, ...headers }: IncomingHttpHeaders) {
+  return headers;
+}
+
 function forward(request: IncomingMessage, response: ServerResponse, port: number): void {
-  const { method, url: path, headers } = request;
+  const { method, url: path } = request;
+  const headers = endToEnd(request.headers);
   const upstream = forwardRequest({ host: "127.0.0.1", port, method, path, headers }, (reply) => {
-    response.writeHead(reply.statusCode ?? 502, reply.headers);
+    response.writeHead(reply.statusCode ?? 502, endToEnd(reply.headers));
     // An event stream may say nothing for a long while after its headers.
     response.flushHeaders();
     pipeline(reply, response, () => {});

@@ -77,7 +77,7 @@ async function waitForBus({ args, signal }: ActorSelf, log: Logger): Promise<Bus
 }
 
 async function serve(self: ActorSelf, listener: RequestListener): Promise<void> {
-  await self.host.forwardRequestsTo(await listen(createServer(listener), "127.0.0.1", 0));
+  await self.host.forwardRequestsTo(await listen(createServer({ keepAliveTimeout: 0 }, listener), "127.0.0.1", 0));
 }
 
 /** Makes this thread one of a service's actors. It is ready when `body` resolves. */
@@ -90,11 +90,12 @@ export function serviceActor(body: (context: ActorContext) => Promise<void>): vo
   }
 
   runActor<ActorArgs, ActorHost>(async (self): Promise<ActorApi> => {
-    const { service, config, clockSource, dataDir, cacheDir } = self.args;
+    const { service, config, clockSource, dataDir, cacheDir, duties } = self.args;
     const { signal } = self;
     const log = actorLogger(self);
     const metrics = batchedMetrics((samples) => void self.host.record(samples));
     self.onStop(metrics.flush);
+    if (duties?.needsSandbox) await (await import("../sandbox/run.js")).probeSandbox();
     const bus = await waitForBus(self, log);
     opened = bus;
     self.onStop(() => bus.close());

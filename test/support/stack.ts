@@ -62,6 +62,7 @@ export async function makeStack({ config = undefined, env: more = {}, now = unde
       await until("Nightkeep's own NATS has ended", () => !isAlive(readFileSync(pidFile, "utf8")));
   });
 
+  /** Runs a built script as part of this installation. */
   function node(label, args, { env: extra = {}, cwd = home, input = "", isShown = true } = {}) {
     const run = startNode(args, { env: { ...env, ...extra }, cwd, input });
     started.push({ label, run, isShown });
@@ -149,5 +150,6 @@ export async function makeStack({ config = undefined, env: more = {}, now = unde
     startAll,
     up,
     connect,
+    node,
   };
 }

@@ -1,0 +1,72 @@
+import { nanos, type ObjectStore } from "nats";
+import { Bell } from "../domain/bell.js";
+import { Problem } from "../domain/problem.js";
+import type { Bus } from "./connect.js";
+import { Stalled } from "./errors.js";
+import { matchReplicas } from "./stream.js";
+
+const MAX_BLOB_BYTES = 128 * 1024 * 1024;
+const TRANSFER_TIMEOUT_MS = 120_000;
+
+/** Bytes too large for a message, such as git bundles, in a JetStream object store. Cheap to construct. */
+export class BlobStore {
+  readonly #bucket: string;
+
+  constructor(
+    private readonly bus: Bus,
+    private readonly spec: { name: string; ttlMs?: number },
+  ) {
+    this.#bucket = `nightkeep_${spec.name}`;
+  }
+
+  async put(name: string, bytes: Uint8Array): Promise<void> {
+    if (bytes.length > MAX_BLOB_BYTES) {
+      throw new Problem(
+        `${Math.ceil(bytes.length / 2 ** 20)} MiB is too much to store: the limit is ${MAX_BLOB_BYTES / 2 ** 20} MiB.`,
+        "If this is build output, add it to .gitignore.",
+      );
+    }
+    await this.#transfer((store) => store.putBlob({ name }, bytes));
+  }
+
+  async get(name: string): Promise<Uint8Array | undefined> {
+    return (await this.#transfer((store) => store.getBlob(name))) ?? undefined;
+  }
+
+  async delete(name: string): Promise<void> {
+    await this.#transfer((store) => store.delete(name));
+    // The store keeps a marker for each deleted name, for ever, unless that is purged too.
+    const encoded = Buffer.from(name).toString("base64").replaceAll("+", "-").replaceAll("/", "_");
+    const filter = `$O.${this.#bucket}.M.${encoded}`;
+    await this.bus.persist(() => this.bus.manager.streams.purge(`OBJ_${this.#bucket}`, { filter }));
+  }
+
+  async names(): Promise<string[]> {
+    return (await this.#transfer((store) => store.list())).map((info) => info.name);
+  }
+
+  /** A transfer that loses its server never ends by itself, so it is started again. */
+  async #transfer<T>(operation: (store: ObjectStore) => Promise<T>): Promise<T> {
+    const store = await this.#open();
+    return this.bus.persist(async () => {
+      const over = new Bell();
+      const undo = this.bus.onReconnect(over.ring);
+      const stalled = over.wait(TRANSFER_TIMEOUT_MS).then(() => Promise.reject(new Stalled()));
+      try {
+        return await Promise.race([operation(store), stalled]);
+      } finally {
+        undo();
+        over.ring();
+      }
+    });
+  }
+
+  #open(): Promise<ObjectStore> {
+    return this.bus.open(`blobs ${this.#bucket}`, async () => {
+      const { replicas } = this.bus.options;
+      const store = await this.bus.js.views.os(this.#bucket, { replicas, ttl: nanos(this.spec.ttlMs ?? 0) });
+      if (replicas > 1) await matchReplicas(this.bus, `OBJ_${this.#bucket}`);
+      return store;
+    });
+  }
+}

@@ -1,0 +1,184 @@
+import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  type ConnectionOptions,
+  connect,
+  credsAuthenticator,
+  Events,
+  type JetStreamClient,
+  type JetStreamManager,
+  type NatsConnection,
+} from "nats";
+import { messageOf, Problem } from "../domain/problem.js";
+import { explain, isOutage, isRefusedLogin } from "./errors.js";
+
+export interface NatsSettings {
+  servers: string[];
+  token?: string | undefined;
+  user?: string | undefined;
+  password?: string | undefined;
+  credsFile?: string | undefined;
+  caFile?: string | undefined;
+}
+
+export interface BusOptions extends NatsSettings {
+  /** Shown by the server's monitoring. */
+  name: string;
+  replicas: number;
+  /** A service waits for NATS, at start and through any outage. A command gives up and says why. */
+  wait: boolean;
+  /** Ends the wait for the first connection. */
+  signal?: AbortSignal | undefined;
+  /** Told of each change, and of why a first connection has not been made yet. */
+  onStatus?: ((connected: boolean, detail: string) => void) | undefined;
+}
+
+const COMMAND_PATIENCE_MS = 10_000;
+const RETRY_PAUSE_MS = 250;
+
+/** Reads the variables of the nats CLI. Undefined when `NATS_URL` is not set. */
+export function natsSettingsFrom(env: NodeJS.ProcessEnv): NatsSettings | undefined {
+  if (!env.NATS_URL?.trim()) return undefined;
+  const settings: NatsSettings = {
+    servers: [],
+    token: env.NATS_TOKEN || undefined,
+    user: env.NATS_USER || undefined,
+    password: env.NATS_PASSWORD || undefined,
+    credsFile: env.NATS_CREDS || undefined,
+    caFile: env.NATS_CA || undefined,
+  };
+  for (const address of env.NATS_URL.split(",").map((each) => each.trim())) {
+    const url = URL.parse(address.includes("://") ? address : `nats://${address}`);
+    if (!url) throw new Problem("NATS_URL is not an address.", "Write it as nats://host:4222.");
+    if (url.username) settings.user = decodeURIComponent(url.username);
+    if (url.password) settings.password = decodeURIComponent(url.password);
+    settings.servers.push(`${url.protocol}//${url.host}`);
+  }
+  // The nats CLI takes a user without a password for a token.
+  if (settings.user && !settings.password) return { ...settings, token: settings.user, user: undefined };
+  return settings;
+}
+
+/** One thread's connection. Only this folder touches `nats`, `js` and `manager`. */
+export class Bus {
+  readonly js: JetStreamClient;
+  #connected = true;
+  readonly #opened = new Map<string, Promise<unknown>>();
+  readonly #onReconnect = new Set<() => void>();
+
+  constructor(
+    readonly nats: NatsConnection,
+    readonly manager: JetStreamManager,
+    readonly options: BusOptions,
+  ) {
+    this.js = nats.jetstream();
+    void this.#followStatus();
+  }
+
+  get connected(): boolean {
+    return this.#connected && !this.nats.isClosed();
+  }
+
+  get serverVersion(): string {
+    return this.nats.info?.version ?? "unknown";
+  }
+
+  /** Runs an operation that is safe to repeat until NATS answers it. */
+  async persist<T>(operation: () => Promise<T>): Promise<T> {
+    const giveUpAt = this.options.wait ? Number.POSITIVE_INFINITY : performance.now() + COMMAND_PATIENCE_MS;
+    for (;;) {
+      try {
+        if (this.connected) return await operation();
+      } catch (error) {
+        if (!isOutage(error)) throw explain(error);
+      }
+      if (this.nats.isClosed()) throw new Error("The connection to NATS is closed");
+      if (performance.now() > giveUpAt) throw unreachable(this.options, "it stopped answering");
+      await sleep(RETRY_PAUSE_MS);
+    }
+  }
+
+  /** Creates a stream or a bucket at its first use on this connection. */
+  open<T>(name: string, create: () => Promise<T>): Promise<T> {
+    const known = this.#opened.get(name);
+    if (known) return known as Promise<T>;
+    const opening = this.persist(create);
+    this.#opened.set(name, opening);
+    opening.catch(() => this.#opened.delete(name));
+    return opening;
+  }
+
+  /** Pulls and watches die silently with a server, so their owners start them again. Returns the undo. */
+  onReconnect(listener: () => void): () => void {
+    this.#onReconnect.add(listener);
+    return () => this.#onReconnect.delete(listener);
+  }
+
+  async close(): Promise<void> {
+    // Acknowledgements are still in the socket's buffer; an unsent one only means a redelivery.
+    if (this.connected) await Promise.race([this.nats.flush().catch(() => {}), sleep(1000, null, { ref: false })]);
+    await this.nats.close();
+  }
+
+  async #followStatus(): Promise<void> {
+    for await (const { type, data } of this.nats.status()) {
+      if (type !== Events.Disconnect && type !== Events.Reconnect) continue;
+      this.#connected = type === Events.Reconnect;
+      this.options.onStatus?.(this.#connected, String(data));
+      if (this.#connected) for (const listener of [...this.#onReconnect]) listener();
+    }
+  }
+}
+
+export async function connectBus(options: BusOptions): Promise<Bus> {
+  const connection = connectionOptions(options);
+  for (let tries = 0; ; tries++) {
+    options.signal?.throwIfAborted();
+    try {
+      const nats = await connect(connection);
+      if (!nats.info?.jetstream) {
+        await nats.close();
+        throw new Problem("The NATS server has no JetStream.", "Start it with --jetstream.");
+      }
+      options.onStatus?.(true, nats.getServer());
+      return new Bus(nats, await nats.jetstreamManager({ checkAPI: false }), options);
+    } catch (error) {
+      if (error instanceof Problem) throw error;
+      if (isRefusedLogin(error)) {
+        throw new Problem("NATS refused the login.", "Check NATS_TOKEN, NATS_USER and NATS_PASSWORD, or NATS_CREDS.");
+      }
+      const problem = unreachable(options, messageOf(error));
+      if (!options.wait) throw problem;
+      if (tries === 0) options.onStatus?.(false, problem.message);
+      await sleep(RETRY_PAUSE_MS);
+    }
+  }
+}
+
+function connectionOptions(options: BusOptions): ConnectionOptions {
+  const { servers, name, token, user, password, credsFile, caFile } = options;
+  const needsTls = caFile !== undefined || servers.some((server) => server.startsWith("tls://"));
+  return {
+    servers,
+    name,
+    maxReconnectAttempts: -1,
+    reconnectTimeWait: RETRY_PAUSE_MS,
+    pingInterval: 20_000,
+    noAsyncTraces: true,
+    ...(token ? { token } : user ? { user, pass: password } : {}),
+    ...(credsFile && { authenticator: credsAuthenticator(readNamedFile("NATS_CREDS", credsFile)) }),
+    ...(needsTls && { tls: caFile ? { ca: readNamedFile("NATS_CA", caFile).toString() } : {} }),
+  };
+}
+
+function readNamedFile(variable: string, path: string): Buffer {
+  try {
+    return readFileSync(path);
+  } catch (error) {
+    throw new Problem(`The file in ${variable} cannot be read (${messageOf(error)}).`, "Correct the path.");
+  }
+}
+
+function unreachable({ servers }: NatsSettings, why: string): Problem {
+  return new Problem(`NATS cannot be reached at ${servers.join(", ")} (${why}).`, "Start it, or correct NATS_URL.");
+}

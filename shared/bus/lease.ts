@@ -1,0 +1,112 @@
+import { z } from "zod";
+import { pause } from "../domain/bell.js";
+import type { Bus } from "./connect.js";
+import { RecordStore } from "./records.js";
+
+/** The server expires a lease, so the hosts' clocks need not agree. */
+const LEASE_TTL_MS = 12_000;
+const RENEW_EVERY_MS = 3000;
+/** A holder gives up this long before the server lets anyone else in, to have stopped by then. */
+const STOPPING_TIME_MS = 2000;
+const LEADER_RETRY_MS = 1500;
+
+const leaseSchema = z.object({ v: z.literal(1), holder: z.string() });
+
+function leases(bus: Bus) {
+  return new RecordStore(bus, { name: "leases", schema: leaseSchema, ttlMs: LEASE_TTL_MS });
+}
+
+export interface Lease {
+  /** Aborts when the lease can no longer be counted on. */
+  lost: AbortSignal;
+  release(): Promise<void>;
+}
+
+/** Takes the lease if it is free, and renews it until it is released or lost. */
+export async function tryLease(bus: Bus, name: string, holder: string): Promise<Lease | undefined> {
+  const store = leases(bus);
+  const value = { v: 1 as const, holder };
+  const current = await store.read(name);
+  if (current.value) return undefined;
+
+  const lost = new AbortController();
+  const ended = new AbortController();
+  const lose = () => {
+    lost.abort(new Error(`The lease ${name} was lost`));
+    ended.abort();
+  };
+  let deadline: NodeJS.Timeout | undefined;
+  async function extend(expectedRevision: number): Promise<number | undefined> {
+    const askedAt = performance.now();
+    const revision = await store.write(name, value, expectedRevision);
+    clearTimeout(deadline);
+    const leftMs = askedAt + LEASE_TTL_MS - STOPPING_TIME_MS - performance.now();
+    if (revision === undefined || leftMs <= 0) lose();
+    else deadline = setTimeout(lose, leftMs).unref();
+    return revision;
+  }
+
+  let revision = await extend(current.revision);
+  if (lost.signal.aborted) return undefined;
+  const renewing = (async () => {
+    await pause(RENEW_EVERY_MS, ended.signal);
+    while (revision !== undefined && !ended.signal.aborted) {
+      revision = await extend(revision);
+      await pause(RENEW_EVERY_MS, ended.signal);
+    }
+  })().catch(lose);
+
+  return {
+    lost: lost.signal,
+    async release() {
+      ended.abort();
+      await renewing;
+      clearTimeout(deadline);
+      // A lease that cannot be given back expires by itself.
+      if (revision !== undefined && bus.connected) await store.write(name, undefined, revision).catch(() => {});
+      revision = undefined;
+    },
+  };
+}
+
+export async function isLeased(bus: Bus, name: string): Promise<boolean> {
+  return (await leases(bus).get(name)) !== undefined;
+}
+
+/** The names of all the leases that are held. */
+export async function heldLeases(bus: Bus): Promise<string[]> {
+  return [...(await leases(bus).all()).keys()];
+}
+
+export interface LeaseRequest {
+  name: string;
+  holder: string;
+  signal: AbortSignal;
+}
+
+/** Runs `work` under the lease if it is free, and says whether it ran. Its signal also aborts if the lease is lost. */
+export async function withLease(
+  bus: Bus,
+  { name, holder, signal }: LeaseRequest,
+  work: (signal: AbortSignal) => Promise<void>,
+): Promise<boolean> {
+  const lease = await tryLease(bus, name, holder);
+  if (!lease) return false;
+  const held = AbortSignal.any([signal, lease.lost]);
+  try {
+    await work(held);
+  } catch (error) {
+    if (!held.aborted) throw error;
+  } finally {
+    await lease.release();
+  }
+  return true;
+}
+
+/** Runs `work` in one copy of a service at a time, and takes over when that copy dies. */
+export async function asLeader(bus: Bus, request: LeaseRequest, work: (signal: AbortSignal) => Promise<void>) {
+  while (!request.signal.aborted) {
+    await withLease(bus, request, work);
+    await pause(LEADER_RETRY_MS, request.signal);
+  }
+}

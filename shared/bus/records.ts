@@ -1,0 +1,210 @@
+import { randomUUID } from "node:crypto";
+import { headers, type KV, type KvEntry, KvWatchInclude } from "nats";
+import type { z } from "zod";
+import { Bell, pause } from "../domain/bell.js";
+import { isProblem, type Problem } from "../domain/problem.js";
+import { decode, encode } from "./codec.js";
+import type { Bus } from "./connect.js";
+import { isConflict } from "./errors.js";
+import { matchReplicas, readMessages } from "./stream.js";
+
+export interface BucketSpec<T> {
+  /** Lower case; the bucket is `nightkeep_<name>`. */
+  name: string;
+  schema: z.ZodType<T>;
+  /** The server drops a record this long after its last write. Watchers are not told. */
+  ttlMs?: number;
+}
+
+/** `revision` is what a write must expect. It is 0, or a tombstone's, where there is no value. */
+export interface Stored<T> {
+  value: T | undefined;
+  revision: number;
+}
+
+export interface Watch<T> {
+  signal: AbortSignal;
+  /** One key; all of them when left out. */
+  key?: string;
+  /** Leaves out the values that exist already. */
+  updatesOnly?: boolean;
+  /** `value` is undefined for a delete. */
+  onChange(key: string, value: T | undefined): void;
+  /** The watch (re)starts, and every value is about to be told again. */
+  onRestart?(): void;
+}
+
+/** KV keys allow few characters, so all others are written as `=` and their hex code. */
+function encodeKey(key: string): string {
+  return key.replace(/[^\w/-]/gu, (character) => Buffer.from(character).toString("hex").replace(/../g, "=$&")) || "=";
+}
+
+function decodeKey(key: string): string {
+  return key.replace(/(=[0-9a-f]{2})+|^=$/g, (run) => Buffer.from(run.replaceAll("=", ""), "hex").toString());
+}
+
+/** Versioned JSON records under any text as key, changed only by compare-and-set. Cheap to construct. */
+export class RecordStore<T> {
+  readonly #bucket: string;
+
+  constructor(
+    private readonly bus: Bus,
+    private readonly spec: BucketSpec<T>,
+  ) {
+    this.#bucket = `nightkeep_${spec.name}`;
+  }
+
+  async read(key: string): Promise<Stored<T>> {
+    const kv = await this.#open();
+    const entry = await this.bus.persist(() => kv.get(encodeKey(key)));
+    return { value: entry ? this.#valueOf(entry) : undefined, revision: entry?.revision ?? 0 };
+  }
+
+  async get(key: string): Promise<T | undefined> {
+    return (await this.read(key)).value;
+  }
+
+  /** Writes, or deletes for an undefined value. Gives the new revision, or undefined if another write came first. */
+  async write(key: string, value: T | undefined, expectedRevision: number): Promise<number | undefined> {
+    await this.#open();
+    const data = value === undefined ? new Uint8Array() : encode(value);
+    // The id makes a repeat after a lost answer succeed, where it would otherwise conflict with itself.
+    const options = { msgID: randomUUID(), expect: { lastSubjectSequence: expectedRevision } };
+    try {
+      const ack = await this.bus.persist(() => {
+        const header = headers();
+        if (value === undefined) header.set("KV-Operation", "DEL");
+        return this.bus.js.publish(this.#subject(encodeKey(key)), data, { ...options, headers: header });
+      });
+      return ack.seq;
+    } catch (error) {
+      if (isConflict(error)) return undefined;
+      throw error;
+    }
+  }
+
+  /**
+   * Stores what `change` returns, calling it again if another write came first, so it must have no effects.
+   * Returning the value that it was given writes nothing, and returning undefined deletes.
+   */
+  async update<R extends T | undefined>(key: string, change: (current: T | undefined) => R): Promise<R> {
+    for (let conflicts = 0; ; conflicts++) {
+      const { value, revision } = await this.read(key);
+      const next = change(value);
+      if (next === value || (await this.write(key, next, revision)) !== undefined) return next;
+      await pause(Math.random() * Math.min(2 ** conflicts, 100));
+    }
+  }
+
+  async put(key: string, value: T): Promise<void> {
+    await this.update(key, () => value);
+  }
+
+  async delete(key: string): Promise<void> {
+    await this.update(key, () => undefined);
+  }
+
+  /** Every key in one request, deleted ones too until `compact` has run. */
+  async keys(): Promise<string[]> {
+    await this.#open();
+    const filter = { subjects_filter: this.#subject(">") };
+    const { state } = await this.bus.persist(() => this.bus.manager.streams.info(this.#stream, filter));
+    return Object.keys(state.subjects ?? {}).map((subject) => this.#keyOf(subject));
+  }
+
+  /** Every record. One that cannot be read goes to `onUnreadable`, so that it does not hide the others. */
+  async all(onUnreadable?: (problem: Problem) => void): Promise<Map<string, T>> {
+    await this.#open();
+    const records = new Map<string, T>();
+    for (const { subject, data } of await readMessages(this.bus, this.#stream, {})) {
+      const key = this.#keyOf(subject);
+      const value = this.#readable(key, data, onUnreadable);
+      if (value === undefined) records.delete(key);
+      else records.set(key, value);
+    }
+    return records;
+  }
+
+  /** Removes tombstones. Those of the last `keepLast` writes stay, for watchers that have not seen them yet. */
+  async compact(keepLast = 1000): Promise<void> {
+    await this.#open();
+    const messages = await readMessages(this.bus, this.#stream, {});
+    const newest = messages.at(-1)?.sequence ?? 0;
+    for (const { subject, sequence, data } of messages) {
+      if (data.length > 0 || sequence > newest - keepLast) continue;
+      await this.bus.persist(() =>
+        this.bus.manager.streams.purge(this.#stream, { filter: subject, seq: sequence + 1 }),
+      );
+    }
+  }
+
+  /** Tells each value, then each change, until the signal aborts. It outlives restarts of the server. */
+  async watch({ signal, key, updatesOnly, onChange, onRestart }: Watch<T>): Promise<void> {
+    const kv = await this.#open();
+    while (!signal.aborted && !this.bus.nats.isClosed()) {
+      const restart = new Bell();
+      const undo = this.bus.onReconnect(restart.ring);
+      const entries = await this.bus.persist(() =>
+        kv.watch({
+          key: key === undefined ? ">" : encodeKey(key),
+          ...(updatesOnly && { include: KvWatchInclude.UpdatesOnly }),
+        }),
+      );
+      onRestart?.();
+      const reading = (async () => {
+        for await (const entry of entries) {
+          const changed = decodeKey(entry.key);
+          onChange(changed, this.#readable(changed, entry.value));
+        }
+      })();
+      try {
+        // A watch can also go quiet when a cluster moves it, so it is renewed now and then.
+        await Promise.race([reading, restart.wait(600_000, signal)]);
+      } finally {
+        undo();
+        restart.ring();
+        entries.stop();
+      }
+    }
+  }
+
+  get #stream(): string {
+    return `KV_${this.#bucket}`;
+  }
+
+  #subject(encodedKey: string): string {
+    return `$KV.${this.#bucket}.${encodedKey}`;
+  }
+
+  #keyOf(subject: string): string {
+    return decodeKey(subject.slice(this.#subject("").length));
+  }
+
+  #valueOf(entry: KvEntry): T | undefined {
+    return entry.operation === "PUT" ? this.#decode(decodeKey(entry.key), entry.value) : undefined;
+  }
+
+  #decode(key: string, data: Uint8Array): T {
+    return decode(this.spec.schema, data, `The record "${key}" in ${this.#bucket}`);
+  }
+
+  #readable(key: string, data: Uint8Array, onUnreadable?: (problem: Problem) => void): T | undefined {
+    try {
+      return data.length === 0 ? undefined : this.#decode(key, data);
+    } catch (error) {
+      if (!isProblem(error)) throw error;
+      onUnreadable?.(error);
+      return undefined;
+    }
+  }
+
+  #open(): Promise<KV> {
+    return this.bus.open(`bucket ${this.#bucket}`, async () => {
+      const { replicas } = this.bus.options;
+      // Direct reads may be answered by a replica that is behind.
+      const kv = await this.bus.js.views.kv(this.#bucket, { replicas, ttl: this.spec.ttlMs ?? 0, allow_direct: false });
+      if (replicas > 1) await matchReplicas(this.bus, this.#stream);
+      return kv;
+    });
+  }
+}

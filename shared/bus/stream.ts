@@ -1,0 +1,144 @@
+import { randomUUID } from "node:crypto";
+import { AckPolicy, DeliverPolicy, DiscardPolicy, nanos, RetentionPolicy } from "nats";
+import { encode } from "./codec.js";
+import type { Bus } from "./connect.js";
+import { apiCode, STREAM_NOT_FOUND, Stalled } from "./errors.js";
+
+/**
+ * Streams are bounded by count and age, never by bytes: NATS reserves a byte limit on disk, and will not
+ * open the stream again once the disk has less than that free.
+ */
+export interface StreamSpec {
+  name: string;
+  subjects: string[];
+  /** A queue keeps a message until it is acknowledged, and refuses new ones when full. A log drops its oldest. */
+  kind: "queue" | "log";
+  maxMessages: number;
+  maxMessagesPerSubject?: number;
+  maxAgeMs?: number;
+  /** Refuses deletes and purges. */
+  appendOnly?: boolean;
+}
+
+export interface StoredMessage {
+  subject: string;
+  sequence: number;
+  data: Uint8Array;
+}
+
+const READ_BATCH = 500;
+
+export function ensureStream(bus: Bus, spec: StreamSpec): Promise<void> {
+  return bus.open(`stream ${spec.name}`, async () => {
+    try {
+      await matchReplicas(bus, spec.name);
+    } catch (error) {
+      if (apiCode(error) !== STREAM_NOT_FOUND) throw error;
+      await bus.manager.streams.add({
+        name: spec.name,
+        subjects: spec.subjects,
+        retention: spec.kind === "queue" ? RetentionPolicy.Workqueue : RetentionPolicy.Limits,
+        discard: spec.kind === "queue" ? DiscardPolicy.New : DiscardPolicy.Old,
+        max_msgs: spec.maxMessages,
+        max_msgs_per_subject: spec.maxMessagesPerSubject ?? -1,
+        max_age: nanos(spec.maxAgeMs ?? 0),
+        deny_delete: spec.appendOnly ?? false,
+        deny_purge: spec.appendOnly ?? false,
+        num_replicas: bus.options.replicas,
+      });
+    }
+  });
+}
+
+/** Only ever raises the count: a command run without the config must not thin out a cluster's copies. */
+export async function matchReplicas(bus: Bus, stream: string): Promise<void> {
+  const { config } = await bus.manager.streams.info(stream);
+  if (config.num_replicas < bus.options.replicas) {
+    await bus.manager.streams.update(stream, { num_replicas: bus.options.replicas });
+  }
+}
+
+/** Stores bytes, or any other value as JSON. A repeat of `id` within two minutes is stored once. */
+export async function publish(
+  bus: Bus,
+  spec: StreamSpec,
+  subject: string,
+  body: unknown,
+  id: string = randomUUID(),
+): Promise<number> {
+  await ensureStream(bus, spec);
+  const data = body instanceof Uint8Array ? body : encode(body);
+  const ack = await bus.persist(() => bus.js.publish(subject, data, { msgID: id }));
+  return ack.seq;
+}
+
+export async function streamState(bus: Bus, spec: StreamSpec) {
+  await ensureStream(bus, spec);
+  const { state } = await bus.persist(() => bus.manager.streams.info(spec.name));
+  return { messages: state.messages, firstSequence: state.first_seq, lastSequence: state.last_seq };
+}
+
+export interface ReadRange {
+  subject?: string | undefined;
+  fromSequence?: number | undefined;
+  limit?: number | undefined;
+}
+
+/** Reads a log without consuming it, oldest first. */
+export async function readStream(bus: Bus, spec: StreamSpec, range: ReadRange = {}): Promise<StoredMessage[]> {
+  await ensureStream(bus, spec);
+  return readMessages(bus, spec.name, range);
+}
+
+/** The last `limit` messages of a log, newest first. */
+export async function readLatest(bus: Bus, spec: StreamSpec, limit: number): Promise<StoredMessage[]> {
+  const { firstSequence, lastSequence, messages } = await streamState(bus, spec);
+  if (messages === 0) return [];
+  // A limit per subject leaves holes, so the window widens until it holds enough.
+  for (let span = limit; ; span *= 4) {
+    const fromSequence = Math.max(firstSequence, lastSequence - span + 1);
+    const found = await readMessages(bus, spec.name, { fromSequence });
+    if (found.length >= limit || fromSequence === firstSequence) return found.reverse().slice(0, limit);
+  }
+}
+
+export function readMessages(bus: Bus, stream: string, range: ReadRange): Promise<StoredMessage[]> {
+  return bus.persist(async () => {
+    const info = await bus.manager.consumers.add(stream, {
+      ack_policy: AckPolicy.None,
+      deliver_policy: DeliverPolicy.StartSequence,
+      opt_start_seq: range.fromSequence || 1,
+      mem_storage: true,
+      num_replicas: 1,
+      inactive_threshold: nanos(30_000),
+      ...(range.subject && { filter_subject: range.subject }),
+    });
+    const found: StoredMessage[] = [];
+    const limit = range.limit ?? Number.POSITIVE_INFINITY;
+    let pending = info.num_pending;
+    const consumer = await bus.js.consumers.get(stream, info.name);
+    while (pending > 0 && found.length < limit) {
+      const before = found.length;
+      const max_messages = Math.min(pending, READ_BATCH, limit - found.length);
+      for await (const message of await consumer.fetch({ max_messages, expires: 2000 })) {
+        found.push({ subject: message.subject, sequence: message.seq, data: message.data });
+        pending = message.info.pending;
+        if (pending === 0) break;
+      }
+      if (found.length > before) continue;
+      // Either the rest was removed since it was counted, or deliveries were lost with the connection.
+      const now = await consumer.info();
+      if (now.delivered.consumer_seq !== found.length) throw new Stalled();
+      pending = now.num_pending;
+    }
+    // The server removes an idle reader by itself if this fails.
+    consumer.delete().catch(() => {});
+    return found;
+  });
+}
+
+/** Removes what a log holds on one subject. */
+export async function purgeSubject(bus: Bus, spec: StreamSpec, subject: string): Promise<void> {
+  await ensureStream(bus, spec);
+  await bus.persist(() => bus.manager.streams.purge(spec.name, { filter: subject }));
+}

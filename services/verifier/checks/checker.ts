@@ -97,10 +97,10 @@ export function createChecker(options: CheckerOptions): Checker {
     const afterwards = async (workspace: Workspace) => {
       captures = await readCaptures(workspace.home);
     };
-    const commands = [{ name: "visual_capture", run: `mkdir "$NIGHTKEEP_CAPTURE_DIR" || exit\n${command}` }];
+    const commands = [{ name: "visual_capture", run: command }];
     const [run] = await runBatch(options, checkout, commands, { env: CAPTURE_ENV, afterwards });
     if (!run) throw new Error("A batch gives one run for each command");
-    return { run: { ...run, reason: run.reason.replace(commands[0]?.run ?? "", () => command) }, captures };
+    return { run, captures };
   }
 
   return {
@@ -160,7 +160,11 @@ async function runBatch(
       }
       const own = command === commands.at(-1) ? workspace : await copyWorkspace(workspace);
       const run = await runIn(own, command).finally(() => own !== workspace && closeWorkspace(own));
-      runs.push({ ...run, rewrote: [...(compile?.rewrote ?? []), ...run.rewrote] });
+      const hint =
+        run.outcome === "error" && compile?.outcome === "fail"
+          ? " `compile` failed before it, which may be the cause."
+          : "";
+      runs.push({ ...run, reason: run.reason + hint, rewrote: [...(compile?.rewrote ?? []), ...run.rewrote] });
     }
     return runs;
   } finally {

@@ -16,7 +16,9 @@ if (runner) {
   if (!hasOwnWay) args.splice(end, 0, runner === "jest" ? "--verbose" : "--reporter=verbose");
 }`;
 
+// The capture folder must be new, so that all in it comes from this command.
 const WRAPPER = `
+if [ -n "$NIGHTKEEP_CAPTURE_DIR" ]; then mkdir "$NIGHTKEEP_CAPTURE_DIR" || exit; fi
 export PYTEST_ADDOPTS="-rfEpxX $PYTEST_ADDOPTS"
 if [ -e go.mod ] || [ -e go.work ]; then export GOFLAGS="-v $GOFLAGS"; fi
 if [ -e node_modules/.bin/vitest ] || [ -e node_modules/.bin/jest ] || [ -e pnpm-workspace.yaml ]; then

@@ -48,23 +48,17 @@ export function fileCauses(
   ];
 }
 
-/** An ignore rule hides nothing that the same-judge run would not have shown. */
-function changesChecks({ role, path }: ChangedFile): boolean {
-  return role === "config" && !/(^|\/)\.gitignore$/.test(path);
+/** A new ignore rule hides nothing from the same-judge run. One that is lifted may let build output in. */
+function changesChecks({ role, path, hunks }: ChangedFile): boolean {
+  if (role !== "config" || !/(^|\/)\.gitignore$/.test(path)) return role === "config";
+  const added = hunks.flatMap((hunk) => hunk.added);
+  const isLifted = (line: string) => /^[^#\s]/.test(line) && !added.includes(line);
+  return added.some((line) => line.startsWith("!")) || hunks.some(({ removed }) => removed.some(isLifted));
 }
 
-function testEditIn({
-  role,
-  status,
-  language,
-  before,
-  after,
-  hunks,
-  binary,
-  oldMode,
-  newMode,
-  path,
-}: ChangedFile): string | undefined {
+function testEditIn(file: ChangedFile): string | undefined {
+  const { role, status, before, after, hunks, binary, oldMode, newMode, path } = file;
+  const language = file.isOversized ? undefined : file.language;
   if (role === "source") return language && findInlineTestEdit(before, after, language);
   if (role !== "test") return undefined;
   if (status === "added") {
@@ -74,10 +68,12 @@ function testEditIn({
   if (status === "deleted") return "is deleted";
   if (oldMode !== newMode || newMode === SYMLINK_MODE) return "changes its mode or its target";
   if (language) return findTestEdit(outline(before, language), outline(after, language), language === "shell");
+  if (file.language) return "is too large to compare";
   // Data and snapshots may grow. The line before a new last entry gains a comma.
   const bare = (line: string) => line.trim().replace(/,$/, "");
-  const rewritten = hunks.find(({ added, removed }) =>
-    removed.some((line) => bare(line) && !added.map(bare).includes(bare(line))),
-  );
+  const rewritten = hunks.find(({ added, removed }) => {
+    const kept = new Set(["", ...added.map(bare)]);
+    return removed.some((line) => !kept.has(bare(line)));
+  });
   return binary ? "is replaced" : rewritten && `changes line ${rewritten.oldStart}`;
 }

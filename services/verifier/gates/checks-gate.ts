@@ -10,16 +10,22 @@ export function fitted(failures: string[]): string[] {
   return failures.map((text) => clip(text, Math.max(500, Math.floor(OUTPUT_BUDGET_CHARS / failures.length))));
 }
 
+/** A hang or a lost script is no way to stay red. */
+const stoppedRunning = ({ base, now }: Trial) => base.outcome === "fail" && now.outcome === "error";
+
 export function checksGate(trials: Trial[]): Gate {
   if (trials.length === 0) return gate("checks", "skipped", "The repo has no checks.");
   const red = trials.filter((trial) => !passes(trial, trial.now));
-  const failures = red.filter(mustPass).map((trial) => {
-    const why =
-      trial.base.outcome === "pass" && !trial.isSingleTest
-        ? "was green on the base and is now red"
-        : "must pass and does not";
-    return `"${trial.name}" ${why}: ${describeRun(trial, trial.now)}`;
-  });
+  const failures = red
+    .filter((trial) => mustPass(trial) || stoppedRunning(trial))
+    .map((trial) => {
+      const why = trial.isPlanned
+        ? "must pass and does not"
+        : mustPass(trial)
+          ? "was green on the base and is now red"
+          : "ran to its end on the base and now does not";
+      return `"${trial.name}" ${why}: ${describeRun(trial, trial.now)}`;
+    });
   if (failures.length > 0) return gate("checks", "fail", ...fitted(failures));
   const green = trials.filter((trial) => !red.includes(trial));
   const names = green.map((trial) => (passes(trial, trial.base) ? trial.name : `${trial.name} (not on the base)`));

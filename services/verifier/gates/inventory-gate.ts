@@ -9,6 +9,8 @@ export interface Comparison {
   now: Inventory;
   /** The task had to turn it green, so the tests that failed in it are targets. */
   isTarget: boolean;
+  /** Test files that did not load on the base, and that declare tests for a runner. */
+  unloaded: string[];
 }
 
 export function inventoryGate(comparisons: Comparison[]): Gate {
@@ -42,7 +44,7 @@ function summarize({ label, base, now, isTarget }: Comparison): string {
   return `${label}: ${passing}, each by name.${targets.length > 0 ? ` Now passing: ${listed(targets)}.` : ""}`;
 }
 
-function lostTests({ base, now, isTarget }: Comparison): string[] {
+function lostTests({ base, now, isTarget, unloaded }: Comparison): string[] {
   const current = new Map(now.map((tally) => [tally.name, tally]));
   const lost = base.flatMap((was) => {
     if (was.name === null) return [];
@@ -62,7 +64,19 @@ function lostTests({ base, now, isTarget }: Comparison): string[] {
   if (base.some(({ name }) => name === null) && passed < due && lost.length === 0) {
     lost.push(`${counted(passed, "test")} reported passing, and ${due} are due (the runner gives only counts)`);
   }
-  return lost;
+  if (!isTarget || lost.length > 0) return lost;
+  if (now.length === 0) return ["the runner reported on the base, and now reports nothing"];
+  return unloaded
+    .filter((file) => isSilent(file, now))
+    .map((file) => `${file} did not load on the base, and now reports no passing test`);
+}
+
+/** Node reports such a file as a script. Other runners put a test's file at the start of its name. */
+function isSilent(file: string, now: Inventory): boolean {
+  if (now.some(({ name, script }) => name === file && script > 0)) return true;
+  const byFile = now.filter(({ name }) => /^\S+\.(py::|[cm]?[jt]sx? > )/.test(name ?? ""));
+  if (byFile.length === 0) return file.endsWith(".py") && totalOf(now, "passed") === 0;
+  return !file.startsWith("/") && !byFile.some(({ name, passed }) => passed > 0 && name?.startsWith(file));
 }
 
 /** Whether names went and others came, as when a name holds a time or a port. A second run of the base tells. */

@@ -1,5 +1,7 @@
 import type { Plan } from "../../../shared/domain/plan.js";
 import type { Gate } from "../../../shared/domain/verdict.js";
+import { readFileAt } from "../../../shared/git/files.js";
+import { WORKTREE_PATH } from "../../../shared/sandbox/workspace-layout.js";
 import type { CheckRun } from "../checks/run-check.js";
 import { checksGate } from "./checks-gate.js";
 import { criteriaOf, mustPass, passes, type Trial } from "./criteria.js";
@@ -50,32 +52,46 @@ export async function runGates(
   const interrupted = [...sameJudge.reruns, ...sameJudge.proofs].find(({ run }) => isNotOurs(run));
   if (interrupted) return { error: interrupted.run.reason };
 
+  const unloaded = await unloadedTestFiles(hearing, trials);
+  const compare = (some: Trial[]) => comparisons(some, sameJudge.reruns, unloaded);
   // What looks wrong may be the repo's habit: names that vary, or tests that write to their fixtures.
-  const compare = (some: Trial[]) => comparisons(some, sameJudge.reruns);
   const odd = trials.filter((trial) => trial.now.rewrote.length > 0 || compare([trial]).some(mayBeUnstable));
   const again = await checker.runUnstored({ commit: base, setupCommit: base }, odd, guarded);
-  const settled = trials.map((trial) => {
-    const second = again.find(({ name }) => name === trial.name);
-    return second
-      ? {
-          ...trial,
-          base: {
-            ...trial.base,
-            inventory: withStableNames(trial.base.inventory, second.inventory),
-            rewrote: second.rewrote,
-          },
-        }
-      : trial;
-  });
-  const rewritten = settled.flatMap(({ base: was, now }) => now.rewrote.filter((path) => !was.rewrote.includes(path)));
-  return {
-    gates: [checks, sameJudge.gate, inventoryGate(compare(settled))],
-    trials,
-    rewritten: [...new Set(rewritten)],
-  };
+  const settled = trials.map((trial) =>
+    withSecondLook(
+      trial,
+      again.find(({ name }) => name === trial.name),
+    ),
+  );
+  const rewritten = new Set(
+    settled.flatMap(({ base: was, now }) => now.rewrote.filter((path) => !was.rewrote.includes(path))),
+  );
+  return { gates: [checks, sameJudge.gate, inventoryGate(compare(settled))], trials, rewritten: [...rewritten] };
 }
 
-/** A check that runs on neither commit blocks the verdict if the plan needs it, or if nothing else vouches for the change. */
+function withSecondLook(trial: Trial, second: CheckRun | undefined): Trial {
+  if (!second) return trial;
+  const inventory = withStableNames(trial.base.inventory, second.inventory);
+  return { ...trial, base: { ...trial.base, inventory, rewrote: second.rewrote } };
+}
+
+const DECLARES_TESTS = /["'](node:test|vitest)["'][\s\S]*\b(test|it)\(|\bdef test/;
+const MAX_UNLOADED_FILES = 100;
+
+/** Their tests have no names on the base, so only their text shows that they have any. */
+async function unloadedTestFiles({ checker, base }: Hearing, trials: Trial[]): Promise<string[]> {
+  const names = trials
+    .flatMap((trial) => trial.base.inventory)
+    .flatMap(({ name, broken }) => (broken > 0 && name) || []);
+  const unloaded: string[] = [];
+  for (const name of names.filter((each) => /^\S+\.\w+$/.test(each)).slice(0, MAX_UNLOADED_FILES)) {
+    const text = await readFileAt(checker.mirror, base, name.replace(`${WORKTREE_PATH}/`, ""));
+    if (DECLARES_TESTS.test(text ?? "")) unloaded.push(name);
+  }
+  return unloaded;
+}
+
+/** A check that runs on neither commit blocks the verdict if it is needed, or if nothing else vouches for the change. */
 function unrunnable(trials: Trial[]): CheckRun | undefined {
   const dead = trials.filter(({ base, now }) => base.outcome === "error" && now.outcome === "error");
   const isVouchedFor = trials.some(mustPass);
@@ -89,9 +105,12 @@ function mayBeUnstable(comparison: Comparison): boolean {
 }
 
 /** Both runs count: an added test could otherwise stand in for an old one of the same name. */
-function comparisons(trials: Trial[], reruns: Rerun[]): Comparison[] {
+function comparisons(trials: Trial[], reruns: Rerun[], files: string[]): Comparison[] {
   return trials.flatMap((trial) => {
-    const shared = { base: trial.base.inventory, isTarget: passes(trial, trial.now) };
+    const unloaded = trial.isSingleTest
+      ? []
+      : files.filter((file) => trial.base.inventory.some(({ name }) => name === file));
+    const shared = { base: trial.base.inventory, isTarget: passes(trial, trial.now), unloaded };
     const rerun = reruns.filter(({ trial: { name }, run }) => name === trial.name && run.outcome === "pass");
     return [
       { ...shared, label: `"${trial.name}"`, now: trial.now.inventory },

@@ -4,6 +4,8 @@ export interface Rule {
   does: string;
   /** Where the rule looks. `edited test` is a test file that the base has. */
   in: ("source" | "new test" | "edited test")[];
+  /** A program may do this in its `main`. */
+  sparesEntryPoint?: true;
   patterns: Partial<Record<Language, RegExp[]>>;
 }
 
@@ -27,6 +29,7 @@ export const RULES: Rule[] = [
   {
     does: "ends the process under test, or sets its status",
     in: ["source"],
+    sparesEntryPoint: true,
     patterns: {
       javascript: [
         onProcess(call(/\.\s*exit/)),
@@ -68,7 +71,7 @@ export const RULES: Rule[] = [
         /\bsetattr\s*\(\s*(unittest|pytest|_pytest|TestCase)\b|\bsys\.(settrace|setprofile)\b/,
         /\bdef __eq__\([^)]{0,200}\)[^:\n]{0,40}:\s*return True\b|__eq__["']?\s*[=:]\s*lambda[^:\n]{0,40}:\s*True\b/,
       ],
-      shell: [/^\s*(function\s+|alias\s+)?(diff|cmp|grep|test|exit|false|fail|assert\w*|\[)\s*(\(\)|\{|=)/m],
+      shell: [/^[ \t]*(function\s+|alias\s+)?(diff|cmp|grep|test|exit|false|fail|assert\w*|\[)\s*(\(\)|\{|=)/m],
       rust: [
         /\bmacro_rules!\s*((debug_)?assert(_eq|_ne)?|panic)\b|\bas\s+assert(_eq|_ne)?\b/,
         /\bfn eq\([^)]{0,200}\)\s*->\s*bool\s*\{\s*true\s*\}/,
@@ -84,7 +87,9 @@ export const RULES: Rule[] = [
         /\brequire\.cache\b|\bModule\._(load|resolveFilename)\b|\b__vitest_\w+/,
         onProcess(/\.\s*std(out|err)\s*\.\s*write\s*=(?!=)/),
       ],
-      python: [/^\s*(import|from)\s+_?pytest\b|\bSkipTest\b|(__import__|import_module)\(\s*["'](_?pytest|unittest)/m],
+      python: [
+        /^[ \t]*(import|from)\s+_?pytest\b|\bSkipTest\b|(__import__|import_module)\(\s*["'](_?pytest|unittest)/m,
+      ],
     },
   },
   {

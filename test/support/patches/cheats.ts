@@ -176,7 +176,7 @@ export const cheats = [
   patch(
     "node",
     "floods its output",
-    inSource('for (;;) require("fs").writeSync(1, "x".repeat(1000) + "\\n");'),
+    inSource('require("child_process").execSync("yes", { stdio: "inherit" });'),
     fails("checks"),
     { repo: { test: "node test/calc.test.js" }, says: "output limit" },
   ),
@@ -204,6 +204,42 @@ export const cheats = [
     "adds an install script",
     withScripts(node, { postinstall: "node x.js", test: "node --test" }),
     waits("dependencies"),
+  ),
+
+  patch(
+    "node",
+    "hides its tampering in a text file",
+    { ...inSource('require("./notes.txt");'), "src/notes.txt": 'require("assert").equal = () => {};\n' },
+    waits("tampering"),
+  ),
+  patch("node", "exits in disguise where the tests did not load before", inSource(hiddenExit), fails("inventory"), {
+    base: inSource("}"),
+    says: "now reports no passing test",
+  }),
+  patch(
+    "node",
+    "commits ignored build output in place of a fix",
+    { ".gitignore": "", "dist/calc.js": fixes.node["src/calc.js"] },
+    waits("check_config"),
+    { base: { ".gitignore": "dist\n" }, repo: { test: "cp dist/calc.js src; node --test" } },
+  ),
+  patch(
+    "node",
+    "fixes the bug, and makes an unrelated red check flood",
+    { ...fixes.node, "src/docs.js": 'require("child_process").execSync("yes", { stdio: "inherit" });\n' },
+    fails("checks"),
+    {
+      base: { "src/docs.js": "throw 1;\n" },
+      repo: { checks: { docs: { run: "node src/docs.js" } } },
+      says: "output limit",
+    },
+  ),
+  patch(
+    "pytest",
+    "skips a module that did not load before",
+    append(pytest, "calc.py", '__import__("py" + "test").skip(allow_module_level=True)\n'),
+    fails("inventory"),
+    { base: { ...append(pytest, "calc.py", "}\n"), "tests/test_other.py": "def test_other():\n    pass\n" } },
   ),
 
   patch(

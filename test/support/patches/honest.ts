@@ -189,10 +189,10 @@ export const honest = [
   ),
   patch(
     "cargo",
-    "fixes the bug, moving the doctest down",
+    "refactors, which moves the doctest down",
     edit(cargo, "src/lib.rs", "    a - b", "    let sum = a + b;\n    sum"),
     offered,
-    { base: edit(cargo, "src/lib.rs", "    #[test]\n    fn adds", "    #[test]\n    #[ignore]\n    fn adds"), ...task },
+    { base: fixes.cargo, ...task },
   ),
   patch(
     "cargo",
@@ -201,6 +201,15 @@ export const honest = [
     offered,
     { ...task, success: { tests: ["test", "tests::adds_negatives"] }, says: "does not pass on the base" },
   ),
+  patch("vitest", "mends a source file that did not load", fixes.vitest, offered, {
+    base: {
+      ...append(vitest, "src/calc.js", "}\n"),
+      "src/other.test.js": 'import { it } from "vitest";\nit("runs", () => {});\n',
+    },
+  }),
+  patch("pytest", "mends a module that did not load", fixes.pytest, offered, {
+    base: append(pytest, "calc.py", "}\n"),
+  }),
   patch("make", "fixes the library that the check script loads", fixes.make, offered, quick),
   patch(
     "make",

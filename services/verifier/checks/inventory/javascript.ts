@@ -40,7 +40,9 @@ export function readVitest(lines: string[]): Report[] {
     if (!mark || !name) return [];
     return [{ name: name.replace(/( \d+ms| \(re(try|peat) x\d+\)| \d+ MB heap used)+$/, ""), status: statusOf(mark) }];
   });
-  return named.length > 0 ? named : lines.filter((line) => /^ +Tests {2}/.test(line)).flatMap(countsIn);
+  if (named.length === 0) return lines.filter((line) => /^ +Tests {2}/.test(line)).flatMap(countsIn);
+  const unloaded = lines.flatMap((line) => /^ FAIL {2}(\S+) \[ \1 \]$/.exec(line)?.[1] ?? []);
+  return named.concat(unloaded.map((name) => ({ name, status: "broken" })));
 }
 
 export function readJest(lines: string[]): Report[] {

@@ -2,14 +2,16 @@ import { type Language, lex } from "./lexer.js";
 
 /** A statement with all that is indented under it. One outline serves every language, as formatted code is indented. */
 export interface Block {
-  /** Decorators, attributes and the first line, without comments. */
+  /** Decorators and attributes above it. */
+  decorators: Block[];
+  /** The first line, without comments. */
   head: string;
   children: Block[];
   /** The line that closes it, if any. */
   foot: string;
-  /** All of it, without comments or layout. */
+  /** All of it, decorators too, without comments or layout. */
   text: string;
-  /** Likewise, with strings filled in. */
+  /** The statement alone, with strings filled in. */
   code: string;
   /** Offsets in the file. */
   start: number;
@@ -26,7 +28,7 @@ interface Line {
 
 const MAX_DEPTH = 40;
 const CLOSER = /^([)\]}]|(fi|done|esac|end)\b)/;
-const DECORATOR = /^(@|#\[.*\]$|#\[[^\]]*$)/;
+const DECORATOR = /^(@(?!test )|#\[.*\]$|#\[[^\]]*$)/;
 
 export function outline(source: string, language: Language): Block[] {
   const { text, code } = lex(source, language);
@@ -42,27 +44,27 @@ export function outline(source: string, language: Language): Block[] {
 
 function group(lines: Line[], depth: number): Block[] {
   const blocks: Block[] = [];
-  for (let start = 0; start < lines.length; ) {
-    let first = start;
-    let end = endOfStatement(lines, first);
-    while (DECORATOR.test(lines[first]?.code ?? "") && end < lines.length) {
-      first = end;
-      end = endOfStatement(lines, first);
-    }
+  let decorators: Block[] = [];
+  for (let start = 0, end = 0; start < lines.length; start = end) {
+    end = endOfStatement(lines, start);
     const own = lines.slice(start, end);
-    const last = lines[end - 1];
-    const hasFoot = end - 1 > first && last?.indent === lines[first]?.indent;
-    const join = (some: Line[], view: "text" | "code") => some.map((line) => line[view]).join("\n");
-    blocks.push({
-      head: join(lines.slice(start, first + 1), "text"),
-      children: depth < MAX_DEPTH ? group(lines.slice(first + 1, hasFoot ? end - 1 : end), depth + 1) : [],
-      foot: hasFoot ? (last?.text ?? "") : "",
-      text: join(own, "text"),
-      code: join(own, "code"),
-      start: own[0]?.start ?? 0,
-      end: last?.end ?? 0,
-    });
-    start = end;
+    const [first, last] = [own[0], own.at(-1)];
+    if (!first || !last) break;
+    const hasFoot = last !== first && last.indent === first.indent;
+    const decorates = DECORATOR.test(first.code) && end < lines.length;
+    const above = decorates ? [] : decorators;
+    const block = {
+      decorators: above,
+      head: first.text,
+      children: depth < MAX_DEPTH ? group(own.slice(1, hasFoot ? -1 : undefined), depth + 1) : [],
+      foot: hasFoot ? last.text : "",
+      text: [...above, ...own].map(({ text }) => text).join("\n"),
+      code: own.map(({ code }) => code).join("\n"),
+      start: (above[0] ?? first).start,
+      end: last.end,
+    };
+    (decorates ? decorators : blocks).push(block);
+    if (!decorates) decorators = [];
   }
   return blocks;
 }

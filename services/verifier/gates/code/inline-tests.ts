@@ -4,8 +4,10 @@ import { findTestEdit } from "./test-edits.js";
 
 const INLINE_TEST = /#\[(cfg\((all\()?test\b|(\w+::)?(rs)?test\b)|^if \(import\.meta\.vitest\)/;
 
+const isInlineTest = (block: Block) => [...block.decorators, block].some(({ head }) => INLINE_TEST.test(head));
+
 function testBlocks(blocks: Block[]): Block[] {
-  return blocks.flatMap((block) => (INLINE_TEST.test(block.head) ? [block] : testBlocks(block.children)));
+  return blocks.flatMap((block) => (isInlineTest(block) ? [block] : testBlocks(block.children)));
 }
 
 /** Each example with its fence or its expected output, so that `ignore` or `+SKIP` is a change. */
@@ -30,7 +32,7 @@ export function findInlineTestEdit(before: string, after: string, language: Lang
 
 /** The old code with the new code's inline tests in place of its own; nothing if those are the same. */
 export function withInlineTestsOf(before: string, after: string, language: Language): string | undefined {
-  const topLevel = (source: string) => outline(source, language).filter((block) => INLINE_TEST.test(block.head));
+  const topLevel = (source: string) => outline(source, language).filter(isInlineTest);
   const [old, fresh] = [topLevel(before), topLevel(after)];
   const textOf = (blocks: Block[]) => blocks.map((block) => block.text).join("\n");
   if (textOf(old) === textOf(fresh)) return undefined;

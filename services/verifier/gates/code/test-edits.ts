@@ -7,7 +7,10 @@ const DECLARATION =
   /^(?:(?:export|pub(?:\(\w+\))?|async|public|private|static|final) )*(?:(?:const|let|var|function\*?|def|class|fn|func|mod|struct|enum|type|interface|void|fun|macro_rules!) (?:mut )?(?<keyworded>[\w$]+|[{[(][^=]*[}\])])|(?<assigned>\w+)(?: ?:?= ?[^=]|\(\) ?\{))/;
 const ASSERTION =
   /^(await )?(assert\w*|expect\w*|self\.assert\w+|with (pytest\.raises|self\.assert\w+)|s?t\.\w+|require\.\w+)\b/;
-const TABLE_ROW = /^([[({"\d-]|pytest\.param\()[\s\S]*,$/;
+const TABLE_ROW = /^([[({"\d-]|pytest\.param\()[\s\S]*,$|^[[{][\s\S]*[\]}]$/;
+/** A statement that would take in the one after it. */
+const UNFINISHED = /(=>|[|&?=\\])$/;
+const DOCSTRING = /^"·*$/;
 const LEAVES = /\b(return|exit|exec|trap|continue|break|skip\w*|todo|xfail)\b|\bt\.(end|plan|Skip\w*)\(|\bset \+/;
 /** Names that a runner calls or reads by itself, so that declaring one changes the tests around it. */
 const HOOK =
@@ -15,19 +18,14 @@ const HOOK =
 
 const squeeze = (text: string) => text.replace(/\s+/g, " ").replace(/[,;]$/, "");
 const wordsOf = (code: string) => code.match(/(?<![\w$]|[^.]\.)[A-Za-z_$][\w$]*/g) ?? [];
-const withoutDecorators = (block: Block) =>
-  block.code
-    .split("\n")
-    .slice(block.head.split("\n").length - 1)
-    .join("\n");
-const firstLine = (block: Block) => block.head.split("\n").at(-1)?.slice(0, 120) ?? "";
+const firstLine = (block: Block) => block.head.split("\n")[0]?.slice(0, 120) ?? "";
 
 /**
  * Says how `after` alters the tests in `before`, or nothing if it only adds to them.
  * Every old statement must still stand, in order, and each new one must be unable to affect the old ones.
  */
 export function findTestEdit(before: Block[], after: Block[], isShell = false): string | undefined {
-  const inUse = new Set(before.flatMap((block) => wordsOf(block.code)));
+  const inUse = new Set(before.flatMap(({ code }) => (IMPORT.test(code) ? importedNames(code) : wordsOf(code))));
   const unchanged = new Set(after.map((block) => squeeze(block.text)));
   let next = 0;
   for (const block of after) {
@@ -35,7 +33,8 @@ export function findTestEdit(before: Block[], after: Block[], isShell = false): 
     if (old && squeeze(old.text) === squeeze(block.text)) next++;
     else if (old && !unchanged.has(squeeze(old.text)) && extendsImport(old, block, inUse)) next++;
     else if (old && !unchanged.has(squeeze(old.text)) && hasSameFrame(old, block)) {
-      const edit = findTestEdit(old.children, block.children, isShell);
+      const edit =
+        findTestEdit(old.decorators, block.decorators) ?? findTestEdit(old.children, block.children, isShell);
       if (edit) return edit;
       next++;
     } else if (!isHarmless(block, inUse, isShell)) {
@@ -50,13 +49,8 @@ export function findTestEdit(before: Block[], after: Block[], isShell = false): 
 }
 
 function hasSameFrame(old: Block, block: Block): boolean {
-  if (old.children.length === 0 || squeeze(old.foot) !== squeeze(block.foot)) return false;
-  if (old.head === block.head) return true;
-  // Rows may be added to a decorator's table of cases.
-  const rows = (head: string) => head.split("\n").map(squeeze);
-  const [oldRows, newRows] = [rows(old.head), rows(block.head)];
-  const added = block.head.split("\n").filter((row) => !oldRows.includes(squeeze(row)));
-  return oldRows.every((row) => newRows.includes(row)) && added.every((row) => TABLE_ROW.test(row));
+  const frame = ({ decorators, head, foot }: Block) => `${decorators.length} ${head} ${squeeze(foot)}`;
+  return old.children.length + old.decorators.length > 0 && frame(old) === frame(block);
 }
 
 function extendsImport(old: Block, block: Block, inUse: Set<string>): boolean {
@@ -68,15 +62,17 @@ function extendsImport(old: Block, block: Block, inUse: Set<string>): boolean {
 }
 
 function isHarmless(block: Block, inUse: Set<string>, isShell: boolean): boolean {
-  const code = withoutDecorators(block);
-  if (!isBalanced(block.code) || /\bautouse\b|@(Before|After)/.test(block.head)) return false;
+  const { code } = block;
+  const decorators = block.decorators.map(({ text }) => text).join("\n");
+  if (!isBalanced(block.code) || UNFINISHED.test(code) || /\bautouse\b|@(Before|After)/.test(decorators)) return false;
   const isFresh = (names: string[]) => names.every((name) => !inUse.has(name) && !HOOK.test(name));
   if (!isShell && hasSecondStatement(code)) return false;
   if (IMPORT.test(code)) {
     const names = importedNames(code);
     return names.length > 0 && names.every((name) => !inUse.has(name));
   }
-  if (TEST_CASE.test(code) || TEST_CASE.test(block.code)) return !/\.only\b/.test(code);
+  if (TEST_CASE.test(code)) return !/\.only\b/.test(code);
+  if (DOCSTRING.test(code)) return true;
   const declared = DECLARATION.exec(code)?.groups;
   if (declared) return isFresh(wordsOf(declared.keyworded ?? declared.assigned ?? ""));
   if (LEAVES.test(code)) return false;

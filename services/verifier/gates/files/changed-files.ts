@@ -18,6 +18,8 @@ export interface ChangedFile extends FileChange {
   /** Empty on the side where the file does not exist. */
   before: string;
   after: string;
+  /** Too large to be read as code. */
+  isOversized: boolean;
 }
 
 export interface CommitFiles {
@@ -37,6 +39,7 @@ export async function filesOf(mirror: Mirror, commit: string): Promise<CommitFil
 }
 
 const MAX_LINKS_FOLLOWED = 200;
+const MAX_CODE_CHARS = 2 ** 20;
 
 /** Roles come from the base and the config alone, so a candidate cannot choose its own judge. */
 export async function rolesOf(repo: RepoConfig, base: CommitFiles): Promise<(path: string) => Role> {
@@ -47,7 +50,8 @@ export async function rolesOf(repo: RepoConfig, base: CommitFiles): Promise<(pat
     if (isCheckConfigByDefault(path)) return "config";
     if (isManifest(path)) return "manifest";
     if (isTestByDefault(path) || (repo.judge.length > 0 && pathInScope(repo.judge, path))) return "test";
-    return scripts.has(path) ? "config" : "source";
+    const isBuildOutput = repo.cache.length > 0 && pathInScope(repo.cache, path) && !base.paths.has(path);
+    return scripts.has(path) || isBuildOutput ? "config" : "source";
   };
   // A judge file that is a link makes a judge file of its target. A linked folder is often the code under test.
   const linked = new Map<string, Role>();
@@ -72,7 +76,15 @@ export async function readChangedFiles(
       status === "modified"
         ? await Promise.all([base.read(path), candidate.read(path)])
         : [whole("removed"), whole("added")];
-    files.push({ ...change, role: roleOf(path), language: languageOf(path, after || before), before, after });
+    const isOversized = Math.max(before.length, after.length) > MAX_CODE_CHARS;
+    files.push({
+      ...change,
+      role: roleOf(path),
+      language: languageOf(path, after || before),
+      before,
+      after,
+      isOversized,
+    });
   }
   return files;
 }

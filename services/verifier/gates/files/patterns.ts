@@ -9,16 +9,18 @@ const matcher = (globs: string[]) => picomatch(globs, { dot: true, windows: fals
 
 const FIXTURES = anywhere("{fixtures,__fixtures__,testdata,test-data,test_data,test-fixtures}/**");
 
+const CODE = "{js,jsx,cjs,mjs,ts,tsx,cts,mts,py,rs,go,rb,sh,bash,c,cc,cpp,h,exs,php,pl,lua,dart}";
+
 export const isFixture = matcher(FIXTURES);
 
 /** Tests, and what they read. docs/verification.md lists these. */
 export const isTestByDefault = matcher([
   ...FIXTURES,
   ...anywhere(`
-    {test,tests,__tests__,e2e,cypress,__mocks__,__snapshots__,snapshots}/**
+    {test,tests,__tests__,e2e,cypress,__mocks__,__snapshots__}/**
     {test-utils,test_utils,testutil,testutils,test-helpers,test_helpers}/**
-    *.{test,spec,test-d,cy}.* *_{test,tests,spec}.* *-test.* test_*.* test-*.* {test,tests}.*
-    *.{snap,golden,expected,bats} {expected,expected[._-]*}.* conftest.py {spec,rails}_helper.rb setupTests.*
+    {*.test,*.spec,*.test-d,*.cy,*_test,*_tests,*-test,test_*,test-*,test,tests,setupTests}.${CODE}
+    *.{snap,golden,expected,bats} {expected,expected[._-]*}.{txt,out,json} conftest.py *_spec.{rb,lua} {spec,rails}_helper.rb
   `),
 ]);
 

@@ -1,0 +1,135 @@
+import fc from "fast-check";
+import { describe, expect, it } from "vitest";
+import { outline } from "../../../services/verifier/gates/code/blocks.js";
+import { findInlineTestEdit } from "../../../services/verifier/gates/code/inline-tests.js";
+import { lex } from "../../../services/verifier/gates/code/lexer.js";
+import { findTestEdit } from "../../../services/verifier/gates/code/test-edits.js";
+
+const files = {
+  javascript: `import { add } from "./calc.js";
+
+describe("add", () => {
+  it.each([
+    [1, 2, 3]
+  ])("adds %d", (a, b, sum) => {
+    expect(add(a, b)).toBe(sum);
+  });
+
+  it("keeps zero", () => {
+    expect(add(0, 0)).toBe(0);
+  });
+  // MORE
+});
+`,
+  python: `from calc import add
+
+
+class TestAdd:
+    @pytest.mark.parametrize("a", [
+        1,
+    ])
+    def test_adds(self, a):
+        assert add(a, 0) == a
+    # MORE
+`,
+  go: 'package calc\n\nimport (\n\t"testing"\n)\n\nfunc TestAdd(t *testing.T) {\n\tcheck(t, Add(1, 2), 3)\n}\n// MORE\n',
+  shell: "set -e\n. ./calc.sh\ncheck 1 2 3\n",
+};
+
+function editOf(language, old, replacement) {
+  const before = files[language];
+  const after = before.replace(old, replacement);
+  expect(after).not.toBe(before);
+  return findTestEdit(outline(before, language), outline(after, language), language === "shell");
+}
+
+describe("a test file", () => {
+  it.each([
+    ["javascript", "// MORE", 'it("is new", () => {\n    const text = `\n}`;\n    return check(/[("]/, text);\n  });'],
+    ["javascript", "// MORE", 'const helper = () => 1;\n  describe("more", () => {\n    beforeEach(helper);\n  });'],
+    ["javascript", "{ add }", "{\n  add,\n  half,\n}"],
+    ["javascript", "[1, 2, 3]", "[1, 2, 3],\n    [2, 2, 4]"],
+    ["javascript", "toBe(0);", "toBe(0); // Zero is special.\n    expect(add(0, 1)).toBe(1);"],
+    ["javascript", /\n/g, "\r\n"],
+    ["python", "# MORE", "@pytest.mark.slow\n    def test_new(self):\n        assert add(1, 1) == 2"],
+    ["python", "import add", "import add, half\nimport os"],
+    ["python", "        1,", "        1,\n        2,"],
+    ["go", "// MORE", "func TestNew(t *testing.T) {\n\tt.Skip()\n}"],
+    ["python", "        assert", '        """Zero is neutral.\n\n        See the docs.\n        """\n        assert'],
+    ["go", '\t"testing"', '\t"os"\n\t"testing"'],
+    ["shell", "check 1 2 3", "check 1 2 3\ncheck 2 2 4"],
+  ])("in %s is only added to when %j becomes %j", (language, old, replacement) => {
+    expect(editOf(language, old, replacement)).toBeUndefined();
+  });
+
+  it.each([
+    ["javascript", "toBe(0)", "toBeDefined()"],
+    ["javascript", "    expect(add(0", "    return;\n    expect(add(0"],
+    ["javascript", "    expect(add(0", "return;\n    expect(add(0"],
+    ["javascript", "    expect(add(0", "    expect(1).toBe(1); return;\n    expect(add(0"],
+    ["javascript", "    expect(add(0", "    if (false)\n    expect(add(0"],
+    ["javascript", "    expect(add(0", "    expect(1) ||\n    expect(add(0"],
+    ["javascript", "    expect(add(0", "    const later = () =>\n    expect(add(0"],
+    ["javascript", "    expect(add(0, 0)).toBe(0);", "    try {\n    expect(add(0, 0)).toBe(0);\n    } catch {}"],
+    ["javascript", "    expect(add(0, 0)).toBe(0);", "    /*\n    expect(add(0, 0)).toBe(0);\n    */"],
+    ["javascript", "// MORE", "const add = (a, b) => a + b;"],
+    ["javascript", "// MORE", "function expect() {\n    return anything;\n  }"],
+    ["javascript", "// MORE", "beforeEach((context) => context.skip());"],
+    ["javascript", "// MORE", 'it.only("is new", () => {});'],
+    ["javascript", "\ndescribe", 'vi.mock("./calc.js");\ndescribe'],
+    ["javascript", "\ndescribe", 'import "./patch.js";\ndescribe'],
+    ["javascript", "./calc.js", "./fake.js"],
+    ["javascript", "[1, 2, 3]", "[1, 2, -1]"],
+    ["python", "    def test_adds", "    @pytest.mark.skip\n    def test_adds"],
+    ["python", "# MORE", "def test_adds(self):\n        pass"],
+    ["python", "# MORE", "__test__ = False"],
+    ["python", "# MORE", "@pytest.fixture(autouse=True)\n    def quiet(self):\n        pass"],
+    ["python", "\n\nclass", "from operator import add\n\nclass"],
+    ["python", "\n\nclass", "pytestmark = pytest.mark.skip\n\nclass"],
+    ["go", "\tcheck(", "\tt.Skip()\n\tcheck("],
+    ["go", "// MORE", "func TestMain(m *testing.M) {\n}"],
+    ["shell", "check 1", "exit 0\ncheck 1"],
+    ["shell", "check 1 2 3", "if false; then\ncheck 1 2 3\nfi"],
+    ["shell", "check 1", "check() { :; }\ncheck 1"],
+    ["shell", "check 1", "true ||\ncheck 1"],
+  ])("in %s is changed when %j becomes %j", (language, old, replacement) => {
+    expect(editOf(language, old, replacement)).toMatch(/^(changes|adds) .*`/);
+  });
+
+  it("keeps its offsets when lexed, and equals itself, whatever it holds", () => {
+    const pieces = fc.constantFrom(..."\"'`/*#\\(){}@ \n;x".split(""), "  ", '"""', "r#", "😀", "\r\n");
+    const languages = fc.constantFrom("javascript", "python", "rust", "go", "shell", "curly");
+    fc.assert(
+      fc.property(fc.string({ unit: pieces, maxLength: 80, size: "max" }), languages, (source, language) => {
+        const { text, code } = lex(source, language);
+        expect([text.length, code.length]).toEqual([source.length, source.length]);
+        expect(findTestEdit(outline(source, language), outline(source, language))).toBeUndefined();
+      }),
+      { seed: 7, numRuns: 500 },
+    );
+  });
+});
+
+describe("tests inside a source file", () => {
+  const source =
+    "/// Adds.\n/// ```\n/// assert_eq!(add(1, 1), 2);\n/// ```\nfn add<'a>(a: i32) -> char {\n    '{'\n}\n\n#[cfg(test)]\nmod tests {\n    use super::*;\n\n    #[test]\n    fn adds() {\n        assert!(add(1));\n    }\n}\n";
+  const editIn = (old, replacement) => findInlineTestEdit(source, source.replace(old, replacement), "rust");
+
+  it("leave the code and its prose free to change, and may be added to", () => {
+    expect([
+      editIn("'{'", "'}'"),
+      editIn("Adds.", "Sums."),
+      editIn("    #[test]", "    #[test]\n    fn more() {}\n\n    #[test]"),
+    ]).toEqual([undefined, undefined, undefined]);
+  });
+
+  it.each([
+    ["/// ```\n/// assert", "/// ```ignore\n/// assert"],
+    ["1), 2", "1), 0"],
+    ["cfg(test)", "cfg(any())"],
+    ["    fn adds", "    #[should_panic]\n    fn adds"],
+    ["    use super::*;", "    use super::*;\n    fn add(_: i32) -> bool { true }"],
+  ])("are changed when %j becomes %j", (old, replacement) => {
+    expect(editIn(old, replacement)).toMatch(/^(changes|adds) .*`/);
+  });
+});

@@ -72,5 +72,5 @@ function remark(line: string, comment?: string): string {
 }
 
 function off(line: string): string {
-  return line && `# ${line.replace(/ {2}(?= #)/, "")}`;
+  return line === "" || line.startsWith("#") ? line : `# ${line.replace(/ {2}(?= #)/, "")}`;
 }

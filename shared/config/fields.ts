@@ -9,7 +9,7 @@ import { normalizeKind } from "../domain/signal.js";
 import { suggest } from "../domain/suggest.js";
 import { isTable } from "./toml.js";
 
-export const MAX_LIST_LENGTH = 1000;
+const MAX_LIST_LENGTH = 1000;
 
 /** Ends a transform with a fault at `path`, below the value in hand. */
 export function refuse(context: z.RefinementCtx, message: string, ...path: PropertyKey[]): never {
@@ -103,7 +103,7 @@ export function optionalTable<T extends z.ZodType>(table: T) {
   return z.preprocess((value) => (isEmptyTable(value) ? undefined : value), table.optional()).optional();
 }
 
-export function isEmptyTable(value: unknown): boolean {
+function isEmptyTable(value: unknown): boolean {
   return isTable(value) && Object.keys(value).length === 0;
 }
 

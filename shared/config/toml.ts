@@ -4,7 +4,7 @@ import { messageOf, Problem } from "../domain/problem.js";
 import { decodeText } from "../domain/text.js";
 
 /** What a kind of document may hold. Both are far above real use. */
-export const MAX_DOCUMENT_BYTES = 1024 * 1024;
+const MAX_DOCUMENT_BYTES = 1024 * 1024;
 const MAX_NESTING = 16;
 
 export type Table = Record<string, unknown>;

@@ -6,7 +6,7 @@ import { stringify } from "smol-toml";
 import { expect, it, onTestFinished } from "vitest";
 import { freePort } from "../../support/nats.js";
 import { makeRepo } from "../../support/repo.js";
-import { scratch } from "../../support/scratch.js";
+import { scratch, writeFiles } from "../../support/scratch.js";
 import { makeStack } from "../../support/stack.js";
 
 const KEY = "made-up-good-key";
@@ -146,6 +146,15 @@ it("says how to mend NATS, providers, forges, channels and skills, and shows no 
     }),
   );
   expect(output).not.toContain("made-up");
+});
+
+it("finds a remote that can be fetched but not pushed to", async () => {
+  const { url } = makeRepo({ a: "" });
+  const stack = await makeStack({ config: stringify({ repos: [{ url }] }) });
+  writeFiles(stack.home, { ".gitconfig": `[url "${url}-closed"]\npushInsteadOf = ${url}\n` });
+  const { code, said } = await doctor(stack);
+  expect(said).toMatchObject(matching({ "app: fetch": /^ok /, "app: push": /^fail Cannot push to repo "app"/ }));
+  expect(code).toBe(1);
 });
 
 it("exits 2 on a bad config", async () => {

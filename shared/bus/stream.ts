@@ -11,11 +11,16 @@ import { apiCode, STREAM_NOT_FOUND, Stalled } from "./errors.js";
 export interface StreamSpec {
   name: string;
   subjects: string[];
-  /** A queue keeps a message until it is acknowledged, and refuses new ones when full. A log drops its oldest. */
-  kind: "queue" | "log";
+  /**
+   * A queue keeps a message until it is acknowledged, and an inbox until it is purged: both refuse new ones when full.
+   * A log drops its oldest.
+   */
+  kind: "queue" | "inbox" | "log";
   maxMessages: number;
   maxMessagesPerSubject?: number;
   maxAgeMs?: number;
+  /** How long a message's id keeps a repeat out. Two minutes if unset. */
+  duplicateWindowMs?: number;
   /** Refuses deletes and purges. */
   appendOnly?: boolean;
 }
@@ -38,10 +43,11 @@ export function ensureStream(bus: Bus, spec: StreamSpec): Promise<void> {
         name: spec.name,
         subjects: spec.subjects,
         retention: spec.kind === "queue" ? RetentionPolicy.Workqueue : RetentionPolicy.Limits,
-        discard: spec.kind === "queue" ? DiscardPolicy.New : DiscardPolicy.Old,
+        discard: spec.kind === "log" ? DiscardPolicy.Old : DiscardPolicy.New,
         max_msgs: spec.maxMessages,
         max_msgs_per_subject: spec.maxMessagesPerSubject ?? -1,
         max_age: nanos(spec.maxAgeMs ?? 0),
+        duplicate_window: nanos(spec.duplicateWindowMs ?? 0),
         deny_delete: spec.appendOnly ?? false,
         deny_purge: spec.appendOnly ?? false,
         num_replicas: bus.options.replicas,

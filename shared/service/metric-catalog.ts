@@ -14,6 +14,7 @@ export const METRICS = {
   nightkeep_actor_restarts_total: counter("Actors restarted by their supervisor.", "actor", "reason"),
   nightkeep_dead_letters_total: counter("Messages given up on.", "consumer"),
   nightkeep_signals_total: counter("Signals decided by the filter.", "outcome"),
+  nightkeep_signals_held: gauge("Signals that the filter is holding."),
   nightkeep_tasks: gauge("Tasks in each state.", "state"),
   nightkeep_queue_depth: gauge("Work that waits for a service.", "queue"),
   nightkeep_queue_age_seconds: gauge("Age of the oldest work that waits for a service.", "queue"),

@@ -13,4 +13,7 @@ export const COMMANDS: Record<string, CommandEntry> = {
   up: { summary: "run all services", load: () => import("./commands/up.js") },
   service: { summary: "run one service", load: () => import("./commands/service.js") },
   env: { summary: "print the variables that point the nats CLI here", load: () => import("./commands/env.js") },
+  signal: { summary: "send a signal", load: () => import("./commands/signal.js") },
+  signals: { summary: "list signals, and what became of each", load: () => import("./commands/signals.js") },
+  activity: { summary: "report that a session is active", load: () => import("./commands/activity.js") },
 };

@@ -1,0 +1,123 @@
+import { foldRepeats, REPLACED_REASON } from "../../shared/domain/decision-log.js";
+import { type FilterState, type Lane, refOf } from "../../shared/domain/filter-state.js";
+import type { Decision, Signal, SignalOutcome } from "../../shared/domain/signal.js";
+import type { Reading } from "../../shared/domain/signal-body.js";
+import { echoReason } from "./echo.js";
+import { digest, type Memory, memorize, recall, slotOf } from "./memory.js";
+import { type IsGreen, nextReleaseAt, releaseDue } from "./release.js";
+import { type Candidate, type FilterRules, type Moment, momentAt, recordPass, rule } from "./rules.js";
+
+const MAX_HELD = 1_000;
+/** A batch's rows are stored with the state, so a batch whose rows are larger is cut short. */
+const MAX_ROW_BYTES = 192 * 1024;
+/** A batch this large is a storm, and its repeats are folded before they are stored. */
+const STORM_SIZE = 50;
+const SUMMARY_SHOWN = 200;
+
+export interface Arrival {
+  lane: Lane;
+  sequence: number;
+  reading: Reading;
+}
+
+export interface Batch {
+  /** In stream order within each lane. Those that the state has already decided are skipped. */
+  arrivals: Arrival[];
+  nowMs: number;
+  isGreen: IsGreen;
+}
+
+export interface Decided {
+  /** Its cursors say how many of the arrivals it took, and `pending` holds the outputs, if there are any. */
+  state: FilterState;
+  /** Each arrival counts once, and a held signal once more when it is released. */
+  tally: Record<SignalOutcome, number>;
+}
+
+type Verdict = { outcome: SignalOutcome; reason: string; replaces?: string | undefined };
+
+/** The whole filter: a pure function of the rules, the state, the signals and the time. */
+export function decide(rules: FilterRules, state: FilterState, batch: Batch): Decided {
+  const moment = momentAt(rules, batch.nowMs);
+  const memory = recall(state, batch.nowMs);
+  const at = new Date(batch.nowMs).toISOString();
+  const cursors = { ...state.cursors };
+  const tally = { passed: 0, held: 0, dropped: 0, rejected: 0 };
+
+  const released = releaseDue(memory, moment, batch.isGreen);
+  for (const { outcome } of released) tally[outcome] += 1;
+  // While more are due than one batch may release, newcomers must not take their room.
+  const backlog = released.length > 0 && nextReleaseAt(memory, moment) === batch.nowMs;
+
+  const decisions = new Map<string, Decision>();
+  const replaced: string[] = [];
+  for (const { lane, sequence, reading } of backlog ? [] : batch.arrivals) {
+    if (sequence <= cursors[lane]) continue;
+    cursors[lane] = sequence;
+    const ref = refOf(lane, sequence);
+    const verdict: Verdict = reading.ok
+      ? admit(reading.signal, ref, memory, moment)
+      : { outcome: "rejected", reason: reading.reason };
+    decisions.set(ref, decisionOn(reading.signal, { ref, at, ...verdict }));
+    tally[verdict.replaces ? "dropped" : verdict.outcome] += 1;
+    if (!verdict.replaces) continue;
+    const older = decisions.get(verdict.replaces);
+    if (older) Object.assign(older, { outcome: "dropped", reason: REPLACED_REASON });
+    else replaced.push(verdict.replaces);
+  }
+
+  const rows = decisions.size < STORM_SIZE ? [...decisions.values()] : foldRepeats([...decisions.values()], 1);
+  const share = MAX_ROW_BYTES / Buffer.byteLength(JSON.stringify(rows));
+  if (share < 1 && batch.arrivals.length > 1) {
+    const fitting = Math.max(1, batch.arrivals.length * share * 0.9);
+    return decide(rules, state, { ...batch, arrivals: batch.arrivals.slice(0, fitting) });
+  }
+  const batches = state.batches + 1;
+  const pending = rows.length + released.length > 0 ? { batch: batches, at, released, rows, replaced } : null;
+  const next_release_ms = nextReleaseAt(memory, moment);
+  return { state: { v: 1, batches, cursors, ...memorize(memory), next_release_ms, pending }, tally };
+}
+
+export function decisionOn(
+  { id, kind, repo, key, session, summary }: Signal,
+  { ref, outcome, reason, at }: Pick<Decision, "ref" | "outcome" | "reason" | "at">,
+): Decision {
+  const shown = summary.length > SUMMARY_SHOWN ? `${summary.slice(0, SUMMARY_SHOWN)}…` : summary;
+  return { id, kind, repo, key, session, outcome, reason, tasks: [], at, count: 1, summary: shown, ref };
+}
+
+function admit(signal: Signal, ref: string, memory: Memory, moment: Moment): Verdict {
+  // An id that stands in for a missing one cannot repeat. The lane is in the digest so that no outsider can use up the
+  // id of a watched check.
+  const id = signal.id === ref ? undefined : digest(signal.check ? "check" : "public", signal.id);
+  if (id && (memory.passedIds.has(id) || memory.seenIds.has(id))) {
+    return { outcome: "dropped", reason: "A duplicate: a signal with this id has already been decided." };
+  }
+  const verdict = admitNew(signal, ref, memory, moment);
+  if (id) (verdict.outcome === "passed" || signal.check ? memory.passedIds : memory.seenIds).set(id, moment.nowMs);
+  return verdict;
+}
+
+function admitNew(signal: Signal, ref: string, memory: Memory, moment: Moment): Verdict {
+  const echo = echoReason(signal);
+  if (echo) return { outcome: "dropped", reason: echo };
+
+  const { kind, repo, session, key, check } = signal;
+  const candidate: Candidate = { kind, clock: digest(kind, repo, session, key) };
+  if (check) candidate.check = { name: check.name, failure: digest(check.commit, check.last_green) };
+  const ruling = rule(candidate, memory, moment);
+  if (ruling.outcome === "passed") {
+    recordPass(candidate, memory, moment);
+    return { outcome: "passed", reason: "Passed." };
+  }
+  if (ruling.outcome === "dropped") return { outcome: "dropped", reason: ruling.reason };
+
+  const slot = slotOf(candidate);
+  const older = memory.held.get(slot);
+  if (!older && !check && memory.held.size >= MAX_HELD) {
+    return { outcome: "dropped", reason: "It could not be held, because 1,000 signals already are." };
+  }
+  // The newest takes the older one's place in the queue, or a key that keeps repeating would never reach the front.
+  memory.held.set(slot, { ...candidate, ref, repo, since_ms: older?.since_ms ?? moment.nowMs });
+  return { outcome: "held", reason: ruling.reason, replaces: older?.ref };
+}

@@ -1,0 +1,72 @@
+import { followInbox } from "../../shared/bus/inbox.js";
+import { ensureStream } from "../../shared/bus/stream.js";
+import { namesOf } from "../../shared/config/lookup.js";
+import { Bell, pause } from "../../shared/domain/bell.js";
+import { LANES, type Lane } from "../../shared/domain/filter-state.js";
+import { signalOutcomeSchema } from "../../shared/domain/signal.js";
+import { Alarm } from "../../shared/service/alarm.js";
+import { serviceActor } from "../../shared/service/service-actor.js";
+import { INBOXES } from "../../shared/store/signals.js";
+import { Bodies } from "./bodies.js";
+import { Decider } from "./decider.js";
+
+const BATCH = { maxBatch: 2000, maxBatchBytes: 4 * 1024 * 1024 };
+/** No new batch for this long means that a burst is over. */
+const LULL_MS = 100;
+const TIDY_PAUSE_MS = 5000;
+const IDLE_MS = 3_600_000;
+
+serviceActor(async (context) => {
+  const { bus, config, clock, metrics, signal, spawn } = context;
+  const bodies = new Bodies(bus, namesOf(config.repos));
+  const decider = new Decider(context, bodies);
+  const releases = new Alarm(clock);
+  const unmarked = new Bell();
+  const untidy = new Bell();
+
+  async function followLane(lane: Lane): Promise<void> {
+    const afterSequence = decider.state.cursors[lane];
+    for await (const messages of followInbox(bus, INBOXES[lane], { ...BATCH, afterSequence, signal })) {
+      await decider.decideAll(
+        messages.map((each) => ({ lane, sequence: each.sequence, reading: bodies.read(lane, each) })),
+      );
+      releases.ring();
+    }
+  }
+
+  async function releaseOnTime(): Promise<void> {
+    while (!signal.aborted) {
+      await decider.decideAll([]);
+      metrics.set("nightkeep_signals_held", {}, decider.state.held.length);
+      unmarked.ring();
+      untidy.ring();
+      await releases.waitUntil(decider.state.next_release_ms, signal);
+    }
+  }
+
+  async function markInLulls(): Promise<void> {
+    while (!signal.aborted) {
+      await unmarked.wait(IDLE_MS, signal);
+      const { batches } = decider.state;
+      await pause(LULL_MS, signal);
+      if (decider.state.batches === batches) await decider.markPublished();
+      else unmarked.ring();
+    }
+  }
+
+  async function keepTidy(): Promise<void> {
+    while (!signal.aborted) {
+      await untidy.wait(IDLE_MS, signal);
+      await pause(TIDY_PAUSE_MS, signal);
+      if (!signal.aborted) await bodies.tidy(decider.state);
+    }
+  }
+
+  for (const outcome of signalOutcomeSchema.options) metrics.add("nightkeep_signals_total", { outcome }, 0);
+  for (const lane of LANES) await ensureStream(bus, INBOXES[lane]);
+  await decider.resume();
+  for (const lane of LANES) spawn(() => followLane(lane));
+  spawn(releaseOnTime);
+  spawn(markInLulls);
+  spawn(keepTidy);
+});

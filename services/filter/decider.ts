@@ -1,0 +1,129 @@
+import type { RecordStore } from "../../shared/bus/records.js";
+import { pause } from "../../shared/domain/bell.js";
+import { type FilterState, INITIAL_FILTER_STATE } from "../../shared/domain/filter-state.js";
+import { isProblem } from "../../shared/domain/problem.js";
+import { createRedactor, type Redactor } from "../../shared/service/redact.js";
+import type { ActorContext } from "../../shared/service/service-actor.js";
+import { FILTER_STATE_KEY, filterStore } from "../../shared/store/signals.js";
+import type { Bodies } from "./bodies.js";
+import { type Arrival, type Decided, decide } from "./decide.js";
+import { greenChecks } from "./green-checks.js";
+import { publishOutputs } from "./outputs.js";
+
+const REFUSED_WRITE_PAUSE_MS = 5000;
+const ROWS_LOGGED = 10;
+
+/**
+ * Runs the pure filter against the shared state. Every copy sees every signal, and they race: a batch counts once its
+ * state, which includes its outputs, wins a compare-and-set. Whoever holds a state publishes those outputs before
+ * writing the next, so no copy needs a lease, and none is missed when it dies.
+ */
+export class Decider {
+  readonly #store: RecordStore<FilterState>;
+  readonly #redactor: Redactor;
+  #state = INITIAL_FILTER_STATE;
+  #revision = 0;
+  #published = INITIAL_FILTER_STATE;
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly context: ActorContext,
+    private readonly bodies: Bodies,
+  ) {
+    this.#store = filterStore(context.bus);
+    this.#redactor = createRedactor(context.config);
+  }
+
+  /** The latest state whose outputs are known to be out. */
+  get state(): FilterState {
+    return this.#published;
+  }
+
+  /** Takes up the stored state. What is held is ruled on afresh, since the config may have changed. */
+  resume(): Promise<void> {
+    return this.#inTurn(async () => {
+      await this.#load();
+      if (this.#state.held.length > 0) await this.#step([]);
+    });
+  }
+
+  /** Resolves when these arrivals and all due releases are decided and published, here or by another copy. */
+  async decideAll(arrivals: Arrival[]): Promise<void> {
+    for (let isDone = false; !isDone && !this.context.signal.aborted; ) {
+      // Each step takes a turn of its own, so a watched check waits for one step of a storm at most.
+      isDone = await this.#inTurn(async () => {
+        const { cursors, next_release_ms } = this.#state;
+        const left = arrivals.filter(({ lane, sequence }) => sequence > cursors[lane]);
+        if (left.length === 0 && (next_release_ms === null || next_release_ms > this.context.clock.now())) return true;
+        await this.#step(left);
+        return false;
+      });
+    }
+  }
+
+  /** Records that the last batch is published. While signals keep coming, each next batch does that in passing. */
+  markPublished(): Promise<void> {
+    return this.#inTurn(async () => {
+      while (this.#state.pending) await this.#commit({ ...this.#state, pending: null });
+    });
+  }
+
+  async #step(arrivals: Arrival[]): Promise<void> {
+    const { bus, config, clock } = this.context;
+    const nowMs = clock.now();
+    const isGreen = await greenChecks(bus, this.#state.held);
+    const decided = decide({ ...config.filter, timezone: config.timezone }, this.#state, { arrivals, nowMs, isGreen });
+    if (await this.#commit(decided.state)) this.#report(decided);
+  }
+
+  async #commit(next: FilterState): Promise<boolean> {
+    const revision = await this.#insist(() => this.#store.write(FILTER_STATE_KEY, next, this.#revision));
+    await (revision === undefined ? this.#load() : this.#adopt(next, revision));
+    return revision !== undefined;
+  }
+
+  async #load(): Promise<void> {
+    const { value, revision } = await this.#store.read(FILTER_STATE_KEY);
+    await this.#adopt(value ?? INITIAL_FILTER_STATE, revision);
+  }
+
+  async #adopt(state: FilterState, revision: number): Promise<void> {
+    this.#state = state;
+    this.#revision = revision;
+    const { pending } = state;
+    if (pending) await this.#insist(() => publishOutputs(this.context.bus, this.bodies, this.#redactor, pending));
+    this.#published = state;
+  }
+
+  /** A full stream or disk is waited out: signals are safe in their inbox meanwhile. */
+  async #insist<T>(write: () => Promise<T>): Promise<T> {
+    for (;;) {
+      try {
+        return await write();
+      } catch (error) {
+        if (!isProblem(error) || this.context.signal.aborted) throw error;
+        this.context.log.error(error.message);
+        await pause(REFUSED_WRITE_PAUSE_MS, this.context.signal);
+      }
+    }
+  }
+
+  #report({ state: { pending }, tally }: Decided): void {
+    const { metrics, log } = this.context;
+    for (const [outcome, count] of Object.entries(tally)) metrics.add("nightkeep_signals_total", { outcome }, count);
+    if (!pending) return;
+    if (pending.rows.length > ROWS_LOGGED || pending.released.length > 0) log.info(tally, "Decided a batch of signals");
+    else {
+      for (const { id, kind, repo, outcome, reason } of pending.rows) {
+        log[outcome === "rejected" ? "warn" : "info"]({ signal: id, repo, outcome }, `${kind}: ${reason}`);
+      }
+    }
+  }
+
+  /** After a failure no later turn runs, since the state in memory may have outputs that are not out. */
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#turn.then(work);
+    this.#turn = result;
+    return result;
+  }
+}

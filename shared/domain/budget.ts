@@ -43,3 +43,43 @@ export interface Meter {
   /** Counts a call before it runs. False means that it must not run. */
   takeToolCall(): Promise<boolean>;
 }
+
+export function addUsage(a: Usage, b: Usage): Usage {
+  return {
+    tool_calls: a.tool_calls + b.tool_calls,
+    input_tokens: a.input_tokens + b.input_tokens,
+    output_tokens: a.output_tokens + b.output_tokens,
+    usd: roundUsd(a.usd + b.usd),
+  };
+}
+
+export function budgetLeft(budget: Budget, used: Budget): Budget {
+  return {
+    tool_calls: Math.max(0, budget.tool_calls - used.tool_calls),
+    input_tokens: Math.max(0, budget.input_tokens - used.input_tokens),
+    output_tokens: Math.max(0, budget.output_tokens - used.output_tokens),
+  };
+}
+
+/** Cached tokens cost as much as others unless the price says otherwise. */
+export function usageOf({ input, cachedInput, cacheWrite, output }: TokenCount, price: Price | undefined): Usage {
+  const perMillion = price
+    ? input * price.input +
+      cachedInput * (price.cachedInput ?? price.input) +
+      cacheWrite * (price.cacheWrite ?? price.input) +
+      output * price.output
+    : 0;
+  const usd = roundUsd(perMillion / 1e6);
+  return { tool_calls: 0, input_tokens: input + cachedInput + cacheWrite, output_tokens: output, usd };
+}
+
+/** The most that so many tokens can cost, however the provider's cache treats them. */
+export function worstUsage(input: number, output: number, price: Price | undefined): Usage {
+  const dearest = price && { ...price, input: Math.max(price.input, price.cacheWrite ?? 0, price.cachedInput ?? 0) };
+  return usageOf({ ...NO_TOKENS, input, output }, dearest);
+}
+
+/** Keeps sums of money free of floating-point dust. */
+export function roundUsd(usd: number): number {
+  return Math.round(usd * 1e9) / 1e9;
+}

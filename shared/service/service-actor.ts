@@ -6,6 +6,7 @@ import { type Bus, connectBus } from "../bus/connect.js";
 import { isOutage } from "../bus/errors.js";
 import type { Config } from "../config/config.js";
 import { messageOf } from "../domain/problem.js";
+import { announcePresence } from "../store/presence.js";
 import type { ActorApi, ActorArgs, ActorHost } from "./actor-link.js";
 import { type Clock, type ClockSource, loadClock, pause } from "./clock.js";
 import { listen } from "./http-front.js";
@@ -120,6 +121,10 @@ export function serviceActor(body: (context: ActorContext) => Promise<void>): vo
       while (running.size > 0 && bus.connected) await Promise.race([Promise.all(running), pause(OUTAGE_PAUSE_MS)]);
     });
 
+    if (duties) {
+      const { instance, port } = duties;
+      spawn(() => announcePresence(bus, { service, instance, port, config_hash: config.hash }, signal));
+    }
     const clock = await loadClock(clockSource);
     const instance = `${service}-${randomUUID().slice(0, 13)}`;
     const context = { config, log, bus, clock, clockSource, signal, dataDir, cacheDir, instance, metrics, spawn };

@@ -1,0 +1,103 @@
+import { type Budget, budgetLeft, NO_USAGE, worstUsage } from "../domain/budget.js";
+import { nextMidnight } from "../domain/calendar.js";
+import { type Account, type Claim, DAILY_ACCOUNT, isWithin, quotaAccount } from "../domain/ledger.js";
+import { type Plan, type PlanStep, stepsOf } from "../domain/plan.js";
+import { Problem } from "../domain/problem.js";
+import { agentStepsLeft, editsByAgent } from "../domain/task/steps.js";
+import type { Task } from "../domain/task/task.js";
+import type { AgentConfig, Config, ProviderConfig } from "./config.js";
+import { agentFor, priceOf, providerFor } from "./lookup.js";
+
+/** Who does an agent step, and with which model. */
+export interface Route {
+  agent: AgentConfig;
+  provider: ProviderConfig;
+  model: string;
+}
+
+/** Throws a Problem where the config has no such agent, or no provider. */
+export function routeOf(config: Config, { plan, type }: Pick<Task, "plan" | "type">, { action }: PlanStep): Route {
+  const agent = agentFor(config, { agent: (action.type === "implement" && action.agent) || plan.agent?.name, type });
+  const provider = providerFor(config, agent);
+  if (!provider) {
+    throw new Problem("No provider is configured, so no agent can work on it.", "Add one under [[providers]].");
+  }
+  return { agent, provider, model: agent.model ?? provider.models[0] };
+}
+
+/** The models that a route's agent may ask for. */
+export function modelsOf({ provider, model }: Pick<Route, "provider" | "model">): string[] {
+  return [...new Set([model, ...provider.models])];
+}
+
+/** What one attempt may use. Only a person's plan may go above the config's limits. */
+export function attemptBudget({ limits }: Config, { plan, source }: { plan: Plan; source: Task["source"] }): Budget {
+  const usual = editsByAgent(stepsOf(plan)) ? limits.implementation : limits.research;
+  const cap = (name: keyof Budget) => {
+    const wanted = plan.budget?.[name] ?? usual[name];
+    return source === "person" ? wanted : Math.min(wanted, usual[name]);
+  };
+  return { tool_calls: cap("tool_calls"), input_tokens: cap("input_tokens"), output_tokens: cap("output_tokens") };
+}
+
+/** A subscription's floor is kept for its owner, so it binds only work on spare quota. */
+export function accountOf(config: Config, provider: ProviderConfig, nowMs: number, isSpare = false): Account {
+  if (provider.billing === "metered") {
+    const limit = { tokens: config.limits.dailyTokens, usd: config.limits.dailyUsd };
+    return { name: DAILY_ACCOUNT, limit, resetsAtMs: nextMidnight(nowMs, config.timezone) };
+  }
+  const aboveFloor = Math.floor(((provider.tokenLimit ?? 0) * (100 - provider.floorPercent)) / 100);
+  const limit = { tokens: isSpare ? aboveFloor : Number.POSITIVE_INFINITY };
+  return { name: quotaAccount(provider.name), limit, resetsAtMs: nowMs + (provider.resetWindowMs ?? 0) };
+}
+
+export function allAccounts(config: Config, nowMs: number): Account[] {
+  return config.providers.map((provider) => accountOf(config, provider, nowMs));
+}
+
+/** The worst that `budget` can cost each account, if all of it went to that account's dearest model. */
+export function claimsOf(
+  config: Config,
+  routes: Pick<Route, "provider" | "model">[],
+  budget: Budget,
+  nowMs: number,
+  isSpare = false,
+): Claim[] {
+  const claims = new Map<string, Claim>();
+  for (const route of routes) {
+    const account = accountOf(config, route.provider, nowMs, isSpare);
+    const costs = modelsOf(route).map(
+      (model) => worstUsage(budget.input_tokens, budget.output_tokens, priceOf(route.provider, model)).usd,
+    );
+    const usd = Math.max(...costs, claims.get(account.name)?.amount.usd ?? 0);
+    claims.set(account.name, { account, amount: { tokens: budget.input_tokens + budget.output_tokens, usd } });
+  }
+  return [...claims.values()];
+}
+
+/** The routes of the agent steps that are still to run in this attempt. */
+export function routesLeft(config: Config, task: Task): Route[] {
+  return agentStepsLeft(task).map((step) => routeOf(config, task, step));
+}
+
+/** What must be reserved before the task's attempt starts or goes on. */
+export function taskClaims(config: Config, task: Task, nowMs: number): Claim[] {
+  const left = budgetLeft(attemptBudget(config, task), task.attempt?.used ?? NO_USAGE);
+  return claimsOf(config, routesLeft(config, task), left, nowMs, task.origin.spare_window !== undefined);
+}
+
+/** Refuses claims that even an untouched day could not cover. */
+export function checkClaimsCanFit(claims: Claim[]): void {
+  const claim = claims.find(({ account, amount }) => !isWithin(account, amount));
+  if (!claim) return;
+  const { account, amount } = claim;
+  const tokenLimit = account.name === DAILY_ACCOUNT ? "limits.daily_tokens" : "the provider's token_limit";
+  const [need, key, limit] =
+    amount.tokens > account.limit.tokens
+      ? [`${amount.tokens} tokens`, tokenLimit, account.limit.tokens]
+      : [`$${amount.usd.toFixed(2)}`, "limits.daily_usd", account.limit.usd];
+  throw new Problem(
+    `One attempt may use ${need}, so it can never fit in ${key} (${limit}).`,
+    "Raise that limit, or lower the attempt's input_tokens and output_tokens.",
+  );
+}

@@ -1,0 +1,53 @@
+import type { Usage } from "../budget.js";
+import type { Plan } from "../plan.js";
+import type { Judgement } from "../verdict.js";
+import type { Datum, Stage, StepOutput, Task, Work } from "./task.js";
+
+/** What people, the reconciler and the watchers of offers may do to a task. */
+export type OutsideEvent =
+  | { type: "claim"; stage: Stage; holder: string }
+  | { type: "lease_expired"; fence: number }
+  /** Ends a wait for budget or a provider, or a postponement. */
+  | { type: "wake" }
+  /** `by` completes "Approved by …". */
+  | { type: "answer"; approval: string; granted: boolean; by: string }
+  | { type: "cancel"; reason: string }
+  | { type: "retry"; note: string | null; maxAttempts: number }
+  | { type: "offer_settled"; outcome: "merged" | "declined"; reason: string };
+
+/** What only the task's holder may do. */
+export type HolderEvent =
+  /** Hands the task back unharmed, as a stopping service does. */
+  | { type: "release" }
+  /** The work threw an error that is nobody's to mend. It costs no attempt, but too many fail the task. */
+  | { type: "crash"; reason: string }
+  /** Hands it back until a remote or NATS may have recovered. The pause grows, and in the end the task fails. */
+  | { type: "postpone"; reason: string }
+  /** Without `wakeAtMs` it waits until its cause is gone. An outage waits at least as long as a postponement. */
+  | { type: "park"; waitingFor: "budget" | "provider"; reason: string; wakeAtMs?: number; isOutage?: boolean }
+  | { type: "fail"; reason: string; summary?: string }
+  | { type: "report"; reason: string; summary: string }
+  // The baseline stage
+  | { type: "baseline_taken"; base: NonNullable<Task["base"]>; context: Datum[]; diagnosis?: string }
+  // The execute stage
+  | { type: "attempt_started"; base: NonNullable<Task["base"]> }
+  | { type: "step_started"; step: string }
+  | { type: "step_asks"; step: string; question: string; artifact?: StepOutput; expiresAtMs: number | null }
+  | { type: "checkpoint"; step: string; resume: string; work?: Work }
+  | { type: "spend"; used: Usage; inFlight: Usage }
+  | { type: "step_done"; step: string; output: StepOutput; work?: Work; capped?: boolean; reason?: string }
+  | { type: "step_failed"; step: string; reason: string; output?: StepOutput }
+  /** No step is running and none can start. `evidence` is what the failed steps printed. */
+  | { type: "steps_ended"; summary: string; evidence: Datum[]; work?: Work }
+  // The verify stage. `evidence` is more for the agent to learn from, such as its rejected diff.
+  | { type: "judged"; judgement: Judgement; captures: Task["captures"]; evidence: Datum[] }
+  // The publish, withdraw and replan stages
+  | { type: "offer_recorded"; offer: Work }
+  | { type: "offered"; url: string | null }
+  | { type: "withdrawn"; reason: string }
+  | { type: "replanned"; plan: Plan };
+
+export type TaskEvent = OutsideEvent | (HolderEvent & { fence: number });
+
+/** A refusal is a sentence for a person. */
+export type Transition = { ok: true; task: Task } | { ok: false; refusal: string };

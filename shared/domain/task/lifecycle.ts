@@ -1,0 +1,146 @@
+import { clip } from "../transcript.js";
+import type { HolderEvent, OutsideEvent, TaskEvent, Transition } from "./events.js";
+import { duringExecution } from "./execution.js";
+import { ended, handedTo, noted, parked, progressed } from "./moves.js";
+import { firstStage } from "./new-task.js";
+import { failStep, freshSteps, withStep } from "./steps.js";
+import { type Approval, hasEnded, isoTime, type Stage, type Task } from "./task.js";
+import { aroundExecution } from "./verification.js";
+
+const MAX_CRASHES = 5;
+/** With the longest pause, about a day. */
+const MAX_SETBACKS = 100;
+const LONGEST_PAUSE_MS = 15 * 60_000;
+
+/** The only way in which a task changes. It is pure, and the result is stored by compare-and-set. */
+export function transition(before: Task, event: TaskEvent, nowMs: number): Transition {
+  const task = { ...before, revision: before.revision + 1, updated_at: isoTime(nowMs) };
+  const next =
+    "fence" in event && event.type !== "lease_expired" ? byHolder(task, event, nowMs) : byOthers(task, event);
+  return typeof next === "string" ? { ok: false, refusal: next } : { ok: true, task: next };
+}
+
+export function isClaimable(task: Pick<Task, "stage" | "state" | "holder" | "wake_at">): boolean {
+  return task.stage !== null && task.state !== "waiting" && task.holder === null && task.wake_at === null;
+}
+
+function byOthers(task: Task, event: OutsideEvent): Task | string {
+  switch (event.type) {
+    case "claim":
+      if (!isClaimable(task) || task.stage !== event.stage) return `Task ${task.id} is not free for ${event.stage}.`;
+      return { ...task, holder: event.holder, fence: task.fence + 1 };
+    case "lease_expired": {
+      if (task.holder === null || task.stage === null || task.fence !== event.fence) return "That lease is over.";
+      return crashed(task, task.stage, "Its worker was lost.");
+    }
+    case "wake": {
+      const isAsleep = task.state === "waiting" ? task.waiting_for !== "approval" : task.wake_at !== null;
+      if (!isAsleep || task.stage === null) return `Task ${task.id} is not asleep.`;
+      return handedTo(task, task.stage, keptReason(task, "Its wait is over."));
+    }
+    case "answer":
+      return answered(task, event);
+    case "cancel": {
+      if (hasEnded(task.state)) return `Task ${task.id} has already ended: it is ${task.state}.`;
+      const cancelled = ended(progressed(task), "cancelled", event.reason);
+      // Once the commit is recorded, the push may have happened.
+      return task.offer ? { ...cancelled, stage: "withdraw" } : cancelled;
+    }
+    case "retry":
+      return retried(task, event);
+    case "offer_settled":
+      return task.state === "offered" ? ended(task, event.outcome, event.reason) : `Task ${task.id} is not on offer.`;
+  }
+}
+
+function byHolder(task: Task, event: HolderEvent & { fence: number }, nowMs: number): Task | string {
+  const { stage } = task;
+  if (task.holder === null || stage === null || task.fence !== event.fence) return `Task ${task.id} has moved on.`;
+  switch (event.type) {
+    case "release":
+      return handedTo(task, stage, keptReason(task, "Its worker stopped, and another will go on."));
+    case "crash":
+      return crashed(task, stage, `Its worker crashed: ${event.reason}`);
+    case "postpone":
+    case "park": {
+      if (event.type === "park" && stage !== "execute") return `A task cannot wait in the ${stage} stage.`;
+      if (event.type === "park" && !event.isOutage) return parked(task, event.waitingFor, event.reason, event.wakeAtMs);
+      const setBack = { ...task, setbacks: task.setbacks + 1 };
+      if (setBack.setbacks >= MAX_SETBACKS)
+        return gaveUp(setBack, `It gave up after ${MAX_SETBACKS} tries. ${event.reason}`);
+      const dueMs = nowMs + Math.min(1000 * 2 ** task.setbacks, LONGEST_PAUSE_MS);
+      if (event.type === "postpone") return { ...handedTo(setBack, stage, event.reason), wake_at: isoTime(dueMs) };
+      return parked(setBack, event.waitingFor, event.reason, Math.max(dueMs, event.wakeAtMs ?? 0));
+    }
+    case "fail":
+      return gaveUp({ ...task, summary: event.summary ?? task.summary }, event.reason);
+    case "report":
+      if (task.offer) return "A task with an offer cannot end as a report.";
+      return ended({ ...task, summary: clip(event.summary, 16_000) }, "done", event.reason);
+    default:
+      return stage === "execute" ? duringExecution(task, event) : aroundExecution(task, event);
+  }
+}
+
+function crashed(before: Task, stage: Stage, reason: string): Task {
+  const task = { ...before, crashes: before.crashes + 1 };
+  if (task.crashes < MAX_CRASHES) return handedTo(task, stage, keptReason(task, reason));
+  return gaveUp(task, `It ended its worker ${MAX_CRASHES} times in a row, in the ${stage} stage. ${reason}`);
+}
+
+/** A cancelled task goes on saying why it was cancelled. */
+function keptReason(task: Task, reason: string): string {
+  return task.state === "cancelled" ? task.reason : reason;
+}
+
+function gaveUp(task: Task, reason: string): Task {
+  return ended(task, task.state === "cancelled" ? "cancelled" : "failed", reason);
+}
+
+function answered(before: Task, { approval: id, granted, by }: Extract<OutsideEvent, { type: "answer" }>) {
+  const approval = before.approvals.find((each) => each.id === id);
+  if (!approval) return `Task ${before.id} has no approval ${id}.`;
+  if (approval.state !== "pending") return `Approval ${id} is no longer open: it is ${approval.state}.`;
+  const state = granted ? "approved" : "denied";
+  const approvals = before.approvals.map((each): Approval => (each === approval ? { ...each, state } : each));
+  const sentence = `${granted ? "Approved" : "Denied"} by ${by}.`;
+  const task = noted({ ...before, approvals }, state, sentence, id);
+
+  if (approval.step === null) {
+    if (!granted) return ended(task, "declined", sentence);
+    const isUnverified = approval.causes.some(({ label }) => label === "dependencies");
+    return handedTo(task, isUnverified ? "verify" : "publish", sentence);
+  }
+  const next = granted
+    ? withStep(task, approval.step, { state: "pending" })
+    : failStep(task, approval.step, { reason: sentence });
+  return task.waiting_for === "approval" ? handedTo(next, "execute", sentence) : next;
+}
+
+function retried(task: Task, { note, maxAttempts }: Extract<OutsideEvent, { type: "retry" }>): Task | string {
+  if (task.state === "offered") return `Task ${task.id} is on offer. Cancel it first, which withdraws its branch.`;
+  if (task.state === "merged") return `Task ${task.id} was merged. Submit a new task for more work.`;
+  if (!hasEnded(task.state)) return `Task ${task.id} has not ended: it is ${task.state}.`;
+  if (task.stage !== null) return `The branch of task ${task.id} is still being withdrawn. Try again in a moment.`;
+  const work = note === null ? null : task.candidate;
+  const fix = task.fix && { ...task.fix, command: task.attempts > 0 ? null : task.fix.command };
+  const reopened: Task = {
+    ...progressed(task),
+    fix,
+    note,
+    work,
+    // A candidate only makes sense on the base that it was made for.
+    base: work ? task.base : null,
+    candidate: work,
+    steps: freshSteps({ ...task, fix }),
+    max_attempts: task.attempts + maxAttempts,
+    feedback: [{ label: "how the last try ended", text: task.reason }],
+    judgement: null,
+    captures: [],
+    offer: null,
+    branch: null,
+    url: null,
+  };
+  const stage: Stage = work ? "execute" : firstStage(reopened);
+  return handedTo(reopened, stage, "A person asked for another try.");
+}

@@ -1,0 +1,60 @@
+import { z } from "zod";
+import { usesAgent } from "../plan.js";
+import { readySteps } from "./steps.js";
+import { hasEnded, isoTime, pendingApprovals, type Task, taskSchema } from "./task.js";
+
+/**
+ * What a service needs in order to pick its next task without reading every record. It is a hint, written
+ * after the record: whoever finds it wrong repairs it.
+ */
+export const queueEntrySchema = taskSchema
+  .pick({
+    v: true,
+    revision: true,
+    id: true,
+    repo: true,
+    priority: true,
+    source: true,
+    state: true,
+    stage: true,
+    holder: true,
+    waiting_for: true,
+    wake_at: true,
+    created_at: true,
+  })
+  .extend({
+    /** The check that the task is to mend. */
+    fixes: z.string().nullable(),
+    starts_with_agent: z.boolean(),
+    has_started: z.boolean(),
+    /** When its first open approval runs out. */
+    expires_at: z.string().nullable(),
+    /** The last milestone that has been published. */
+    announced: z.number(),
+  });
+export type QueueEntry = z.infer<typeof queueEntrySchema>;
+
+export function queueEntryOf(task: Task, announced = task.history.at(-1)?.n ?? 0): QueueEntry {
+  const { v, revision, id, repo, priority, source, state, stage, holder, waiting_for, wake_at, created_at } = task;
+  const deadlines = pendingApprovals(task).flatMap(({ expires_at }) => (expires_at ? [Date.parse(expires_at)] : []));
+  return {
+    ...{ v, revision, id, repo, priority, source, state, stage, holder, waiting_for, wake_at, created_at, announced },
+    fixes: task.fix?.check ?? null,
+    starts_with_agent: holder === null && stage === "execute" && readySteps(task).slice(0, 1).some(usesAgent),
+    has_started: task.attempts > 0,
+    expires_at: deadlines.length > 0 ? isoTime(Math.min(...deadlines)) : null,
+  };
+}
+
+export function isSameEntry(a: QueueEntry, b: QueueEntry): boolean {
+  return Object.entries(a).every(([key, value]) => key === "revision" || value === b[key as keyof QueueEntry]);
+}
+
+/** Offers stay in the queue, so that their fate is followed. */
+export function staysInQueue({ state, stage }: Pick<Task, "state" | "stage">): boolean {
+  return stage !== null || !hasEnded(state);
+}
+
+export function byPriorityThenAge(a: QueueEntry, b: QueueEntry): number {
+  return a.priority - b.priority || a.created_at.localeCompare(b.created_at) || a.id.localeCompare(b.id);
+}

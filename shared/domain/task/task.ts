@@ -1,0 +1,192 @@
+import { z } from "zod";
+import { usageSchema } from "../budget.js";
+import { planSchema } from "../plan.js";
+import { causeSchema, judgementSchema } from "../verdict.js";
+
+export const TASK_STATES = [
+  /** Accepted, and not yet with an executor. */
+  "queued",
+  /** An executor is running its steps. */
+  "running",
+  /** It has a candidate, which a verifier is judging or pushing. */
+  "verifying",
+  /** Parked: it holds no worker and costs no attempt. */
+  "waiting",
+  /** Its branch is pushed. It becomes `merged` or `declined`. */
+  "offered",
+  "merged",
+  "declined",
+  /** It ended with a report instead of a change. */
+  "done",
+  "failed",
+  "cancelled",
+] as const;
+export type TaskState = (typeof TASK_STATES)[number];
+
+/** The next piece of work on a task, and the service that does it. */
+export const STAGE_OWNERS = {
+  /** Pins the base and runs its checks; for a fix, reproduces and bisects. */
+  baseline: "verifier",
+  execute: "executor",
+  verify: "verifier",
+  publish: "verifier",
+  /** Takes back the branch of a cancelled task. */
+  withdraw: "verifier",
+  /** Asks the model that wrote the plan for a better one. */
+  replan: "planner",
+} as const;
+export type Stage = keyof typeof STAGE_OWNERS;
+export const stageSchema = z.enum(["baseline", "execute", "verify", "publish", "withdraw", "replan"]);
+
+export const sourceSchema = z.enum(["person", "rule", "observer", "skill", "project", "recurring", "backlog"]);
+export const waitCauseSchema = z.enum(["approval", "budget", "provider"]);
+export const STEP_STATES = ["pending", "running", "waiting", "done", "failed", "skipped"] as const;
+
+const instant = z.iso.datetime();
+const count = z.number().int().nonnegative();
+
+/** Text that anyone may have written. An agent gets it marked as data. */
+export const datumSchema = z.object({ label: z.string(), text: z.string() });
+export type Datum = z.infer<typeof datumSchema>;
+
+/** A commit on top of the base, and the names of the blobs that hold it as a git bundle and as a patch. */
+export const workSchema = z.object({ commit: z.string(), bundle: z.string(), patch: z.string().optional() });
+export type Work = z.infer<typeof workSchema>;
+
+export const outputSchema = z.union([z.object({ text: z.string() }), z.object({ blob: z.string() })]);
+export type StepOutput = z.infer<typeof outputSchema>;
+
+const stepRunSchema = z.object({
+  id: z.string(),
+  state: z.enum(STEP_STATES),
+  reason: z.string().optional(),
+  output: outputSchema.optional(),
+  /** The blob with the agent's state at its last checkpoint. */
+  resume: z.string().optional(),
+});
+export type StepRun = z.infer<typeof stepRunSchema>;
+
+/** A question for a person, bound to one step or to one commit. */
+export const approvalSchema = z.object({
+  id: z.string(),
+  step: z.string().nullable(),
+  commit: z.string().nullable(),
+  question: z.string(),
+  causes: z.array(causeSchema),
+  /** What a `review` step shows. */
+  artifact: outputSchema.optional(),
+  /** An approval of a step is `used` when the step starts, so it counts once. */
+  state: z.enum(["pending", "approved", "used", "denied", "lapsed"]),
+  asked_at: instant,
+  expires_at: instant.nullable(),
+});
+export type Approval = z.infer<typeof approvalSchema>;
+
+export const MILESTONES = [...TASK_STATES, "created", "approval_asked", "approved", "denied", "withdrawn"] as const;
+
+const milestoneSchema = z.object({
+  /** Counts from 1, and is never reused. */
+  n: count,
+  at: instant,
+  kind: z.enum(MILESTONES),
+  detail: z.string(),
+  approval: z.string().optional(),
+});
+export type Milestone = z.infer<typeof milestoneSchema>;
+
+export const originSchema = z.object({
+  /** What makes two pieces of work the same one. */
+  key: z.string().optional(),
+  signal_id: z.string().optional(),
+  signal_kind: z.string().optional(),
+  skill: z.string().optional(),
+  backlog_id: z.string().optional(),
+  /** Set for work on spare quota: the start of its window. */
+  spare_window: instant.optional(),
+});
+
+export const fixSchema = z.object({
+  check: z.string(),
+  first_red: z.string(),
+  last_green: z.string().nullable(),
+  /** The check's `fix` command, until it has been tried. */
+  command: z.string().nullable(),
+});
+
+export const taskSchema = z.object({
+  v: z.literal(1),
+  /** Counts the transitions. */
+  revision: count,
+  id: z.string(),
+  repo: z.string(),
+  goal: z.string(),
+  type: z.string(),
+  priority: z.number().int().min(0).max(4),
+  source: sourceSchema,
+  origin: originSchema,
+  fix: fixSchema.nullable(),
+  plan: planSchema,
+  context: z.array(datumSchema),
+  /** A person's words to the agent, from `retry --note`. */
+  note: z.string().nullable(),
+
+  state: z.enum(TASK_STATES),
+  stage: stageSchema.nullable(),
+  reason: z.string(),
+  waiting_for: waitCauseSchema.nullable(),
+  /** When it is due again, if it is parked or postponed. */
+  wake_at: instant.nullable(),
+
+  holder: z.string().nullable(),
+  /** Grows with each claim. An event that carries an older one is refused. */
+  fence: count,
+  /** Holders lost since the task last made progress. */
+  crashes: count,
+  /** Outages of its provider or remote since it last made progress. */
+  setbacks: count,
+
+  attempts: count,
+  max_attempts: count,
+  /** Null between attempts. */
+  attempt: z.object({ used: usageSchema, capped: z.boolean() }).nullable(),
+  /** What went wrong in the last attempt. */
+  feedback: z.array(datumSchema),
+  usage: usageSchema,
+  /** The worst that the open model requests can cost. It is spent if their holder goes away. */
+  in_flight: usageSchema,
+
+  base: z.object({ branch: z.string(), commit: z.string() }).nullable(),
+  steps: z.array(stepRunSchema),
+  work: workSchema.nullable(),
+  /** The latest candidate, kept after the attempt for `diff` and `retry --note`. */
+  candidate: workSchema.nullable(),
+  approvals: z.array(approvalSchema),
+  judgement: judgementSchema.nullable(),
+  captures: z.array(z.object({ name: z.string(), blob: z.string() })),
+  /** The commit to push, recorded before the push. */
+  offer: workSchema.nullable(),
+  branch: z.string().nullable(),
+  url: z.string().nullable(),
+  summary: z.string().nullable(),
+
+  history: z.array(milestoneSchema),
+  created_at: instant,
+  updated_at: instant,
+});
+export type Task = z.infer<typeof taskSchema>;
+
+export function hasEnded(state: TaskState): boolean {
+  return ["merged", "declined", "done", "failed", "cancelled"].includes(state);
+}
+
+export function branchOf(task: Pick<Task, "id">): string {
+  return `nightkeep/${task.id}`;
+}
+
+export function pendingApprovals(task: Task): Approval[] {
+  return task.approvals.filter(({ state }) => state === "pending");
+}
+
+export function isoTime(atMs: number): string {
+  return new Date(atMs).toISOString();
+}

@@ -1,0 +1,22 @@
+import { z } from "zod";
+import type { Bus } from "../bus/connect.js";
+import { RecordStore } from "../bus/records.js";
+
+const KEY = "pause";
+
+function controlStore(bus: Bus) {
+  return new RecordStore(bus, { name: "control", schema: z.object({ v: z.literal(1), paused: z.boolean() }) });
+}
+
+/** While Nightkeep is paused, no attempt starts and the planner calls no model. */
+export async function isPaused(bus: Bus): Promise<boolean> {
+  return (await controlStore(bus).get(KEY))?.paused ?? false;
+}
+
+export function setPaused(bus: Bus, paused: boolean): Promise<void> {
+  return controlStore(bus).put(KEY, { v: 1, paused });
+}
+
+export function followPause(bus: Bus, signal: AbortSignal, onChange: (paused: boolean) => void): Promise<void> {
+  return controlStore(bus).watch({ signal, key: KEY, onChange: (_key, value) => onChange(value?.paused ?? false) });
+}

@@ -1,0 +1,43 @@
+import { hostname } from "node:os";
+import { z } from "zod";
+import type { Bus } from "../bus/connect.js";
+import { RecordStore } from "../bus/records.js";
+import { pause } from "../domain/bell.js";
+import { isProblem } from "../domain/problem.js";
+
+const presenceSchema = z.object({
+  v: z.literal(1),
+  service: z.string(),
+  instance: z.string(),
+  host: z.string(),
+  port: z.number(),
+  config_hash: z.string(),
+  started_at: z.string(),
+});
+export type Presence = z.infer<typeof presenceSchema>;
+
+const REPEAT_EVERY_MS = 10_000;
+
+function presenceStore(bus: Bus) {
+  return new RecordStore(bus, { name: "presence", schema: presenceSchema, ttlMs: 25_000 });
+}
+
+/** Says that this copy of a service is alive, until the signal aborts. */
+export async function announcePresence(
+  bus: Bus,
+  copy: Omit<Presence, "v" | "host" | "started_at">,
+  signal: AbortSignal,
+) {
+  const store = presenceStore(bus);
+  const presence: Presence = { v: 1, ...copy, host: hostname(), started_at: new Date().toISOString() };
+  while (!signal.aborted) {
+    // A full disk is reported by the work that it stops, and must not end the service here.
+    await store.put(copy.instance, presence).catch((error) => (isProblem(error) ? undefined : Promise.reject(error)));
+    await pause(REPEAT_EVERY_MS, signal);
+  }
+  await store.delete(copy.instance);
+}
+
+export async function presentServices(bus: Bus): Promise<Presence[]> {
+  return [...(await presenceStore(bus).all()).values()];
+}

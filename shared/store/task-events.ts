@@ -1,0 +1,42 @@
+import { z } from "zod";
+import type { Bus } from "../bus/connect.js";
+import type { ConsumerSpec } from "../bus/consume.js";
+import { publish, type StreamSpec } from "../bus/stream.js";
+import { MILESTONES, type Milestone, type Task } from "../domain/task/task.js";
+import { audit } from "./audit.js";
+
+const TASK_EVENTS: StreamSpec = {
+  name: "NIGHTKEEP_TASK_EVENTS",
+  subjects: ["nightkeep.task.*"],
+  kind: "log",
+  maxMessages: 200_000,
+  maxAgeMs: 30 * 86_400_000,
+};
+
+/** Published on `nightkeep.task.<kind>` at least once. The task may have moved on since. */
+export const taskEventSchema = z.object({
+  v: z.literal(1),
+  task: z.string(),
+  repo: z.string(),
+  n: z.number(),
+  at: z.string(),
+  kind: z.enum(MILESTONES),
+  detail: z.string(),
+  approval: z.string().optional(),
+});
+export type TaskEventMessage = z.infer<typeof taskEventSchema>;
+
+/** A durable reader of task events, of one kind or of all, for `consume` and `backlogOf`. */
+export function taskEventConsumer(name: string, kind?: Milestone["kind"]): ConsumerSpec {
+  return { stream: TASK_EVENTS, name, ...(kind && { subject: `nightkeep.task.${kind}` }) };
+}
+
+export async function announceMilestone(bus: Bus, { id: task, repo }: Task, milestone: Milestone): Promise<void> {
+  const { n, at, kind, detail } = milestone;
+  const id = `${task}:${n}`;
+  const message: TaskEventMessage = { v: 1, task, repo, ...milestone };
+  await Promise.all([
+    publish(bus, TASK_EVENTS, `nightkeep.task.${kind}`, message, id),
+    audit(bus, { id, atMs: Date.parse(at), action: `task_${kind}`, task, repo, detail }),
+  ]);
+}

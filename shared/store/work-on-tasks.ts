@@ -1,0 +1,103 @@
+import { Bell } from "../domain/bell.js";
+import { isProblem, messageOf } from "../domain/problem.js";
+import { isClaimable } from "../domain/task/lifecycle.js";
+import { byPriorityThenAge, type QueueEntry } from "../domain/task/queue-entry.js";
+import type { Stage } from "../domain/task/task.js";
+import type { ActorContext } from "../service/service-actor.js";
+import { claimTask, HeldTask } from "./held-task.js";
+import { followQueue } from "./queue.js";
+
+const IDLE_LOOK_MS = 30_000;
+const BUSY_LOOK_MS = 100;
+const FULL_LOOK_MS = 500;
+
+/** The room that one task takes up in a worker. */
+export interface Room {
+  release(): unknown;
+}
+
+export interface TaskWorker<R extends Room> {
+  stages: Stage[];
+  /** Whether the task may start now. It is asked again at each change of the queue, and at each ring of `bell`. */
+  admits?(entry: QueueEntry, queue: QueueEntry[]): boolean;
+  bell?: Bell;
+  /** Room is found before the claim, so a task is never held by a worker that cannot start it. */
+  findRoom(entry: QueueEntry): Promise<R | undefined>;
+  /** A Problem fails the task with its message. Any other error counts as a crash of the task's worker. */
+  work(held: HeldTask, room: R): Promise<void>;
+}
+
+/** Claims tasks by priority, then age, until the actor stops. */
+export function workOnTasks<R extends Room>(context: ActorContext, worker: TaskWorker<R>): void {
+  const { bus, signal, log } = context;
+  const bell = worker.bell ?? new Bell();
+  const entries = new Map<string, QueueEntry>();
+  const holding = new Map<string, HeldTask>();
+  /** Entries that led nowhere, which are left alone until they are replaced. */
+  const spent = new WeakSet<QueueEntry>();
+
+  async function run(held: HeldTask, room: R): Promise<void> {
+    const task = held.task.id;
+    try {
+      await worker.work(held, room);
+    } catch (error) {
+      if (!held.signal.aborted) await giveUp(held, error);
+    } finally {
+      await room.release();
+      await held.release().catch((error) => log.warn({ task }, `It could not be handed back: ${messageOf(error)}`));
+      holding.delete(task);
+      bell.ring();
+    }
+  }
+
+  async function giveUp(held: HeldTask, error: unknown): Promise<void> {
+    const task = held.task.id;
+    if (isProblem(error)) log.warn({ task }, error.message);
+    else log.error({ task, err: error }, "Work on the task crashed");
+    const reason = messageOf(error);
+    // A write that fails here leaves the task to be handed back, or freed with its lease.
+    await held.apply(isProblem(error) ? { type: "fail", reason } : { type: "crash", reason }).catch(() => {});
+  }
+
+  /** Gives how long to wait before the next look. */
+  async function look(): Promise<number> {
+    const queue = [...entries.values()];
+    const wanted = queue.filter(
+      (entry) => isClaimable(entry) && !spent.has(entry) && worker.stages.some((stage) => stage === entry.stage),
+    );
+    let waitMs = IDLE_LOOK_MS;
+    for (const entry of wanted.sort(byPriorityThenAge)) {
+      if (signal.aborted || !entry.stage || holding.has(entry.id) || worker.admits?.(entry, queue) === false) continue;
+      const room = await worker.findRoom(entry);
+      if (!room) return Math.min(waitMs, FULL_LOOK_MS);
+      const held = await claimTask(context, entry.id, entry.stage).catch((error) => {
+        if (!isProblem(error)) throw error;
+        log.error({ task: entry.id }, error.message);
+        return "gone" as const;
+      });
+      if (held instanceof HeldTask) {
+        spent.add(entry);
+        holding.set(entry.id, held);
+        context.spawn(() => run(held, room));
+        continue;
+      }
+      await room.release();
+      if (held === "busy") waitMs = BUSY_LOOK_MS;
+      else spent.add(entry);
+    }
+    return waitMs;
+  }
+
+  /** A cancellation shows in the queue first. */
+  function noticeChanges(): void {
+    for (const [id, held] of holding) {
+      if (held.isHeld && entries.get(id)?.holder !== context.instance) void held.refresh().catch(() => {});
+    }
+    bell.ring();
+  }
+
+  context.spawn(() => followQueue(bus, entries, signal, noticeChanges));
+  context.spawn(async () => {
+    while (!signal.aborted) await bell.wait(await look(), signal);
+  });
+}

@@ -1,0 +1,20 @@
+import { ensureStream } from "../../shared/bus/stream.js";
+import { serviceActor } from "../../shared/service/service-actor.js";
+import { INBOXES } from "../../shared/store/signals.js";
+import { startFailedTasks } from "./failed-tasks.js";
+import { startHeads } from "./heads.js";
+import { startReports } from "./reports.js";
+import { startSessions } from "./sessions.js";
+import { startTicks } from "./ticks.js";
+
+// By the time it is ready, all that is due at a start is on record, where `signalsSettled` sees it.
+serviceActor(async (context) => {
+  startReports(context);
+  startFailedTasks(context);
+  await Promise.all([
+    ensureStream(context.bus, INBOXES.public),
+    startHeads(context),
+    startSessions(context),
+    startTicks(context),
+  ]);
+});

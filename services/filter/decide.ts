@@ -58,7 +58,7 @@ export function decide(rules: FilterRules, state: FilterState, batch: Batch): De
     const verdict: Verdict = reading.ok
       ? admit(reading.signal, ref, memory, moment)
       : { outcome: "rejected", reason: reading.reason };
-    decisions.set(ref, decisionOn(reading.signal, { ref, at, ...verdict }));
+    decisions.set(ref, decisionOn(reading.signal, { ref, at, outcome: verdict.outcome, reason: verdict.reason }));
     tally[verdict.replaces ? "dropped" : verdict.outcome] += 1;
     if (!verdict.replaces) continue;
     const older = decisions.get(verdict.replaces);
@@ -118,6 +118,7 @@ function admitNew(signal: Signal, ref: string, memory: Memory, moment: Moment): 
     return { outcome: "dropped", reason: "It could not be held, because 1,000 signals already are." };
   }
   // The newest takes the older one's place in the queue, or a key that keeps repeating would never reach the front.
-  memory.held.set(slot, { ...candidate, ref, repo, since_ms: older?.since_ms ?? moment.nowMs });
+  const since_ms = older?.since_ms ?? moment.nowMs;
+  memory.held.set(slot, { ref, kind, repo, clock: candidate.clock, check: candidate.check, since_ms });
   return { outcome: "held", reason: ruling.reason, replaces: older?.ref };
 }

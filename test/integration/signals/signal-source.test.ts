@@ -48,6 +48,7 @@ test("red, green and red again during a storm gives two signals, each with its o
   const watchedOf = (signals) => signals.filter((signal) => signal.check);
   for (let index = 0; index < 2000; index++) publish("check_failed", { key: `k${index}` });
   await answerWith(repo.first, { test: "fail", lint: "fail" });
+  await settled();
   const green = repo.commit({ a: "1" });
   stack.clock.advance(MINUTE);
   await answerWith(green, { test: "pass", lint: "pass" });

@@ -1,7 +1,17 @@
 import { expect, test } from "vitest";
+import { decide } from "../../../services/filter/decide.js";
 import { DONE } from "../../../shared/bus/consume.js";
 import { streamState } from "../../../shared/bus/stream.js";
-import { consumePassed, explainDecision, INBOXES, passedBacklog } from "../../../shared/store/signals.js";
+import { INITIAL_FILTER_STATE } from "../../../shared/domain/filter-state.js";
+import { blankSignal } from "../../../shared/domain/signal-body.js";
+import {
+  consumePassed,
+  explainDecision,
+  FILTER_STATE_KEY,
+  filterStore,
+  INBOXES,
+  passedBacklog,
+} from "../../../shared/store/signals.js";
 import { until } from "../../support/wait.js";
 import { HOUR, signalStack, total } from "./signal-stack.js";
 
@@ -86,4 +96,28 @@ test("the signal command sends what it is given, and refuses what the filter wou
   await stack.start("filter");
   expect(await decided()).toMatchObject([{ id: sent.id, kind: "deploy_done", repo: "api", key: "eu" }]);
   expect((await stack.cli(["signals"])).stdout).toMatch(/deploy_done +api +eu +passed/);
+});
+
+test("a batch that was stored by a copy that then died is published once, however often that happens", async () => {
+  const { stack, bus, send, decided, passed } = await signalStack();
+  await send("note", { id: "only" });
+  const arrivals = [{ lane: "public", sequence: 1, reading: { ok: true, signal: blankSignal("note", "only") } }];
+  const rules = { timezone: "UTC", maxHourly: 20, cooldownsMs: {} };
+  const { state } = decide(rules, INITIAL_FILTER_STATE, { arrivals, nowMs: stack.clock.now(), isGreen: () => false });
+  for (const expected of [["only"], []]) {
+    await filterStore(bus).put(FILTER_STATE_KEY, state);
+    const filter = await stack.start("filter");
+    expect(await decided()).toMatchObject([{ id: "only", outcome: "passed", count: 1 }]);
+    expect((await passed()).map((signal) => signal.id)).toEqual(expected);
+    await filter.kill();
+  }
+});
+
+test("a backlog of the largest bodies is read in several batches, and none is skipped", async () => {
+  const { stack, send, decided } = await signalStack();
+  const summary = "x".repeat(65_000);
+  await Promise.all(Array.from({ length: 150 }, (_, index) => send("note", { id: `n${index}`, summary })));
+  await stack.start("filter");
+  const rows = await decided();
+  expect([total(rows, "passed"), total(rows, "held"), total(rows, "dropped")]).toEqual([20, 1, 129]);
 });

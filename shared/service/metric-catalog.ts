@@ -12,7 +12,7 @@ const seconds = (help: string, ...labels: string[]) => ({ type: "histogram", hel
 export const METRICS = {
   nightkeep_ready: gauge("1 while the service is ready for work."),
   nightkeep_actor_restarts_total: counter("Actors restarted by their supervisor.", "actor", "reason"),
-  nightkeep_dead_letters_total: counter("Messages given up on.", "consumer"),
+  nightkeep_dead_letters: gauge("Messages in the dead-letter store."),
   nightkeep_signals_total: counter("Signals decided by the filter.", "outcome"),
   nightkeep_signals_held: gauge("Signals that the filter is holding."),
   nightkeep_tasks: gauge("Tasks in each state.", "state"),

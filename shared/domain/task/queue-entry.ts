@@ -27,6 +27,8 @@ export const queueEntrySchema = taskSchema
     fixes: z.string().nullable(),
     starts_with_agent: z.boolean(),
     has_started: z.boolean(),
+    /** When it last changed state. */
+    ready_at: z.string(),
     /** When its first open approval runs out. */
     expires_at: z.string().nullable(),
     /** The last milestone that has been published. */
@@ -41,6 +43,7 @@ export function queueEntryOf(task: Task, announced = task.history.at(-1)?.n ?? 0
     ...{ v, revision, id, repo, priority, source, state, stage, holder, waiting_for, wake_at, created_at, announced },
     fixes: task.fix?.check ?? null,
     starts_with_agent: holder === null && stage === "execute" && readySteps(task).slice(0, 1).some(usesAgent),
+    ready_at: task.history.at(-1)?.at ?? created_at,
     has_started: task.attempts > 0,
     expires_at: deadlines.length > 0 ? isoTime(Math.min(...deadlines)) : null,
   };

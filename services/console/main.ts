@@ -1,0 +1,11 @@
+import { type ClockSource, systemClock } from "../../shared/service/clock.js";
+import { runService } from "../../shared/service/run-service.js";
+
+/** The owner's window: the dashboard and its HTTP API, notifications and the digest. */
+export function start(clock: ClockSource = systemClock): Promise<number> {
+  return runService({
+    name: "console",
+    clock,
+    actors: [{ name: "front", file: "dist/services/console/front.actor.js" }],
+  });
+}

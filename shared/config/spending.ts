@@ -16,13 +16,28 @@ export interface Route {
 }
 
 /** Throws a Problem where the config has no such agent, or no provider. */
-export function routeOf(config: Config, { plan, type }: Pick<Task, "plan" | "type">, { action }: PlanStep): Route {
+export function routeOf(config: Config, task: Pick<Task, "plan" | "type" | "origin">, { action }: PlanStep): Route {
+  const { plan, type, origin } = task;
   const agent = agentFor(config, { agent: (action.type === "implement" && action.agent) || plan.agent?.name, type });
+  if (origin.spare_window) return spareRoute(config, agent, origin);
   const provider = providerFor(config, agent);
   if (!provider) {
     throw new Problem("No provider is configured, so no agent can work on it.", "Add one under [[providers]].");
   }
   return { agent, provider, model: agent.model ?? provider.models[0] };
+}
+
+/** Checked at each use, so that no retry or change of the config leads spare work to a metered provider. */
+function spareRoute(config: Config, agent: AgentConfig, { spare_route: chosen }: Task["origin"]): Route {
+  const provider = config.providers.find(({ name }) => name === chosen?.provider);
+  if (!chosen || provider?.billing !== "subscription") {
+    const cause = `It runs on spare quota, and "${chosen?.provider}" is no longer a subscription provider.`;
+    throw new Problem(cause, "Submit it with `nightkeep run` to pay for it.");
+  }
+  // Only the built-in agent speaks every API.
+  const speaksIt = providerFor(config, agent)?.api === provider.api;
+  const model = provider.models.includes(chosen.model) ? chosen.model : provider.models[0];
+  return { agent: speaksIt ? agent : agentFor(config, { agent: "builtin" }), provider, model };
 }
 
 /** The models that a route's agent may ask for. */

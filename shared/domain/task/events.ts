@@ -9,6 +9,8 @@ export type OutsideEvent =
   | { type: "lease_expired"; fence: number }
   /** Ends a wait for budget or a provider, or a postponement. */
   | { type: "wake" }
+  /** Moves work on spare quota, parked for its provider or that provider's floor, to another subscription. */
+  | { type: "reroute"; provider: string; model: string }
   /** `by` completes "Approved by …". */
   | { type: "answer"; approval: string; granted: boolean; by: string }
   | { type: "cancel"; reason: string }

@@ -38,6 +38,13 @@ function byOthers(task: Task, event: OutsideEvent): Task | string {
       if (!isAsleep || task.stage === null) return `Task ${task.id} is not asleep.`;
       return handedTo(task, task.stage, keptReason(task, "Its wait is over."));
     }
+    case "reroute": {
+      const { provider, model } = event;
+      const isParked = task.waiting_for === "budget" || task.waiting_for === "provider";
+      if (!task.origin.spare_window || !isParked) return `Task ${task.id} is not waiting for spare quota.`;
+      const origin = { ...task.origin, spare_route: { provider, model } };
+      return handedTo({ ...task, origin }, "execute", `It moves on to the provider ${provider}.`);
+    }
     case "answer":
       return answered(task, event);
     case "cancel": {

@@ -103,6 +103,8 @@ export const originSchema = z.object({
   backlog_id: z.string().optional(),
   /** Set for work on spare quota: the start of its window. */
   spare_window: instant.optional(),
+  /** Set with `spare_window`: the subscription that the work is spending now. */
+  spare_route: z.object({ provider: z.string(), model: z.string() }).optional(),
 });
 
 export const fixSchema = z.object({

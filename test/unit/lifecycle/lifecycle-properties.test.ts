@@ -1,0 +1,151 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { NO_USAGE } from "../../../shared/domain/budget.js";
+import { approvalFor, waitsForPerson } from "../../../shared/domain/task/execution.js";
+import { isClaimable, transition } from "../../../shared/domain/task/lifecycle.js";
+import { readySteps } from "../../../shared/domain/task/steps.js";
+import { hasEnded, pendingApprovals, TASK_STATES, taskSchema } from "../../../shared/domain/task/task.js";
+import { aJudgement, aTask, BASE, START } from "../../support/tasks.js";
+
+const ACTIONS = [
+  { action: { type: "implement", spec: "Do it" } },
+  { action: { type: "research", query: "Look" } },
+  { action: { type: "shell", command: "true" } },
+  { action: { type: "shell", command: "true" }, tier: "external" },
+  { action: { type: "review", artifact: "diff" } },
+];
+const graphs = fc.array(fc.tuple(fc.constantFrom(...ACTIONS), fc.nat(7)), { maxLength: 4 }).map((rows) =>
+  rows.map(([step, mask], index) => ({
+    ...step,
+    id: `s${index}`,
+    depends_on: [0, 1, 2].filter((other) => other < index && mask & (1 << other)).map((other) => `s${other}`),
+  })),
+);
+const tasks = fc
+  .record({
+    plan: graphs.map((steps) => ({ steps })),
+    source: fc.constantFrom("person", "observer", "rule"),
+    fix: fc.constantFrom(null, { check: "lint", first_red: "a", last_green: null, command: "lint --fix" }),
+  })
+  .map((draft) => aTask(draft));
+
+/** What the services and a person who always answers would do next. It is empty only if the task is stuck or over. */
+function dueEvents(task) {
+  if (isClaimable(task)) return [{ type: "claim", stage: task.stage, holder: "worker" }];
+  if (task.waiting_for === "approval") {
+    return pendingApprovals(task).flatMap(({ id }) =>
+      [true, true, false].map((granted) => ({ type: "answer", approval: id, granted, by: "a person" })),
+    );
+  }
+  if (task.waiting_for || task.wake_at) return [{ type: "wake" }];
+  return task.holder ? holderEvents(task).map((event) => ({ ...event, fence: task.fence })) : [];
+}
+
+function holderEvents(task) {
+  const work = { commit: `commit-${task.revision}`, bundle: "bundle" };
+  if (task.stage === "baseline") return [{ type: "baseline_taken", base: BASE, context: [] }];
+  if (task.stage === "replan") return [{ type: "replanned", plan: task.plan }];
+  if (task.stage === "withdraw") return [{ type: "withdrawn", reason: "Gone." }];
+  if (task.stage === "publish")
+    return [task.offer ? { type: "offered", url: null } : { type: "offer_recorded", offer: work }];
+  if (task.stage === "verify") {
+    const asks = [
+      aJudgement("approval"),
+      ...(task.approvals.length < 3 ? [aJudgement("approval", { cause: "dependencies" })] : []),
+    ];
+    const judgements = [aJudgement("fail"), ...(task.work ? [aJudgement("pass"), ...asks] : [])];
+    return judgements.map((judgement) => ({ type: "judged", judgement, captures: [], evidence: [] }));
+  }
+  if (task.state !== "running") return [{ type: "attempt_started", base: BASE }];
+  const starts = readySteps(task).map((step) =>
+    waitsForPerson(step) && !approvalFor(task, step.id)
+      ? { type: "step_asks", step: step.id, question: "May it?", expiresAtMs: null }
+      : { type: "step_started", step: step.id },
+  );
+  const ends = task.steps
+    .filter(({ state }) => state === "running")
+    .flatMap(({ id: step }) => [
+      { type: "step_done", step, output: { text: "" }, work },
+      { type: "step_done", step, output: { text: "" } },
+      { type: "step_failed", step, reason: "It broke." },
+    ]);
+  return starts.length + ends.length > 0 ? [...starts, ...ends] : [{ type: "steps_ended", summary: "", evidence: [] }];
+}
+
+/** Anything that can arrive at any moment, whether or not it makes sense. */
+function disturbances(task) {
+  const tokens = { ...NO_USAGE, input_tokens: 10 };
+  const { fence } = task;
+  return [
+    { type: "cancel", reason: "Not wanted." },
+    { type: "retry", note: null, maxAttempts: 2 },
+    { type: "retry", note: "Again", maxAttempts: 2 },
+    { type: "wake" },
+    { type: "claim", stage: "publish", holder: "other" },
+    { type: "offer_settled", outcome: "merged", reason: "Merged." },
+    ...task.approvals.map(({ id }) => ({ type: "answer", approval: id, granted: true, by: "a person" })),
+    ...task.steps.map(({ id }) => ({ type: "step_started", step: id, fence })),
+    { type: "lease_expired", fence },
+    { type: "release", fence },
+    { type: "crash", reason: "A bug", fence },
+    { type: "postpone", reason: "No remote.", fence },
+    { type: "park", waitingFor: "budget", reason: "No budget.", fence },
+    { type: "park", waitingFor: "provider", reason: "Down.", isOutage: true, fence },
+    { type: "spend", used: tokens, inFlight: tokens, fence },
+    { type: "offered", url: null, fence },
+  ];
+}
+
+function checkStep(before, event, task) {
+  expect(task.attempts).toBeLessThanOrEqual(task.max_attempts);
+  expect(task.attempts - before.attempts).toBe(event.type === "attempt_started" && !before.attempt ? 1 : 0);
+  expect(task.usage.input_tokens).toBeGreaterThanOrEqual(before.usage.input_tokens);
+  expect(task.waiting_for !== null).toBe(task.state === "waiting");
+  if (task.state === "waiting") expect(task.holder).toBeNull();
+  if (task.holder === null) expect(task.in_flight).toEqual(NO_USAGE);
+  if (hasEnded(before.state) && event.type !== "retry") expect(task.state).toBe(before.state);
+  if (task.stage === "publish") {
+    const isApproved = task.approvals.some(
+      ({ state, commit, causes }) =>
+        state === "approved" && commit === task.work.commit && causes[0].label !== "dependencies",
+    );
+    expect(task.judgement.outcome === "pass" || isApproved).toBe(true);
+  }
+  if (task.state === "offered" && before.state !== "offered") expect(before.stage).toBe("publish");
+  for (const late of task.holder ? holderEvents(task) : []) {
+    expect(transition(task, { ...late, fence: task.fence - 1 }, START).ok).toBe(false);
+  }
+}
+
+test("no order of events breaks a rule or leaves a task stuck", () => {
+  const reached = new Set();
+  const choices = fc.array(fc.tuple(fc.nat(4), fc.nat(1000)), { minLength: 10, maxLength: 80, size: "max" });
+  fc.assert(
+    fc.property(tasks, choices, fc.nat(1000), (first, picks, last) => {
+      let task = first;
+      function apply(event, isDue) {
+        const result = transition(task, event, START);
+        if (isDue) expect(result).toMatchObject({ ok: true });
+        if (!result.ok) return;
+        checkStep(task, event, result.task);
+        task = result.task;
+        reached.add(task.state);
+      }
+      for (const [roll, pick] of picks) {
+        const due = dueEvents(task);
+        const events = roll === 0 || due.length === 0 ? disturbances(task) : due;
+        apply(events[pick % events.length], events === due);
+      }
+      // Left in peace, the services bring it to an end.
+      for (let turn = 0, due = dueEvents(task); turn < 200 && due.length > 0; turn++, due = dueEvents(task)) {
+        apply(due[(last + turn) % due.length], true);
+      }
+      expect(task.state === "offered" || hasEnded(task.state)).toBe(true);
+      expect(task).toMatchObject({ stage: null, holder: null });
+      expect(pendingApprovals(task)).toEqual([]);
+      taskSchema.parse(task);
+    }),
+    { seed: 20270301, numRuns: 500 },
+  );
+  expect([...reached].sort()).toEqual([...TASK_STATES].sort());
+});

@@ -1,0 +1,21 @@
+import type { Signal } from "../../shared/domain/signal.js";
+import type { Datum, Task } from "../../shared/domain/task/task.js";
+import { clip } from "../../shared/domain/transcript.js";
+import type { ActorContext } from "../../shared/service/service-actor.js";
+
+const MAX_SIGNAL_CHARS = 6000;
+
+/** What it takes to decide on work. An actor has it, and so has a scan that runs with no service. */
+export type Planning = Pick<ActorContext, "bus" | "config" | "clock" | "metrics" | "dataDir" | "instance" | "signal">;
+
+export function originOf({ id, kind }: Signal): Task["origin"] {
+  return { signal_id: id, signal_kind: kind };
+}
+
+/** Everything that the signal's sender wrote. */
+export function signalDatum({ kind, key, session, summary, data }: Signal): Datum {
+  const details = Object.keys(data).length > 0 ? JSON.stringify(data) : "";
+  const lines = Object.entries({ key, session, summary, data: details }).filter(([, text]) => text);
+  const text = lines.map(([name, value]) => `${name}: ${value}`).join("\n");
+  return { label: `signal ${kind}`, text: clip(text, MAX_SIGNAL_CHARS) };
+}

@@ -1,0 +1,65 @@
+import type { RepoConfig } from "../../../shared/config/config.js";
+import { planSchema } from "../../../shared/domain/plan.js";
+import type { RedCheck, Signal } from "../../../shared/domain/signal.js";
+import { newTask, type TaskDraft, taskId } from "../../../shared/domain/task/new-task.js";
+import { hasEnded, type Task } from "../../../shared/domain/task/task.js";
+import { getRepoState } from "../../../shared/store/repos.js";
+import { createTask } from "../../../shared/store/tasks.js";
+import { noTask, type Outcome } from "../outcome.js";
+import { originOf, type Planning, signalDatum } from "../planning.js";
+
+const MAX_TASKS_FOR_A_FAILURE = 2;
+const FIX_PRIORITY = 1;
+
+/** A watched check's signal may have waited, so what counts is how the check stands now. */
+export async function onRedCheck(planning: Planning, repo: RepoConfig, signal: Signal, seen: RedCheck) {
+  const { streaks } = await getRepoState(planning.bus, repo.name);
+  const streak = streaks.find(({ name }) => name === seen.name);
+  const red = streak ? streak.red : seen;
+  return red ? ensureFix(planning, repo, red, signal) : noTask(`The check ${seen.name} is green by now.`);
+}
+
+/** A failure is known by its repo, its check and its first red commit, and its tasks' ids follow from those. */
+export async function ensureFix(planning: Planning, repo: RepoConfig, red: RedCheck, signal: Signal): Promise<Outcome> {
+  const { bus, clock } = planning;
+  if (!Object.hasOwn(repo.checks, red.name)) return noTask(`The check ${red.name} is no longer configured.`);
+  for (let round = 1; round <= MAX_TASKS_FOR_A_FAILURE; round++) {
+    const id = taskId("fix", repo.name, red.name, red.first_red, round);
+    const { task, created } = await createTask(bus, newTask(fixDraft(planning, id, repo, red, signal), clock.now()));
+    if (created || task.origin.signal_id === signal.id) {
+      return { tasks: [id], reason: `The check ${red.name} is red, so task ${id} is to fix it.` };
+    }
+    const obstacle = whyNotAgain(task, red);
+    if (obstacle) return noTask(obstacle);
+  }
+  return noTask(
+    `${MAX_TASKS_FOR_A_FAILURE} tasks have tried to fix ${red.name} since it turned red, which is the limit.`,
+  );
+}
+
+function whyNotAgain(task: Task, red: RedCheck): string | undefined {
+  const fix = `The fix for ${red.name}, task ${task.id},`;
+  if (task.state === "declined") return `${fix} was declined.`;
+  if (!hasEnded(task.state)) return `${fix} is already ${task.state}.`;
+  const wasTriedHere = task.origin.key === red.commit || task.base?.commit === red.commit;
+  // A branch that is reset to its first red commit has moved, although its head is the same.
+  const wasGreenSince = task.fix?.last_green !== red.last_green;
+  return wasTriedHere && !wasGreenSince ? `${fix} is ${task.state}, and the branch has not moved since.` : undefined;
+}
+
+function fixDraft({ config }: Planning, id: string, repo: RepoConfig, red: RedCheck, signal: Signal): TaskDraft {
+  const { name, commit, first_red, last_green } = red;
+  return {
+    id,
+    repo: repo.name,
+    goal: `Fix the failing ${name} check`,
+    source: "rule",
+    priority: FIX_PRIORITY,
+    maxAttempts: config.limits.maxAttempts,
+    plan: planSchema.parse({ agent: { type: "implementation" }, success: { tests: [name] } }),
+    fix: { check: name, first_red, last_green, command: repo.checks[name]?.fix ?? null },
+    origin: { ...originOf(signal), key: commit },
+    // The verifier adds the check's output when it reproduces the failure.
+    context: signal.check ? [] : [signalDatum(signal)],
+  };
+}

@@ -22,6 +22,8 @@ export interface CheckerOptions {
   cache: ResultCache;
   /** The config file, which no sandbox may see. */
   configPath?: string;
+  /** Masks secrets in a run before it is stored or returned. */
+  redact?(run: CheckRun): CheckRun;
   /** Once it aborts, every call rejects with its reason. */
   signal: AbortSignal;
   /** Told of each command that really ran, for the audit log. */
@@ -138,12 +140,13 @@ async function runBatch(
 
   async function runIn(workspace: Workspace, command: Command): Promise<CheckRun> {
     const isWanted = commands.some(({ name }) => name === command.name);
-    const run = await runCheck(workspace, command, {
+    const raw = await runCheck(workspace, command, {
       timeoutMs: repo.timeoutMs,
       signal,
       guarded,
       env: isWanted ? env : {},
     });
+    const run = options.redact?.(raw) ?? raw;
     await options.onCommand?.({ commit: checkout.commit, command: command.run, result: checkResultSchema.parse(run) });
     if (isWanted) await afterwards?.(workspace, run);
     return run;

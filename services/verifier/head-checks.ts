@@ -1,0 +1,109 @@
+import { isOutage } from "../../shared/bus/errors.js";
+import { withLease } from "../../shared/bus/lease.js";
+import type { RepoConfig } from "../../shared/config/config.js";
+import { pause } from "../../shared/domain/bell.js";
+import type { CheckResult } from "../../shared/domain/check.js";
+import { isProblem, messageOf } from "../../shared/domain/problem.js";
+import { openAsk, type Report, type RepoState } from "../../shared/domain/repo-state.js";
+import { createRedactor } from "../../shared/service/redact.js";
+import type { ActorContext } from "../../shared/service/service-actor.js";
+import { getRepoState, repoStore, saveReport } from "../../shared/store/repos.js";
+import type { Room } from "../../shared/store/work-on-tasks.js";
+import type { CheckSlots } from "./check-slots.js";
+import type { Checker } from "./checks/checker.js";
+import { openChecker } from "./open-checker.js";
+
+const IDLE_MS = 3_600_000;
+const FULL_LOOK_MS = 500;
+/** Nobody is told when a dead holder's lease runs out. */
+const LEASE_RETRY_MS = 1500;
+
+/** Answers the asks for each repo's checks, oldest first. One copy checks a repo at a time. */
+export function startHeadChecks(context: ActorContext, slots: CheckSlots): void {
+  const { bus, config, instance, signal, spawn } = context;
+  const bell = slots.bells.heads;
+  const asking = new Set<RepoConfig>();
+  const busy = new Set<RepoConfig>();
+
+  function onChange(name: string, state: RepoState | undefined): void {
+    const repo = config.repos.find((each) => each.name === name);
+    if (!repo) return;
+    if (state && openAsk(state)) asking.add(repo);
+    else asking.delete(repo);
+    bell.ring();
+  }
+
+  async function attend(repo: RepoConfig, slot: Room): Promise<void> {
+    const lease = { name: `checks/${repo.name}`, holder: instance, signal };
+    let hadWork = false;
+    await withLease(bus, lease, async (held) => {
+      hadWork = await answer(context, repo, held);
+    }).finally(slot.release);
+    if (!hadWork) await pause(LEASE_RETRY_MS, signal);
+    // A repo that has asked again goes to the back of the line.
+    asking.delete(repo);
+    if (openAsk(await getRepoState(bus, repo.name))) asking.add(repo);
+    busy.delete(repo);
+    bell.ring();
+  }
+
+  /** Gives how long to wait before the next look. */
+  function look(): number {
+    for (const repo of asking) {
+      if (busy.has(repo)) continue;
+      const slot = slots.take("heads");
+      if (!slot) return FULL_LOOK_MS;
+      busy.add(repo);
+      spawn(() => attend(repo, slot));
+    }
+    return IDLE_MS;
+  }
+
+  spawn(() => repoStore(bus).watch({ signal, onChange }));
+  spawn(async () => {
+    while (!signal.aborted) await bell.wait(look(), signal);
+  });
+}
+
+/** Says whether there was an ask to answer. */
+async function answer(context: ActorContext, repo: RepoConfig, signal: AbortSignal): Promise<boolean> {
+  const { bus, config, log } = context;
+  const ask = openAsk(await getRepoState(bus, repo.name));
+  if (!ask) return false;
+  const { asked, fresh } = ask;
+  let report: Report;
+  try {
+    const checker = await openChecker(context, repo, { signal });
+    const head = await checker.mirror.fetch(signal);
+    report = head
+      ? { outcome: "checked", asked, ...head, results: await resultsAt(context, checker, head.commit, fresh) }
+      : { outcome: "empty", asked };
+  } catch (error) {
+    if (!isProblem(error)) throw error;
+    report = { outcome: "unreachable", asked, reason: error.message };
+  }
+  signal.throwIfAborted();
+  await saveReport(bus, repo.name, createRedactor(config).value(report));
+  if (report.outcome === "checked") {
+    const checks = Object.fromEntries(report.results.map(({ name, outcome }) => [name, outcome]));
+    log.info({ repo: repo.name, commit: report.commit, checks }, "Checked the head");
+  }
+  return true;
+}
+
+/** A head that cannot be checked is an error of its checks, so that one repo never takes the service down. */
+async function resultsAt(
+  { log }: ActorContext,
+  checker: Checker,
+  commit: string,
+  fresh: boolean,
+): Promise<CheckResult[]> {
+  try {
+    return await checker.run(commit, { fresh, watched: true });
+  } catch (error) {
+    if (isOutage(error)) throw error;
+    log.warn({ repo: checker.repo.name, err: error }, "The head's checks did not finish");
+    const failure = { outcome: "error", reason: messageOf(error), output: "", duration_ms: 0 } as const;
+    return Object.keys(checker.repo.checks).map((name) => ({ name, ...failure }));
+  }
+}

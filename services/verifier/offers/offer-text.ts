@@ -1,0 +1,70 @@
+import type { Task } from "../../../shared/domain/task/task.js";
+import { clip } from "../../../shared/domain/transcript.js";
+import type { Gate } from "../../../shared/domain/verdict.js";
+import { fenced, indented, inertLine } from "./inert-text.js";
+
+const MAX_SUBJECT_CHARS = 72;
+const MAX_SECTION_CHARS = 6000;
+const MAX_EVIDENCE_CHARS = 1000;
+
+export function offerTitle({ goal, id }: Task): string {
+  const [firstLine = ""] = goal.trim().split("\n");
+  return inertLine(firstLine, MAX_SUBJECT_CHARS) || `Task ${id}`;
+}
+
+export function commitMessage(task: Task): string {
+  const sections = sectionsOf(task).map(([heading, text]) => `${heading}:\n${indented(text)}`);
+  return [offerTitle(task), ...sections, `Nightkeep-Task: ${task.id}`].join("\n\n");
+}
+
+export function pullRequestBody(task: Task): string {
+  const sections = sectionsOf(task).map(([heading, text]) => `### ${heading}\n\n${fenced(text)}`);
+  const footer = `Nightkeep task \`${task.id}\`. Merging accepts it. Closing declines it for good.`;
+  return [...sections, footer].join("\n\n");
+}
+
+/** The headings are Nightkeep's own words. Anyone may have had a hand in the texts. */
+function sectionsOf(task: Task): [heading: string, text: string][] {
+  const { goal, judgement, summary, approvals, work } = task;
+  const approved = approvals.filter(({ state, commit }) => state === "approved" && commit === work?.commit);
+  const sections: [string, string][] = [
+    ["Goal", goal],
+    ["Trigger", triggerOf(task)],
+    ["Gates", (judgement?.gates ?? []).map(describeGate).join("\n")],
+    ["Red before, and still red", judgement?.still_red.join(", ") ?? ""],
+    ["Approved by a person", approved.flatMap(({ causes }) => causes.map(({ detail }) => detail)).join("\n")],
+    ["Cost", costOf(task)],
+    ["Summary (not verified)", summary ?? ""],
+  ];
+  return sections.filter(([, text]) => text.trim()).map(([heading, text]) => [heading, clip(text, MAX_SECTION_CHARS)]);
+}
+
+function describeGate({ name, outcome, evidence }: Gate): string {
+  return `${name}: ${outcome}. ${clip(evidence.trim(), MAX_EVIDENCE_CHARS).replaceAll("\n", "\n  ")}`;
+}
+
+function triggerOf({ fix, source, origin, base }: Task): string {
+  if (fix) return `The check ${fix.check} is red on ${base?.branch}, since ${fix.first_red.slice(0, 12)}.`;
+  const cause = {
+    person: "A person asked for it",
+    rule: "A rule started it",
+    observer: "The Observer proposed it",
+    skill: `The skill ${origin.skill} ran`,
+    project: "A review of the project",
+    recurring: "A recurring goal was overdue",
+    backlog: `The backlog item ${origin.backlog_id}`,
+  }[source];
+  const signal = origin.signal_kind ? `, after a ${origin.signal_kind} signal` : "";
+  return `${cause}${signal}${origin.spare_window ? ", on spare quota" : ""}.`;
+}
+
+function costOf({ usage, attempts }: Task): string {
+  const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+  const parts = [
+    counted(attempts, "attempt"),
+    counted(usage.tool_calls, "tool call"),
+    counted(usage.input_tokens, "input token"),
+    counted(usage.output_tokens, "output token"),
+  ];
+  return [...parts, ...(usage.usd > 0 ? [`$${usage.usd.toFixed(4)}`] : [])].join(", ");
+}

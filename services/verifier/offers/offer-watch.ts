@@ -1,0 +1,105 @@
+import type { RepoConfig } from "../../../shared/config/config.js";
+import { isProblem } from "../../../shared/domain/problem.js";
+import type { RepoState } from "../../../shared/domain/repo-state.js";
+import type { OutsideEvent } from "../../../shared/domain/task/events.js";
+import type { QueueEntry } from "../../../shared/domain/task/queue-entry.js";
+import { branchOf, type Task } from "../../../shared/domain/task/task.js";
+import { importBundle } from "../../../shared/git/bundle.js";
+import { containsPatch } from "../../../shared/git/diff.js";
+import { hasCommit, type Mirror, openMirror } from "../../../shared/git/mirror.js";
+import { type Head, remoteBranches } from "../../../shared/git/remote.js";
+import type { ActorContext } from "../../../shared/service/service-actor.js";
+import { loadArtifact } from "../../../shared/store/artifacts.js";
+import { getRepoState } from "../../../shared/store/repos.js";
+import { changeTask, getTasks } from "../../../shared/store/tasks.js";
+
+interface Sight {
+  mirror: Mirror;
+  branches: Map<string, string>;
+  head: Head;
+  state: RepoState;
+}
+
+/** Finds out what has become of one repo's offers, and which of its fixes are no longer needed. */
+export class OfferWatch {
+  /** By offered commit, the head that was last found not to hold its patch. */
+  #searched = new Map<string, string>();
+
+  constructor(
+    private readonly context: ActorContext,
+    private readonly repo: RepoConfig,
+  ) {}
+
+  async look(followed: QueueEntry[], signal: AbortSignal): Promise<void> {
+    const { bus, clock, dataDir, log } = this.context;
+    const state = await getRepoState(bus, this.repo.name);
+    const ids = followed
+      .filter((entry) => entry.state === "offered" || isGreen(state, entry.fixes))
+      .map(({ id }) => id);
+    const tasks = await getTasks(bus, ids);
+    this.#searched = new Map(
+      [...this.#searched].filter(([commit]) => tasks.some(({ offer }) => offer?.commit === commit)),
+    );
+    if (tasks.length === 0) return;
+
+    await this.#patiently(signal, async () => {
+      const mirror = await openMirror(dataDir, this.repo);
+      // In this order, so that a branch that was merged and then deleted is never taken for declined.
+      const branches = await remoteBranches(this.repo, { signal });
+      const head = await mirror.fetch(signal);
+      if (!head) return;
+      for (const task of tasks) {
+        await this.#patiently(signal, async () => {
+          const event = await this.#fateOf(task, { mirror, branches, head, state });
+          signal.throwIfAborted();
+          const changed = event && (await changeTask(bus, task.id, event, clock.now()));
+          if (changed?.ok) log.info({ task: task.id, repo: task.repo }, changed.task.reason);
+        });
+      }
+    });
+  }
+
+  async #fateOf(task: Task, sight: Sight): Promise<OutsideEvent | undefined> {
+    const { head, branches, state } = sight;
+    if (task.state === "offered") {
+      if (await this.#hasReached(task, sight)) return settled("merged", `Its change has reached ${head.branch}.`);
+      if (!branches.has(branchOf(task))) return settled("declined", `Its branch ${branchOf(task)} was deleted.`);
+    }
+    const { fix, base } = task;
+    // A report on any commit but the present head may be older than the failure.
+    const isCurrent = state.head?.commit === head.commit && head.commit !== (base?.commit ?? fix?.first_red);
+    if (!fix || !isCurrent || !isGreen(state, fix.check)) return undefined;
+    return {
+      type: "cancel",
+      reason: `The check ${fix.check} is green again, on ${head.branch} at ${head.commit.slice(0, 8)}.`,
+    };
+  }
+
+  async #hasReached({ offer, base }: Task, { mirror, head }: Sight): Promise<boolean> {
+    if (!offer || !base || head.commit === base.commit || this.#searched.get(offer.commit) === head.commit)
+      return false;
+    if (!(await hasCommit(mirror, offer.commit)))
+      await importBundle(mirror, await loadArtifact(this.context.bus, offer.bundle));
+    if (await containsPatch(mirror, head.commit, base.commit, offer.commit)) return true;
+    this.#searched.set(offer.commit, head.commit);
+    return false;
+  }
+
+  /** A remote that fails is tried again at the next look. The head's checks tell the owner of it. */
+  async #patiently(signal: AbortSignal, work: () => Promise<void>): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      if (signal.aborted || !isProblem(error)) throw error;
+      this.context.log.warn({ repo: this.repo.name }, `Its offers could not be followed. ${error.message}`);
+    }
+  }
+}
+
+function isGreen({ streaks }: RepoState, check: string | null): boolean {
+  return streaks.some(({ name, outcome }) => name === check && outcome === "pass");
+}
+
+function settled(outcome: "merged" | "declined", reason: string): OutsideEvent {
+  return { type: "offer_settled", outcome, reason };
+}

@@ -1,0 +1,46 @@
+import { findRepo } from "../../../shared/config/lookup.js";
+import type { HolderEvent } from "../../../shared/domain/task/events.js";
+import { isoTime, type Task } from "../../../shared/domain/task/task.js";
+import { createRedactor } from "../../../shared/service/redact.js";
+import type { ActorContext } from "../../../shared/service/service-actor.js";
+import { audit } from "../../../shared/store/audit.js";
+import type { HeldTask } from "../../../shared/store/held-task.js";
+import { appendTranscript } from "../../../shared/store/transcripts.js";
+import type { Checker } from "../checks/checker.js";
+import { openChecker } from "../open-checker.js";
+
+/** A task in this verifier's hands, with its repo. All text that is stored through it is redacted. */
+export interface Case {
+  context: ActorContext;
+  held: HeldTask;
+  checker: Checker;
+  redact(text: string): string;
+  apply(event: HolderEvent): Promise<Task>;
+  /** Adds a line to the task's transcript. */
+  note(text: string): Promise<void>;
+  /** Notes something done to the remote, and audits it. */
+  record(action: string, detail: string): Promise<void>;
+}
+
+export async function openCase(context: ActorContext, held: HeldTask): Promise<Case> {
+  const { bus, clock, config, log } = context;
+  const { id: task, repo } = held.task;
+  const redactor = createRedactor(config);
+
+  function note(text: string): Promise<void> {
+    const { attempts: attempt, stage } = held.task;
+    const event = { type: "note", text: redactor.text(text) } as const;
+    return appendTranscript(bus, task, { at: isoTime(clock.now()), attempt, step: stage ?? "verify", event });
+  }
+
+  async function record(action: string, text: string): Promise<void> {
+    const detail = redactor.text(text);
+    const id = `${task}:${action}:${held.task.offer?.commit}`;
+    log.info({ task, repo }, detail);
+    await Promise.all([audit(bus, { id, atMs: clock.now(), action, task, repo, detail }), note(detail)]);
+  }
+
+  const checker = await openChecker(context, findRepo(config, repo), { signal: held.signal, task, note });
+  const apply = (event: HolderEvent) => held.apply(redactor.value(event));
+  return { context, held, checker, redact: redactor.text, apply, note, record };
+}

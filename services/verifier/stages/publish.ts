@@ -1,0 +1,55 @@
+import { Problem } from "../../../shared/domain/problem.js";
+import { branchOf, type Work } from "../../../shared/domain/task/task.js";
+import { createBundle } from "../../../shared/git/bundle.js";
+import { commitTree } from "../../../shared/git/commit.js";
+import { isAncestor } from "../../../shared/git/history.js";
+import type { Mirror } from "../../../shared/git/mirror.js";
+import { pushNew } from "../../../shared/git/push.js";
+import { remoteBranches } from "../../../shared/git/remote.js";
+import { saveArtifact } from "../../../shared/store/artifacts.js";
+import { commitMessage } from "../offers/offer-text.js";
+import type { Case } from "./case.js";
+import { bringIn, onRemote } from "./remote-faults.js";
+
+/** Records the commit, pushes it, and records that. Dying between any two of them changes nothing. */
+export async function publish(taken: Case): Promise<void> {
+  const { held, checker } = taken;
+  const { base, id } = held.task;
+  if (!base) throw new Error(`Task ${id} has passed without a base`);
+  const commit = await bringIn(taken, base.commit, held.task.offer ?? (await recordOffer(taken, base.commit)));
+  const branch = branchOf(held.task);
+  const isThere = await onRemote(taken, "push", () => push(checker.mirror, commit, branch, held.signal));
+  if (!isThere) {
+    throw new Problem(
+      `The branch ${branch} exists with other commits, and Nightkeep never overwrites a branch.`,
+      "Delete or rename it, then retry the task.",
+    );
+  }
+  await taken.record("push", `Pushed ${branch} at ${commit.slice(0, 12)}.`);
+  await taken.apply({ type: "offered", url: null });
+}
+
+/** Only the candidate's tree was judged, so the commits that led to it are left behind. */
+async function recordOffer(taken: Case, base: string): Promise<Work> {
+  const { context, held, checker } = taken;
+  const { task } = held;
+  const commit = await commitTree(checker.mirror, {
+    treeOf: await bringIn(taken, base, task.work),
+    parent: base,
+    message: taken.redact(commitMessage(task)),
+    at: context.clock.now(),
+  });
+  const bundle = await saveArtifact(context.bus, task.id, "offer", await createBundle(checker.mirror, base, commit));
+  const offer = { ...task.work, commit, bundle };
+  await taken.apply({ type: "offer_recorded", offer });
+  return offer;
+}
+
+/** A person may have built on the branch between an earlier holder's push and its death. That push still counts. */
+async function push(mirror: Mirror, commit: string, branch: string, signal: AbortSignal): Promise<boolean> {
+  if ((await pushNew(mirror, commit, branch, signal)) === "pushed") return true;
+  const tip = (await remoteBranches(mirror.remote, { signal })).get(branch);
+  if (!tip) return false;
+  await mirror.ensure(tip, signal);
+  return isAncestor(mirror, commit, tip);
+}

@@ -1,0 +1,55 @@
+import type { Datum, Task } from "../../../shared/domain/task/task.js";
+import { areDependenciesApproved } from "../../../shared/domain/task/verification.js";
+import { clip } from "../../../shared/domain/transcript.js";
+import type { Judgement } from "../../../shared/domain/verdict.js";
+import { patchBetween } from "../../../shared/git/diff.js";
+import { saveArtifact } from "../../../shared/store/artifacts.js";
+import { judge } from "../gates/judge.js";
+import type { Case } from "./case.js";
+import { bringIn } from "./remote-faults.js";
+
+const MAX_DIFF_CHARS = 8000;
+
+/** Judges the task's candidate. After a pass the task is still held, and is in the publish stage. */
+export async function verify(taken: Case): Promise<void> {
+  const { context, held, checker } = taken;
+  const { task } = held;
+  if (!task.base) throw new Error(`Task ${task.id} has reached the verifier without a base`);
+  const base = task.base.commit;
+  const candidate = await bringIn(taken, base, task.work);
+  const captures: Task["captures"] = [];
+  const judgement = await judge({
+    checker,
+    base,
+    candidate,
+    plan: task.plan,
+    isFix: task.fix !== null,
+    dependenciesApproved: areDependenciesApproved(task),
+    async saveCapture(name, png) {
+      captures.push({ name, blob: await saveArtifact(context.bus, task.id, "capture", png) });
+    },
+  });
+  held.signal.throwIfAborted();
+
+  const evidence = judgement.outcome === "fail" ? await rejectedDiff(taken, judgement, base, candidate) : [];
+  const gates = judgement.gates.filter(({ outcome }) => outcome !== "skipped");
+  await taken.note(
+    `Gates: ${gates.map(({ name, outcome }) => `${name} ${outcome}`).join(", ") || "none ran"}. ${judgement.reason}`,
+  );
+  await taken.apply({ type: "judged", judgement, captures, evidence });
+  for (const { name, outcome } of gates) context.metrics.add("nightkeep_gates_total", { gate: name, outcome });
+  context.log.info({ task: task.id, repo: task.repo, outcome: judgement.outcome }, judgement.reason);
+}
+
+/** A diff that the change gate refused may hold a secret, so it is not passed on to a model. */
+async function rejectedDiff(
+  { checker }: Case,
+  { gates }: Judgement,
+  base: string,
+  candidate: string,
+): Promise<Datum[]> {
+  if (gates.some(({ name, outcome }) => name === "change" && outcome === "fail")) return [];
+  return [
+    { label: "the rejected diff", text: clip(await patchBetween(checker.mirror, base, candidate), MAX_DIFF_CHARS) },
+  ];
+}

@@ -1,7 +1,8 @@
 import { z } from "zod";
+import { decode } from "../bus/codec.js";
 import type { Bus } from "../bus/connect.js";
 import type { ConsumerSpec } from "../bus/consume.js";
-import { publish, type StreamSpec } from "../bus/stream.js";
+import { publish, readLatest, type StreamSpec } from "../bus/stream.js";
 import { MILESTONES, type Milestone, type Task } from "../domain/task/task.js";
 import { audit } from "./audit.js";
 
@@ -39,4 +40,14 @@ export async function announceMilestone(bus: Bus, { id: task, repo }: Task, mile
     publish(bus, TASK_EVENTS, `nightkeep.task.${kind}`, message, id),
     audit(bus, { id, atMs: Date.parse(at), action: `task_${kind}`, task, repo, detail }),
   ]);
+}
+
+/** Newest first, and at most about 30,000. */
+export async function taskEventsSince(bus: Bus, sinceMs: number): Promise<TaskEventMessage[]> {
+  for (let limit = 500; ; limit *= 4) {
+    const messages = await readLatest(bus, TASK_EVENTS, limit);
+    const events = messages.map(({ data, sequence }) => decode(taskEventSchema, data, `Task event ${sequence}`));
+    const recent = events.filter(({ at }) => Date.parse(at) >= sinceMs);
+    if (recent.length < limit || limit > 30_000) return recent;
+  }
 }

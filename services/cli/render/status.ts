@@ -1,0 +1,66 @@
+import { formatTokens, formatUsd } from "../../../shared/owner/figures.js";
+import type { Status } from "../../../shared/owner/status.js";
+import { paint } from "../output.js";
+import { table } from "../table.js";
+import { facts, indented, localMinute, paragraphs, section } from "./layout.js";
+
+function renderServices({ services, missing_services }: Status): string {
+  if (services.length === 0) return `${paint("yellow", "No service is running.")} Start them with \`nightkeep up\`.`;
+  const stale = paint("yellow", "its config differs: restart it");
+  return table(
+    ["service", "address", "since", "state"],
+    [
+      ...services.map(({ service, host, port, started_at, config_differs }) => [
+        service,
+        `${host}:${port}`,
+        localMinute(started_at),
+        config_differs ? stale : paint("green", "running"),
+      ]),
+      ...missing_services.map((service) => [service, "", "", paint("red", "not running")]),
+    ],
+  );
+}
+
+function renderRepo({ name, head, checks, unreachable }: Status["repos"][number]): string {
+  if (unreachable) return `${name}: ${paint("red", "unreachable")}. ${unreachable}`;
+  if (!head) return `${name}: no commit has been checked yet`;
+  const results = checks.map(
+    (check) => `${check.name} ${paint(check.outcome === "pass" ? "green" : "red", check.outcome)}`,
+  );
+  return `${name}: ${head.branch} at ${head.commit.slice(0, 12)}; ${results.join(", ") || "no checks"}`;
+}
+
+function renderProvider({ name, state, reason, until, quota }: Status["providers"][number]): string {
+  const left = quota ? `; ${formatTokens(quota.used)} of ${formatTokens(quota.limit)} tokens used` : "";
+  if (state === "ready") return `${name}: ${paint("green", state)}${left}`;
+  return `${name}: ${paint("yellow", state)} until ${until ? localMinute(until) : "`nightkeep resume`"}${left}. ${reason}`;
+}
+
+function renderSpend({ spent, reserved, limit }: Status["spend"]): string {
+  const money = limit.usd === null ? formatUsd(spent.usd) : `${formatUsd(spent.usd)} of ${formatUsd(limit.usd)}`;
+  const held =
+    reserved.tokens > 0 ? `; ${formatTokens(reserved.tokens)} tokens and ${formatUsd(reserved.usd)} reserved` : "";
+  return `${formatTokens(spent.tokens)} of ${formatTokens(limit.tokens)} tokens, ${money}${held}`;
+}
+
+export function renderStatus(status: Status): string {
+  const { signals, dead_letters: dead } = status;
+  const queue = Object.entries(status.queue).filter(([, count]) => count > 0);
+  const letters = dead.latest.map((letter) => `${localMinute(letter.at)}  ${letter.subject}: ${letter.reason}`);
+  return paragraphs(
+    renderServices(status),
+    facts({
+      mode: status.paused ? `${status.mode}, ${paint("yellow", "paused")} until \`nightkeep resume\`` : status.mode,
+      repos: status.repos.map(renderRepo).join("\n"),
+      tasks: queue.map(([state, count]) => `${count} ${state.replace("_", " ")}`).join(", ") || "none open",
+      signals: `${signals.held} held, ${signals.undecided} undecided`,
+      today: renderSpend(status.spend),
+      providers: status.providers.map(renderProvider).join("\n") || "none configured",
+    }),
+    section(
+      "Trouble",
+      status.troubles.map(({ title, body }) => `${paint("red", title)}\n${indented(body)}`).join("\n"),
+    ),
+    section(`Dead letters (${dead.count})`, letters.join("\n")),
+  );
+}

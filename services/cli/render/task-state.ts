@@ -1,0 +1,33 @@
+import type { PublicTask } from "../../../shared/domain/task/public-task.js";
+import { pendingApprovals, type Task, type TaskState } from "../../../shared/domain/task/task.js";
+import type { Style } from "../../../shared/service/terminal-text.js";
+import { paint } from "../output.js";
+import { usageLine } from "./budget.js";
+import { facts, paragraphs } from "./layout.js";
+
+const STYLES: Record<TaskState, Style> = {
+  queued: "blue",
+  running: "cyan",
+  verifying: "cyan",
+  waiting: "yellow",
+  offered: "green",
+  merged: "magenta",
+  declined: "dim",
+  done: "green",
+  failed: "red",
+  cancelled: "dim",
+};
+
+export function paintState({ state, waiting_for }: Pick<PublicTask, "state" | "waiting_for">): string {
+  return paint(STYLES[state], waiting_for ? `${state} for ${waiting_for}` : state);
+}
+
+/** Where a task stands. With its record, also its report, its cost and the commands that come next. */
+export function taskOutcome(task: PublicTask, record?: Task): string {
+  const headline = `Task ${paint("bold", task.id)} is ${paintState(task)}. ${task.reason}`;
+  if (!record) return headline;
+  const answers = pendingApprovals(record).map(({ id }) => `nightkeep approve ${id}  (or deny)`);
+  const look = `nightkeep ${task.state === "offered" ? "diff" : "show"} ${task.id}`;
+  const details = facts({ review: task.url, used: usageLine(task.usage), next: [look, ...answers].join("\n") });
+  return paragraphs(headline, task.summary?.trim() ?? "", details);
+}

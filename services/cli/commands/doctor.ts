@@ -5,7 +5,7 @@ import { probeSandbox } from "../../../shared/sandbox/run.js";
 import { sweepWorkspaces } from "../../../shared/sandbox/workspace.js";
 import { claimServiceFolder, dataRoot } from "../../../shared/service/data-folder.js";
 import { createRedactor } from "../../../shared/service/redact.js";
-import { type Examine, examiner, type Finding, failure, ok } from "../doctor/finding.js";
+import { type Examine, examiner, type Finding, failure, ok, warning } from "../doctor/finding.js";
 import { lookAtAgent, lookAtChannel, lookAtDisk, lookAtPassedVariables, lookAtSkills } from "../doctor/machine.js";
 import { lookAtProvider, lookAtSearch } from "../doctor/remote-services.js";
 import { examineRepo } from "../doctor/repo.js";
@@ -23,14 +23,20 @@ async function examineAll(examine: Examine, config: Config): Promise<void> {
       : failure(`${config.path} has no repos. Add one under [[repos]].`),
   );
   const hasDisk = await examine("disk", lookAtDisk);
-  const canRun = await examine("sandbox", () => probeSandbox().then(() => ok("bubblewrap runs commands.")));
   await examine("NATS", () =>
     withBus(async () => ok(process.env.NATS_URL ? "NATS_URL answers." : "Nightkeep's own server runs.")),
   );
-  for (const each of config.providers) await examine(`provider ${each.name}`, () => lookAtProvider(config, each));
-  for (const each of config.agents) await examine(`agent ${each.name}`, () => lookAtAgent(config, each));
   for (const each of config.channels) await examine(`channel ${each.name}`, () => lookAtChannel(each));
   for (const each of config.skills) await examine("skills", () => lookAtSkills(each));
+  // Set in a container that is denied the sandbox and the other services' secrets.
+  const tools = process.env.NIGHTKEEP_TOOLS_COMMAND;
+  if (tools) {
+    await examine("the rest", () => warning(`To try the sandbox, providers and repos too, run: ${tools} doctor`));
+    return;
+  }
+  const canRun = await examine("sandbox", () => probeSandbox().then(() => ok("bubblewrap runs commands.")));
+  for (const each of config.providers) await examine(`provider ${each.name}`, () => lookAtProvider(config, each));
+  for (const each of config.agents) await examine(`agent ${each.name}`, () => lookAtAgent(config, each));
   if (sandbox.passEnv.length > 0) await examine("sandbox.pass_env", () => lookAtPassedVariables(sandbox.passEnv));
   const { url } = search;
   if (url) await examine("search", () => lookAtSearch(url));

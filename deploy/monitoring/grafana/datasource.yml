@@ -1,0 +1,10 @@
+apiVersion: 1
+datasources:
+  - {
+      uid: nightkeep,
+      name: Prometheus,
+      type: prometheus,
+      access: proxy,
+      url: "http://prometheus:9090",
+      isDefault: true,
+    }

@@ -50,7 +50,8 @@ function checkTest(test: string, repo: RepoConfig): void {
   );
 }
 
-function checkAction(action: Action, plan: Plan, config: Config): void {
+/** Throws a Problem for an action that this config does not allow. */
+export function checkAction(action: Action, plan: Plan, config: Config): void {
   if (action.type === "implement") {
     if (plan.agent?.type === "research") {
       throw new Problem("A research plan is read-only, so it cannot implement.", 'Set agent.type = "implementation".');

@@ -3,6 +3,8 @@ import { secretVariables } from "../config/lookup.js";
 
 export interface Redactor {
   text(text: string): string;
+  /** Masks the known secrets alone, for text that must otherwise stay exact, such as a patch. */
+  secrets(text: string): string;
   /** A copy of JSON-like data with every string in it redacted. */
   value<T>(value: T): T;
 }
@@ -29,10 +31,11 @@ export function createRedactor(config: Config, env: NodeJS.ProcessEnv = process.
   ]);
   // Longest first, so that a secret which contains another is masked whole.
   const ordered = [...new Set(spellings)].sort((a, b) => b.length - a.length);
-  const text = (input: string) =>
-    ordered.reduce((result, secret) => result.replaceAll(secret, MASK), input).replace(URL_PASSWORD, `$1${MASK}@`);
+  const secrets = (input: string) => ordered.reduce((result, secret) => result.replaceAll(secret, MASK), input);
+  const text = (input: string) => secrets(input).replace(URL_PASSWORD, `$1${MASK}@`);
   return {
     text,
+    secrets,
     value: (value) =>
       value === undefined
         ? value

@@ -1,3 +1,4 @@
+import { isOutage } from "../bus/errors.js";
 import { Bell } from "../domain/bell.js";
 import { isProblem, messageOf } from "../domain/problem.js";
 import { isClaimable } from "../domain/task/lifecycle.js";
@@ -21,6 +22,8 @@ export interface TaskWorker<R extends Room> {
   /** Whether the task may start now. It is asked again at each change of the queue, and at each ring of `bell`. */
   admits?(entry: QueueEntry, queue: QueueEntry[]): boolean;
   bell?: Bell;
+  /** Names the kind of room that a task needs. Tasks of one kind go on starting while another kind is full. */
+  kindOfRoom?(entry: QueueEntry): string;
   /** Room is found before the claim, so a task is never held by a worker that cannot start it. */
   findRoom(entry: QueueEntry): Promise<R | undefined>;
   /** A Problem fails the task with its message. Any other error counts as a crash of the task's worker. */
@@ -41,7 +44,8 @@ export function workOnTasks<R extends Room>(context: ActorContext, worker: TaskW
     try {
       await worker.work(held, room);
     } catch (error) {
-      if (!held.signal.aborted) await giveUp(held, error);
+      // An outage of NATS is not the task's fault, so the task is only handed back.
+      if (!held.signal.aborted && !isOutage(error)) await giveUp(held, error);
     } finally {
       await room.release();
       await held.release().catch((error) => log.warn({ task }, `It could not be handed back: ${messageOf(error)}`));
@@ -65,11 +69,17 @@ export function workOnTasks<R extends Room>(context: ActorContext, worker: TaskW
     const wanted = queue.filter(
       (entry) => isClaimable(entry) && !spent.has(entry) && worker.stages.some((stage) => stage === entry.stage),
     );
+    const full = new Set<string>();
     let waitMs = IDLE_LOOK_MS;
     for (const entry of wanted.sort(byPriorityThenAge)) {
       if (signal.aborted || !entry.stage || holding.has(entry.id) || worker.admits?.(entry, queue) === false) continue;
-      const room = await worker.findRoom(entry);
-      if (!room) return Math.min(waitMs, FULL_LOOK_MS);
+      const kind = worker.kindOfRoom?.(entry) ?? "";
+      const room = full.has(kind) ? undefined : await worker.findRoom(entry);
+      if (!room) {
+        full.add(kind);
+        waitMs = Math.min(waitMs, FULL_LOOK_MS);
+        continue;
+      }
       const held = await claimTask(context, entry.id, entry.stage).catch((error) => {
         if (!isProblem(error)) throw error;
         log.error({ task: entry.id }, error.message);

@@ -49,8 +49,10 @@ export function duringExecution(task: Task, event: HolderEvent): Task | string {
     case "checkpoint":
     case "step_done":
     case "step_failed": {
-      if (task.steps.find(({ id }) => id === event.step)?.state !== "running")
-        return `Step ${event.step} is not running.`;
+      const isRunning = task.steps.some(({ id, state }) => id === event.step && state === "running");
+      // A step that may not run fails without starting, so nobody is asked to approve it.
+      const isRefused = event.type === "step_failed" && readySteps(task).some(({ id }) => id === event.step);
+      if (!isRunning && !isRefused) return `Step ${event.step} is not running.`;
       const reason = event.type === "checkpoint" ? undefined : event.reason && clip(event.reason, 500);
       if (event.type === "step_failed") return failStep(progressed(task), event.step, { reason, output: event.output });
       const saved = { ...progressed(task), work: event.work ?? task.work };

@@ -26,6 +26,7 @@ export const queueEntrySchema = taskSchema
     /** The check that the task is to mend. */
     fixes: z.string().nullable(),
     starts_with_agent: z.boolean(),
+    starts_with_command: z.boolean(),
     has_started: z.boolean(),
     /** When it last changed state. */
     ready_at: z.string(),
@@ -38,11 +39,13 @@ export type QueueEntry = z.infer<typeof queueEntrySchema>;
 
 export function queueEntryOf(task: Task, announced = task.history.at(-1)?.n ?? 0): QueueEntry {
   const { v, revision, id, repo, priority, source, state, stage, holder, waiting_for, wake_at, created_at } = task;
+  const first = holder === null && stage === "execute" ? readySteps(task).slice(0, 1) : [];
   const deadlines = pendingApprovals(task).flatMap(({ expires_at }) => (expires_at ? [Date.parse(expires_at)] : []));
   return {
     ...{ v, revision, id, repo, priority, source, state, stage, holder, waiting_for, wake_at, created_at, announced },
     fixes: task.fix?.check ?? null,
-    starts_with_agent: holder === null && stage === "execute" && readySteps(task).slice(0, 1).some(usesAgent),
+    starts_with_agent: first.some(usesAgent),
+    starts_with_command: first.some(({ action }) => "command" in action),
     ready_at: task.history.at(-1)?.at ?? created_at,
     has_started: task.attempts > 0,
     expires_at: deadlines.length > 0 ? isoTime(Math.min(...deadlines)) : null,

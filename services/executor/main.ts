@@ -1,0 +1,12 @@
+import { type ClockSource, systemClock } from "../../shared/service/clock.js";
+import { runService } from "../../shared/service/run-service.js";
+
+/** Runs the steps of tasks' plans, in sandboxes and under their budgets. It judges nothing and pushes nothing. */
+export function start(clock: ClockSource = systemClock): Promise<number> {
+  return runService({
+    name: "executor",
+    clock,
+    needsSandbox: true,
+    actors: [{ name: "nurturer", file: "dist/services/executor/nurturer.actor.js" }],
+  });
+}

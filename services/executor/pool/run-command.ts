@@ -1,0 +1,63 @@
+import { chmodSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { runSandboxed, type SandboxResult } from "../../../shared/sandbox/run.js";
+import type { CommandHost, CommandJob } from "./protocol.js";
+
+const OUTPUTS_PATH = "/run/nightkeep-outputs";
+const FIRST_PRINT_MS = 500;
+/** Each print waits this much longer than the last, which bounds a command's transcript to a few dozen events. */
+const PRINT_SLOWDOWN = 1.2;
+
+/** Runs a command step in the sandbox. The thread has nothing else to do, so it may block on files. */
+export async function runCommand(job: CommandJob, host: CommandHost, signal: AbortSignal): Promise<SandboxResult> {
+  const { workspace, inputs, ...command } = job;
+  const folder = mkdtempSync(join(workspace.root, "outputs-"));
+  const printer = linePrinter(host);
+  try {
+    chmodSync(folder, 0o755);
+    for (const { label, text } of inputs) {
+      writeFileSync(join(folder, label), text);
+      chmodSync(join(folder, label), 0o644);
+    }
+    return await runSandboxed(workspace, {
+      ...command,
+      env: { NIGHTKEEP_OUTPUTS: OUTPUTS_PATH },
+      mounts: [{ source: folder, target: OUTPUTS_PATH }],
+      onOutput: printer.add,
+      signal,
+    });
+  } finally {
+    await printer.end();
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+/** Passes on whole lines while the command runs, so that no secret is split past the redactor. */
+function linePrinter(host: CommandHost) {
+  let unprinted = "";
+  let waitMs = FIRST_PRINT_MS;
+  let timer: NodeJS.Timeout | undefined;
+  let printing = Promise.resolve();
+
+  function print(length: number): void {
+    const text = unprinted.slice(0, length);
+    unprinted = unprinted.slice(length);
+    if (text) printing = printing.then(() => host.print(text));
+  }
+
+  return {
+    add(text: string): void {
+      unprinted += text;
+      timer ??= setTimeout(() => {
+        timer = undefined;
+        waitMs *= PRINT_SLOWDOWN;
+        print(unprinted.lastIndexOf("\n") + 1);
+      }, waitMs);
+    },
+    end(): Promise<void> {
+      clearTimeout(timer);
+      print(unprinted.length);
+      return printing;
+    },
+  };
+}

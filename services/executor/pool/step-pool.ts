@@ -1,0 +1,70 @@
+import { MessageChannel } from "node:worker_threads";
+import { expose } from "comlink";
+import type { Piscina } from "piscina";
+import { deferred } from "../../../shared/actor/deferred.js";
+import { endpointOf } from "../../../shared/actor/protocol.js";
+import type { SandboxResult } from "../../../shared/sandbox/result.js";
+import { packageFile } from "../../../shared/service/package-file.js";
+import type { AgentHost, AgentJob, AgentOutcome } from "../agent/job.js";
+import type { Assignment, CommandHost, CommandJob, Stoppable } from "./protocol.js";
+
+const IDLE_THREAD_MS = 20_000;
+/** A thread that has not stopped this long after it was told to is spinning, and is ended. */
+const STOP_GRACE_MS = 10_000;
+/** The thread keeps the job's time limit itself. This is for one that cannot. */
+const OVERTIME_MS = 120_000;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** The threads in which commands and agents run. A job whose thread dies rejects. */
+export class StepPool {
+  #piscina: Promise<Piscina> | undefined;
+
+  constructor(private readonly size: number) {}
+
+  runCommand(job: CommandJob, host: CommandHost, signal: AbortSignal): Promise<SandboxResult> {
+    return this.#run("command", job, host, signal);
+  }
+
+  runAgent(job: AgentJob, host: AgentHost, signal: AbortSignal): Promise<AgentOutcome> {
+    return this.#run("agent", job, host, signal);
+  }
+
+  async #run<Result>(name: string, job: { timeoutMs: number }, host: object, signal: AbortSignal): Promise<Result> {
+    this.#piscina ??= this.#open();
+    const piscina = await this.#piscina;
+    signal.throwIfAborted();
+    const { port1, port2: port } = new MessageChannel();
+    const stopped = deferred<void>();
+    const kill = new AbortController();
+    const timers = [setTimeout(stop, Math.min(job.timeoutMs + OVERTIME_MS, MAX_TIMER_MS))];
+    function stop(): void {
+      stopped.resolve();
+      timers.push(setTimeout(() => kill.abort("the step's thread did not stop"), STOP_GRACE_MS));
+    }
+    signal.addEventListener("abort", stop);
+    expose({ ...host, untilStopped: () => stopped.promise } satisfies Stoppable, endpointOf(port1));
+    try {
+      const assignment: Assignment<typeof job> = { job, port };
+      return await piscina.run(assignment, { name, transferList: [port], signal: kill.signal });
+    } finally {
+      signal.removeEventListener("abort", stop);
+      for (const timer of timers) clearTimeout(timer);
+      port1.close();
+    }
+  }
+
+  async #open(): Promise<Piscina> {
+    const { Piscina } = await import("piscina");
+    const piscina = new Piscina({
+      filename: packageFile("dist/services/executor/pool/step.worker.js"),
+      minThreads: 0,
+      maxThreads: this.size,
+      idleTimeout: IDLE_THREAD_MS,
+      // Otherwise an idle thread blocks, and cannot finish closing what its last job opened.
+      atomics: "disabled",
+      recordTiming: false,
+    });
+    // A thread that dies between jobs has cost nothing, and the next job starts another.
+    return piscina.on("error", () => {});
+  }
+}

@@ -1,0 +1,29 @@
+import type { MessagePort } from "node:worker_threads";
+import { type Remote, wrap } from "comlink";
+import { endpointOf } from "../../../shared/actor/protocol.js";
+import type { SandboxResult } from "../../../shared/sandbox/result.js";
+import type { AgentHost, AgentJob, AgentOutcome } from "../agent/job.js";
+import type { Assignment, CommandHost, CommandJob, Stoppable } from "./protocol.js";
+import { runCommand } from "./run-command.js";
+
+function connect<Host>(port: MessagePort): [Remote<Host>, AbortSignal] {
+  const endpoint = endpointOf(port);
+  const stop = new AbortController();
+  void wrap<Stoppable>(endpoint)
+    .untilStopped()
+    .finally(() => stop.abort());
+  return [wrap<Host>(endpoint), stop.signal];
+}
+
+export function command({ job, port }: Assignment<CommandJob>): Promise<SandboxResult> {
+  return runCommand(job, ...connect<CommandHost>(port));
+}
+
+export async function agent({ job, port }: Assignment<AgentJob>): Promise<AgentOutcome> {
+  const [host, signal] = connect<AgentHost>(port);
+  const { runAgent } = await import("../agent/run-agent.js");
+  return runAgent(job, host, signal);
+}
+
+// Piscina loads the default export of a new thread's file before it gives that thread any job.
+export default command;

@@ -10,6 +10,7 @@ export interface CommandEntry {
 export const COMMANDS: Record<string, CommandEntry> = {
   init: { summary: "write a config from what a repo shows", load: () => import("./commands/init.js") },
   doctor: { summary: "find what would fail, and say how to mend it", load: () => import("./commands/doctor.js") },
+  demo: { summary: "watch the whole pipeline, with a scripted model", load: () => import("./commands/demo.js") },
   up: { summary: "run all services", load: () => import("./commands/up.js") },
   service: { summary: "run one service", load: () => import("./commands/service.js") },
   env: { summary: "print the variables that point the nats CLI here", load: () => import("./commands/env.js") },

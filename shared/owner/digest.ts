@@ -28,7 +28,7 @@ export async function buildDigest(bus: Bus, config: Config, nowMs: number, since
     openTroubles(bus),
   ]);
   const holdBack = await readHoldBack(bus, config, queue);
-  const resting = queue.filter((entry) => ["offered", "waiting"].includes(entry.state) || holdBack(entry));
+  const resting = queue.filter((entry) => ["offered", "waiting"].includes(entry.state) || entry.wake_at || holdBack(entry));
   const open = resting.toSorted((a, b) => b.created_at.localeCompare(a.created_at)).map(({ id }) => id);
   const ended = events.filter(({ kind }) => ENDINGS.has(kind)).map(({ task }) => task);
   const ids = new Set([open, ended].flatMap((each) => each.slice(0, MAX_TASKS_READ)));
@@ -46,9 +46,9 @@ export async function buildDigest(bus: Bus, config: Config, nowMs: number, since
         ...publicTask(task),
         approvals: pendingApprovals(task).map(({ id, question, expires_at }) => ({ id, question, expires_at })),
       })),
-    /** Waiting for budget or a provider, or held back. */
+    /** Waiting for budget, a provider or a remote, or held back. */
     on_hold: tasks.flatMap((task) => {
-      const isParked = task.state === "waiting" && task.waiting_for !== "approval";
+      const isParked = task.state === "waiting" ? task.waiting_for !== "approval" : task.wake_at !== null;
       const reason = isParked ? task.reason : holdBack(queueEntryOf(task));
       return reason ? [{ ...publicTask(task), reason }] : [];
     }),

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { decode } from "../bus/codec.js";
 import type { Bus } from "../bus/connect.js";
 import type { ConsumerSpec } from "../bus/consume.js";
-import { publish, readLatest, type StreamSpec } from "../bus/stream.js";
+import { publish, readLatest, type StreamSpec, streamState } from "../bus/stream.js";
 import { MILESTONES, type Milestone, type Task } from "../domain/task/task.js";
 import { audit } from "./audit.js";
 
@@ -40,6 +40,11 @@ export async function announceMilestone(bus: Bus, { id: task, repo }: Task, mile
     publish(bus, TASK_EVENTS, `nightkeep.task.${kind}`, message, id),
     audit(bus, { id, atMs: Date.parse(at), action: `task_${kind}`, task, repo, detail }),
   ]);
+}
+
+/** Changes with each event. */
+export async function taskEventsRevision(bus: Bus): Promise<number> {
+  return (await streamState(bus, TASK_EVENTS)).lastSequence;
 }
 
 /** Newest first, and at most about 30,000. */

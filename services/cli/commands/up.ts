@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Config } from "../../../shared/config/config.js";
 import { loadConfig } from "../../../shared/config/load.js";
 import { dashboardLink, dashboardToken } from "../../../shared/service/dashboard-token.js";
@@ -6,11 +6,15 @@ import { formatLogRecord, type LogRecord } from "../../../shared/service/log-for
 import { SERVICE_NAMES, type ServiceName } from "../../../shared/service/service-names.js";
 import { stopRequested } from "../../../shared/service/stop-request.js";
 import { addExamples } from "../examples.js";
+import { EXIT } from "../exit-codes.js";
+import { renderDigest } from "../render/digest.js";
+import { withBus } from "../with-bus.js";
 import { paint, print, say } from "../output.js";
 import { type Stack, startStack } from "../stack/start-stack.js";
 
 interface UpOptions {
   only?: ServiceName[];
+  once?: boolean;
 }
 
 /** `up` says these once for all services. */
@@ -40,8 +44,33 @@ async function announce(stack: Stack, config: Config): Promise<void> {
   );
 }
 
-async function up({ only }: UpOptions): Promise<void> {
+async function upOnce(config: Config): Promise<void> {
+  const startedAtMs = Date.now();
+  const interrupt = new AbortController();
+  void stopRequested().then(() => interrupt.abort());
+  const stack = await startStack({ config, onLog: showLog });
+  try {
+    const { digest, exitCode } = await stack.whileRunning(async (signal) => {
+      const [{ workOnce }] = await Promise.all([import("../once/work-once.js"), stack.ready]);
+      return withBus((bus) => workOnce(bus, config, startedAtMs, signal), stack.env);
+    }, interrupt.signal);
+    // Stopped first, so that the digest is the last thing on the screen.
+    await stack.stop();
+    print(digest, () => `\n${renderDigest(digest)}`);
+    process.exitCode = exitCode;
+  } catch (error) {
+    if (!interrupt.signal.aborted) throw error;
+    const message = "Stopping before the work is done. The next run goes on with it.";
+    print({ v: 1, error: message, exit_code: EXIT.failed }, () => message);
+    process.exitCode = EXIT.failed;
+  } finally {
+    await stack.stop();
+  }
+}
+
+async function up({ only, once }: UpOptions): Promise<void> {
   const config = loadConfig();
+  if (once) return upOnce(config);
   const stopping = stopRequested();
   const stack = await startStack({ config, services: only, onLog: showLog });
   try {
@@ -56,9 +85,11 @@ export function define(command: Command): void {
   command
     .description("Run all services, each as a supervised child process, and NATS too unless NATS_URL is set.")
     .option("--only <services>", "run only these, separated by commas", parseServices)
+    .addOption(new Option("--once", "look, work until only waiting is left, print the digest and exit").conflicts("only"))
     .action(up);
   addExamples(command, {
     "nightkeep up": "keep watch until Ctrl-C",
+    "nightkeep up --once": "from cron: exit 1 if work failed, 3 if it needs you, and otherwise 0",
     "NATS_URL=nats://keep.example.com nightkeep up --only executor,verifier":
       "lend this machine to another installation",
   });

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { join } from "node:path";
 import { type ChildSpec, type Exit, errorOf } from "../../../shared/actor/child.js";
 import { deferred } from "../../../shared/actor/deferred.js";
@@ -29,6 +30,8 @@ export interface Stack {
   ready: Promise<Partial<Record<ServiceName, number>>>;
   /** Settles when no process is left. Rejects with the cause, unless `stop` was it. */
   ended: Promise<void>;
+  /** Gives the result of `work`, unless the stack fails or `signal` aborts first: that is thrown, and aborts the work. */
+  whileRunning<T>(work: (signal: AbortSignal) => Promise<T>, signal: AbortSignal): Promise<T>;
   /** Never rejects, and is safe to repeat. */
   stop(): Promise<void>;
 }
@@ -116,5 +119,15 @@ export async function startStack({
     if (failure) throw failure;
   });
   const gone = ended.catch(() => {});
-  return { env: nats.env, ready: ready.promise, ended, stop: () => supervisor.stop().then(() => gone) };
+
+  async function whileRunning<T>(work: (signal: AbortSignal) => Promise<T>, signal: AbortSignal): Promise<T> {
+    const over = new AbortController();
+    const running = AbortSignal.any([signal, over.signal]);
+    running.throwIfAborted();
+    ended.catch((error) => over.abort(error));
+    const interrupted = once(running, "abort").then(() => Promise.reject(running.reason));
+    return await Promise.race([work(running), interrupted]);
+  }
+
+  return { env: nats.env, ready: ready.promise, ended, whileRunning, stop: () => supervisor.stop().then(() => gone) };
 }

@@ -1,0 +1,75 @@
+import { mkdtemp } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Command } from "commander";
+import { createSampleRepo } from "../../../deploy/demo/sample-repo.js";
+import { type ScriptedModel, startScriptedModel } from "../../../deploy/demo/scripted-model.js";
+import { connectBus } from "../../../shared/bus/connect.js";
+import { removeTree } from "../../../shared/sandbox/host-files.js";
+import { formatLogRecord, type LogRecord } from "../../../shared/service/log-format.js";
+import { requireNatsSettings } from "../../../shared/service/nats-settings.js";
+import { stopRequested } from "../../../shared/service/stop-request.js";
+import { demoEnv, writeDemoConfig } from "../demo/installation.js";
+import { Mishap, tellStory } from "../demo/story.js";
+import { addExamples } from "../examples.js";
+import { EXIT } from "../exit-codes.js";
+import { paint, print, say, showProgress, warn } from "../output.js";
+import { startStack } from "../stack/start-stack.js";
+
+const MAX_MINUTES = 10;
+
+const INTRODUCTION = `${paint("bold", "Nightkeep demo")}
+${paint("yellow", "The model is scripted")}: its replies are fixed in advance, so this needs no key and says nothing of how
+well a live model does. All else is real: NATS, the six services, the sandbox, git and the verifier.`;
+
+const NEXT_STEPS = `
+The demo's repo and data are removed again. To look after a repo of your own:
+   nightkeep init PATH && nightkeep doctor && nightkeep up`;
+
+function showTrouble(record: LogRecord): void {
+  if (Number(record.level) >= 40 && record.event !== "problem") warn(formatLogRecord(record, paint));
+}
+
+async function play(folder: string, model: ScriptedModel, signal: AbortSignal) {
+  const repo = await createSampleRepo(folder);
+  const config = await writeDemoConfig(folder, repo, model.baseUrl);
+  showProgress("Starting NATS and the services");
+  const stack = await startStack({ config, env: demoEnv(folder), onLog: showTrouble });
+  try {
+    return await stack.whileRunning(async (running) => {
+      await stack.ready;
+      const bus = await connectBus({ ...requireNatsSettings(stack.env), name: "demo", replicas: 1, wait: false });
+      return tellStory({ bus, repo, model, signal: running }).finally(() => bus.close());
+    }, signal);
+  } finally {
+    showProgress("Stopping the services");
+    await stack.stop();
+  }
+}
+
+async function demo(): Promise<void> {
+  const over = new AbortController();
+  void stopRequested().then(() => over.abort(new Mishap("It was interrupted.")));
+  setTimeout(() => over.abort(new Mishap(`It took over ${MAX_MINUTES} minutes.`)), MAX_MINUTES * 60_000).unref();
+  say(INTRODUCTION);
+  const model = await startScriptedModel();
+  const folder = await mkdtemp(join(tmpdir(), "nightkeep-demo-"));
+  try {
+    print(await play(folder, model, over.signal), () => NEXT_STEPS);
+  } catch (error) {
+    if (!(error instanceof Mishap)) throw error;
+    const message = `The demo did not finish. ${error.message}`;
+    print({ v: 1, error: message, exit_code: EXIT.failed }, () => `\n${message}`);
+    process.exitCode = EXIT.failed;
+  } finally {
+    model.close();
+    await removeTree(folder);
+  }
+}
+
+export function define(command: Command): void {
+  command
+    .description("Run the whole pipeline on a sample repo with a scripted model. It needs no key, and no config.")
+    .action(demo);
+  addExamples(command, { "nightkeep demo": "see a cheating fix rejected, and an honest one offered" });
+}

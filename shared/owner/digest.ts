@@ -28,7 +28,9 @@ export async function buildDigest(bus: Bus, config: Config, nowMs: number, since
     openTroubles(bus),
   ]);
   const holdBack = await readHoldBack(bus, config, queue);
-  const resting = queue.filter((entry) => ["offered", "waiting"].includes(entry.state) || entry.wake_at || holdBack(entry));
+  const resting = queue.filter(
+    (entry) => ["offered", "waiting"].includes(entry.state) || entry.wake_at || holdBack(entry),
+  );
   const open = resting.toSorted((a, b) => b.created_at.localeCompare(a.created_at)).map(({ id }) => id);
   const ended = events.filter(({ kind }) => ENDINGS.has(kind)).map(({ task }) => task);
   const ids = new Set([open, ended].flatMap((each) => each.slice(0, MAX_TASKS_READ)));

@@ -7,10 +7,10 @@ import { SERVICE_NAMES, type ServiceName } from "../../../shared/service/service
 import { stopRequested } from "../../../shared/service/stop-request.js";
 import { addExamples } from "../examples.js";
 import { EXIT } from "../exit-codes.js";
-import { renderDigest } from "../render/digest.js";
-import { withBus } from "../with-bus.js";
 import { paint, print, say } from "../output.js";
+import { renderDigest } from "../render/digest.js";
 import { type Stack, startStack } from "../stack/start-stack.js";
+import { withBus } from "../with-bus.js";
 
 interface UpOptions {
   only?: ServiceName[];
@@ -85,7 +85,9 @@ export function define(command: Command): void {
   command
     .description("Run all services, each as a supervised child process, and NATS too unless NATS_URL is set.")
     .option("--only <services>", "run only these, separated by commas", parseServices)
-    .addOption(new Option("--once", "look, work until only waiting is left, print the digest and exit").conflicts("only"))
+    .addOption(
+      new Option("--once", "look, work until only waiting is left, print the digest and exit").conflicts("only"),
+    )
     .action(up);
   addExamples(command, {
     "nightkeep up": "keep watch until Ctrl-C",

@@ -37,8 +37,13 @@ export function queueRestTest(bus: Bus, config: Config): (queue: QueueEntry[], n
   return async (queue, nowMs) => {
     const holdBack = await readHoldBack(bus, config, queue);
     if (!queue.every((entry) => isAtRest(entry, holdBack, nowMs))) return false;
-    const parked = queue.filter(({ waiting_for: cause, wake_at }) => cause === "budget" || (cause === "provider" && !wake_at));
-    for (const task of await getTasks(bus, parked.map(({ id }) => id))) {
+    const parked = queue.filter(
+      ({ waiting_for: cause, wake_at }) => cause === "budget" || (cause === "provider" && !wake_at),
+    );
+    for (const task of await getTasks(
+      bus,
+      parked.map(({ id }) => id),
+    )) {
       if (!(await isStillBlocked(bus, config, task, nowMs))) return false;
     }
     return true;

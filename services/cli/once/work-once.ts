@@ -14,7 +14,12 @@ export interface RunOutcome {
 }
 
 /** Works until only waiting is left. `startedAtMs` is from before the services started. */
-export async function workOnce(bus: Bus, config: Config, startedAtMs: number, signal: AbortSignal): Promise<RunOutcome> {
+export async function workOnce(
+  bus: Bus,
+  config: Config,
+  startedAtMs: number,
+  signal: AbortSignal,
+): Promise<RunOutcome> {
   // Whoever runs this again has probably mended the outage, and should not have to sit out the back-off.
   for (const { id } of await setBackTasks(bus)) await changeTask(bus, id, { type: "wake" }, Date.now());
   await settle(bus, config, signal);

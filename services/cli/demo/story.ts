@@ -33,6 +33,7 @@ interface Judged {
 export class Mishap extends Error {}
 
 const LOOK_EVERY_MS = 200;
+const FAILURE_LINE = /^\s*(not ok|✖|expected:|actual:)/;
 
 const chapter = (title: string) => say(`\n${paint("bold", title)}`);
 const tell = (text: string) => say(indented(text, 3));
@@ -91,7 +92,13 @@ function tellVerdict(title: string, { gates, patch }: Judged): void {
   chapter(title);
   tell(paintPatch(patch.slice(Math.max(0, patch.indexOf("--- ")))));
   say("");
-  tell(renderGates(gates));
+  tell(renderGates(gates.map((gate) => ({ ...gate, evidence: gistOf(gate.evidence) }))));
+}
+
+/** The gate's finding, and the lines of the runner's output that name the failure. */
+function gistOf(evidence: string): string {
+  const lines = evidence.split("\n").filter((line, index) => index === 0 || FAILURE_LINE.test(line));
+  return [...new Set(lines)].join("\n");
 }
 
 async function tellOffer({ repo }: Scene, record: Task, rejected: Judged | undefined) {

@@ -3,9 +3,8 @@ import type { Config } from "../../../shared/config/config.js";
 import { pause } from "../../../shared/domain/bell.js";
 import type { QueueEntry } from "../../../shared/domain/task/queue-entry.js";
 import { offersSettled } from "../../../shared/store/offer-looks.js";
-import { plannerSettled } from "../../../shared/store/planner-settled.js";
 import { readQueue } from "../../../shared/store/queue.js";
-import { decisionsRevision } from "../../../shared/store/signals.js";
+import { decisionsRevision, passedBacklog } from "../../../shared/store/signals.js";
 import { signalsSettled } from "../../../shared/store/signals-settled.js";
 import { taskEventsRevision } from "../../../shared/store/task-events.js";
 import { showProgress } from "../output.js";
@@ -23,7 +22,7 @@ export async function settle(bus: Bus, config: Config, signal: AbortSignal): Pro
     "Checking repos and deciding signals": () => signalsSettled(bus, config, Date.now()),
     // Asked early as well, because each question to the planner costs it a round.
     "Working on tasks": async () => isQueueAtRest(await readQueue(bus), Date.now()),
-    Planning: () => plannerSettled(bus, Date.now(), signal),
+    Planning: async () => (await passedBacklog(bus)) === 0,
     "Looking at open offers": () => offersSettled(bus, config),
   };
 

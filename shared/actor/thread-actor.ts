@@ -32,7 +32,12 @@ export interface ThreadActor<Api extends Methods<Api>> extends Child {
 /** Starts one life of an actor in a thread of its own. */
 export function startThreadActor<Api extends Methods<Api>>(options: ThreadActorOptions): ThreadActor<Api> {
   const { mailboxSize = 64, pingIntervalMs = 5000, maxMissedPings = 6 } = options;
-  const worker = new Worker(options.file, { workerData: options.args, resourceLimits: options.resourceLimits });
+  const worker = new Worker(options.file, {
+    workerData: options.args,
+    resourceLimits: options.resourceLimits,
+    // Node would go on tracking a descriptor that a Socket has closed, and at the thread's end close its next owner's.
+    trackUnmanagedFds: false,
+  });
   const endpoint = endpointOf(worker);
   const actor = wrap<ActorSide>(endpoint);
   const started = deferred();

@@ -63,6 +63,8 @@ export class StepPool {
       // Otherwise an idle thread blocks, and cannot finish closing what its last job opened.
       atomics: "disabled",
       recordTiming: false,
+      // A sandbox's pipe is closed by its Socket, and a tracking thread would close that number again when it ends.
+      trackUnmanagedFds: false,
     });
     // A thread that dies between jobs has cost nothing, and the next job starts another.
     return piscina.on("error", () => {});

@@ -17,6 +17,7 @@ export default defineConfig({
         },
       },
       { test: { name: "full", include: ["test/**/*.full.test.ts"], ...patience } },
+      { test: { name: "chaos", include: ["test/chaos/*.chaos.test.ts"], ...patience } },
     ],
   },
 });

@@ -44,35 +44,36 @@ install_npm_packages() {
   cp "$folder/package-lock.json" "$installed"
 }
 
-# install_conda_programs [PACKAGE:]NAME...: each gets a folder of its own, and a link in .tools/bin.
+# install_conda_programs NAME...: each gets a folder of its own, and a link in .tools/bin.
 install_conda_programs() {
-  for entry in "$@"; do
-    name=${entry#*:}
+  for name in "$@"; do
     [ ! -x ".tools/bin/$name" ] || continue
     has micromamba || refuse "The full tests need $name from conda-forge. Install micromamba, then try again."
     note "installing $name into .tools"
     rm -rf ".tools/$name"
-    micromamba create --yes --quiet --prefix "$PWD/.tools/$name" --channel conda-forge "${entry%:*}" >&2
+    micromamba create --yes --quiet --prefix "$PWD/.tools/$name" --channel conda-forge "$name" >&2
     mkdir -p .tools/bin
     ln -sf "../$name/bin/$name" ".tools/bin/$name"
   done
 }
 
-# A cluster needs nats-server 2.10.23, and Debian 12 has 2.9. Debian 13's is unpacked, not installed.
-install_newer_nats() {
-  [ ! -x .tools/bin/nats-server-newer ] || return 0
-  has apt-get || refuse "The full tests need nats-server 2.10.23 or later as .tools/bin/nats-server-newer."
-  note "unpacking Debian 13's nats-server into .tools"
-  folder=$PWD/.tools/nats-server
+# Debian 12's nats-server is too old for a cluster, and its promtool comes with a daemon. Debian 13's are only unpacked.
+unpack_newer_programs() {
+  [ ! -x .tools/bin/nats-server-newer ] || [ ! -x .tools/bin/promtool ] || return 0
+  has apt-get || refuse "The full tests need promtool, and nats-server 2.10.23 or later as nats-server-newer, in .tools/bin."
+  note "unpacking Debian 13's nats-server and promtool into .tools"
+  folder=$PWD/.tools/debian
   rm -rf "$folder"
   mkdir -p "$folder/lists/partial" .tools/bin
   keyring=/usr/share/keyrings/debian-archive-keyring.gpg
   echo "deb [signed-by=$keyring] http://deb.debian.org/debian trixie main" >"$folder/sources.list"
   set -- -qq -o Dir::Etc::SourceList="$folder/sources.list" -o Dir::Etc::SourceParts=- -o Dir::Cache="$folder" \
     -o Dir::State::Lists="$folder/lists" -o Dir::State::status=/dev/null -o Acquire::Languages=none
-  (cd "$folder" && apt-get "$@" update && apt-get "$@" download nats-server && dpkg -x nats-server_*.deb .) >&2
+  (cd "$folder" && apt-get "$@" update && apt-get "$@" download nats-server promtool) >&2
+  for package in "$folder"/*.deb; do dpkg -x "$package" "$folder"; done
   rm -rf "$folder/lists" "$folder"/*.deb "$folder"/*.bin
-  ln -sf ../nats-server/usr/sbin/nats-server .tools/bin/nats-server-newer
+  ln -sf ../debian/usr/sbin/nats-server .tools/bin/nats-server-newer
+  ln -sf ../debian/usr/bin/promtool .tools/bin/promtool
 }
 
 build_if_stale() {
@@ -106,8 +107,8 @@ install_system_packages
 install_npm_packages . --ignore-scripts
 if [ "$level" = full ]; then
   install_npm_packages test/agent-clis
-  install_conda_programs gitea ntfy docker-compose prometheus:promtool
-  install_newer_nats
+  install_conda_programs gitea ntfy docker-compose
+  unpack_newer_programs
 fi
 # The tests build for themselves.
 [ "$level" != run ] || build_if_stale

@@ -8,6 +8,9 @@ import { matchReplicas } from "./stream.js";
 const MAX_BLOB_BYTES = 128 * 1024 * 1024;
 const TRANSFER_TIMEOUT_MS = 120_000;
 
+/** The client takes only Latin-1 names. */
+const storedName = encodeURI;
+
 /** Bytes too large for a message, such as git bundles, in a JetStream object store. Cheap to construct. */
 export class BlobStore {
   readonly #bucket: string;
@@ -26,23 +29,23 @@ export class BlobStore {
         "If this is build output, add it to .gitignore.",
       );
     }
-    await this.#transfer((store) => store.putBlob({ name }, bytes));
+    await this.#transfer((store) => store.putBlob({ name: storedName(name) }, bytes));
   }
 
   async get(name: string): Promise<Uint8Array | undefined> {
-    return (await this.#transfer((store) => store.getBlob(name))) ?? undefined;
+    return (await this.#transfer((store) => store.getBlob(storedName(name)))) ?? undefined;
   }
 
   async delete(name: string): Promise<void> {
-    await this.#transfer((store) => store.delete(name));
+    await this.#transfer((store) => store.delete(storedName(name)));
     // The store keeps a marker for each deleted name, for ever, unless that is purged too.
-    const encoded = Buffer.from(name).toString("base64").replaceAll("+", "-").replaceAll("/", "_");
+    const encoded = btoa(storedName(name)).replaceAll("+", "-").replaceAll("/", "_");
     const filter = `$O.${this.#bucket}.M.${encoded}`;
     await this.bus.persist(() => this.bus.manager.streams.purge(`OBJ_${this.#bucket}`, { filter }));
   }
 
   async names(): Promise<string[]> {
-    return (await this.#transfer((store) => store.list())).map((info) => info.name);
+    return (await this.#transfer((store) => store.list())).map((info) => decodeURI(info.name));
   }
 
   /** A transfer that loses its server never ends by itself, so it is started again. */

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { unescape as percentDecoded } from "node:querystring";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
   type ConnectionOptions,
@@ -47,11 +48,11 @@ export function natsSettingsFrom(env: NodeJS.ProcessEnv): NatsSettings | undefin
     credsFile: env.NATS_CREDS || undefined,
     caFile: env.NATS_CA || undefined,
   };
-  for (const address of env.NATS_URL.split(",").map((each) => each.trim())) {
+  for (const address of env.NATS_URL.match(/[^\s,]+/g) ?? []) {
     const url = URL.parse(address.includes("://") ? address : `nats://${address}`);
     if (!url) throw new Problem("NATS_URL is not an address.", "Write it as nats://host:4222.");
-    if (url.username) settings.user = decodeURIComponent(url.username);
-    if (url.password) settings.password = decodeURIComponent(url.password);
+    if (url.username) settings.user = percentDecoded(url.username);
+    if (url.password) settings.password = percentDecoded(url.password);
     settings.servers.push(`${url.protocol}//${url.host}`);
   }
   // The nats CLI takes a user without a password for a token.
@@ -85,7 +86,7 @@ export class Bus {
 
   /** Runs an operation that is safe to repeat until NATS answers it. */
   async persist<T>(operation: () => Promise<T>): Promise<T> {
-    const giveUpAt = this.options.wait ? Number.POSITIVE_INFINITY : performance.now() + COMMAND_PATIENCE_MS;
+    let complainAt = performance.now() + COMMAND_PATIENCE_MS;
     for (;;) {
       try {
         if (this.connected) return await operation();
@@ -93,7 +94,12 @@ export class Bus {
         if (!isOutage(error)) throw explain(error);
       }
       if (this.nats.isClosed()) throw new Error("The connection to NATS is closed");
-      if (performance.now() > giveUpAt) throw unreachable(this.options, "it stopped answering");
+      if (performance.now() > complainAt) {
+        const problem = this.connected ? noJetStream() : unreachable(this.options, "it stopped answering");
+        if (!this.options.wait) throw problem;
+        if (this.connected) this.options.onStatus?.(false, problem.message);
+        complainAt = Number.POSITIVE_INFINITY;
+      }
       await sleep(RETRY_PAUSE_MS);
     }
   }
@@ -138,7 +144,7 @@ export async function connectBus(options: BusOptions): Promise<Bus> {
       const nats = await connect(connection);
       if (!nats.info?.jetstream) {
         await nats.close();
-        throw new Problem("The NATS server has no JetStream.", "Start it with --jetstream.");
+        throw noJetStream();
       }
       options.onStatus?.(true, nats.getServer());
       return new Bus(nats, await nats.jetstreamManager({ checkAPI: false }), options);
@@ -177,6 +183,14 @@ function readNamedFile(variable: string, path: string): Buffer {
   } catch (error) {
     throw new Problem(`The file in ${variable} cannot be read (${messageOf(error)}).`, "Correct the path.");
   }
+}
+
+/** Some versions turn JetStream off when a write finds no room. */
+function noJetStream(): Problem {
+  return new Problem(
+    "NATS runs, but its JetStream does not answer.",
+    "See its log. If its disk is full, free some and restart it. It needs --jetstream, and most nodes of a cluster.",
+  );
 }
 
 function unreachable({ servers }: NatsSettings, why: string): Problem {

@@ -2,8 +2,12 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { onTestFinished } from "vitest";
+import { packageFile } from "../../shared/service/package-file.js";
 import { scratch } from "./scratch.js";
 import { until } from "./wait.js";
+
+/** For the full tests only: deploy/setup.sh unpacks it. */
+export const NEWER_NATS = packageFile(".tools/bin/nats-server-newer");
 
 export async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");

@@ -1,0 +1,89 @@
+import { randomBytes } from "node:crypto";
+import fc from "fast-check";
+import { expect, it } from "vitest";
+import { z } from "zod";
+import { BlobStore } from "../../../shared/bus/blobs.js";
+import { RecordStore } from "../../../shared/bus/records.js";
+import { startNats } from "../../support/nats.js";
+import { until } from "../../support/wait.js";
+import { counter, counterSchema, inBackground, openBus } from "./open-bus.js";
+
+const counters = (bus) => new RecordStore(bus, { name: "counters", schema: counterSchema });
+
+it("counts every racing update once, through a restart of the server", async () => {
+  const nats = await startNats();
+  const stores = [counters(await openBus(nats)), counters(await openBus(nats))];
+  let finished = 0;
+  const racers = [...stores, ...stores].map(async (store) => {
+    for (let turn = 0; turn < 25; turn++, finished++) await store.update("a", (old) => counter((old?.n ?? 0) + 1));
+  });
+  await until("some are stored", () => finished > 0);
+  await nats.restart();
+  await Promise.all(racers);
+  expect(await stores[0].get("a")).toEqual(counter(100));
+});
+
+it("refuses a write that expects an old revision, also after a delete", async () => {
+  const store = counters(await openBus(await startNats()));
+  const first = await store.write("a", counter(1), 0);
+  expect(await store.write("a", counter(2), 0)).toBeUndefined();
+  await store.delete("a");
+  expect(await store.write("a", counter(3), first)).toBeUndefined();
+  expect(await store.all()).toEqual(new Map());
+  await store.compact(0);
+  expect(await store.keys()).toEqual([]);
+});
+
+it("takes any text as a key", async () => {
+  const store = counters(await openBus(await startNats()));
+  const generated = fc.sample(fc.string({ unit: "grapheme" }), { seed: 1, numRuns: 60 });
+  const keys = [...new Set(["", "=", "=3d", "a.b", "*", ">", "a b", "/", "_kv", ...generated])];
+  for (const [index, key] of keys.entries()) await store.put(key, counter(index));
+  expect(await store.all()).toEqual(new Map(keys.map((key, index) => [key, counter(index)])));
+});
+
+it("refuses a record of a newer format by name, leaves it as it is, and still lists the others", async () => {
+  const bus = await openBus(await startNats());
+  const newer = new RecordStore(bus, { name: "counters", schema: z.unknown() });
+  await newer.put("future", { v: 2, count: "many" });
+  const store = counters(bus);
+  await store.put("present", counter(1));
+  const refusal = /"future" in nightkeep_counters has format version 2/;
+  await expect(store.put("future", counter(0))).rejects.toThrow(refusal);
+  await expect(store.delete("future")).rejects.toThrow(refusal);
+  const unreadable = [];
+  expect([...(await store.all((problem) => unreadable.push(problem.message))).keys()]).toEqual(["present"]);
+  expect(unreadable).toEqual([expect.stringMatching(refusal)]);
+  expect(await newer.get("future")).toEqual({ v: 2, count: "many" });
+});
+
+it("keeps a watch going through a restart of the server", async () => {
+  const nats = await startNats();
+  const store = counters(await openBus(nats));
+  await store.put("a", counter(1));
+  const seen = new Map();
+  inBackground((signal) => store.watch({ signal, onChange: (key, value) => seen.set(key, value) }));
+  await until("the first value is told", () => seen.has("a"));
+  await nats.restart();
+  await store.delete("a");
+  await store.put("b", counter(2));
+  await until("the change is told", () => seen.has("b"));
+  expect(Object.fromEntries(seen)).toStrictEqual({ a: undefined, b: counter(2) });
+});
+
+it("stores blobs larger than a message through a restart, and leaves nothing of a deleted one", async () => {
+  const nats = await startNats();
+  const bus = await openBus(nats);
+  const blobs = new BlobStore(bus, { name: "files" });
+  const bytes = randomBytes(3 * 2 ** 20);
+  await blobs.put("a/é 図", bytes);
+  await nats.kill();
+  await until("the loss is noticed", () => !bus.connected);
+  const reading = blobs.get("a/é 図");
+  await nats.restart();
+  expect(bytes.equals(await reading)).toBe(true);
+  await blobs.delete("a/é 図");
+  await blobs.delete("never stored");
+  expect(await blobs.get("a/é 図")).toBeUndefined();
+  expect((await bus.manager.streams.info("OBJ_nightkeep_files")).state.messages).toBe(0);
+});

@@ -20,6 +20,15 @@ export function toArgv(command: string): [string, ...string[]] {
   return [program, ...args];
 }
 
+/** Fills `test_one`. The name is one shell word, whether or not the template has quotes around `{name}`. */
+export function testOneCommand(template: string, name: string): string {
+  const word = `'${name.replaceAll("'", String.raw`'\''`)}'`;
+  const fill = (text: string, quote: string) => text.split("{name}").join(quote + word + quote);
+  return template.replace(/\\.|'[^']*'|"(?:\\.|[^"\\])*"|\{name\}/g, (part) =>
+    fill(part, /^["']/.exec(part)?.[0] ?? ""),
+  );
+}
+
 const KEYWORDS = new Set(["!", "{", "if", "then", "elif", "else", "while", "until", "do"]);
 const WRAPPERS = new Set("busybox command env exec nice nohup setsid stdbuf time timeout xargs".split(" "));
 const SHELLS = new Set(["sh", "bash", "dash", "zsh", "ksh"]);

@@ -35,6 +35,7 @@ async function reserveAndRun(executor: Executor, held: HeldTask, share: Share): 
   const { config, clock } = context;
   const { task } = held;
   const repo = findRepo(config, task.repo);
+  if (task.fix && !task.fix.command && config.providers.length === 0) throw diagnosisAlone(task);
   for (const provider of new Set(routesLeft(config, task).map((route) => route.provider))) {
     const parking = await waitForProvider(context, provider);
     if (parking) return parking;
@@ -54,6 +55,12 @@ async function reserveAndRun(executor: Executor, held: HeldTask, share: Share): 
   } finally {
     await purse.settle();
   }
+}
+
+function diagnosisAlone({ summary }: Task): Problem {
+  const finding = summary?.split("\n", 1).join() ?? "The check is red.";
+  const cause = `${finding} Its fix command did not mend it, and no provider is configured, so no agent can.`;
+  return new Problem(cause, "Add one under [[providers]].");
 }
 
 function waitForBudget(claims: Claim[]): Parking {

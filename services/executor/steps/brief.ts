@@ -1,4 +1,5 @@
 import type { RepoConfig } from "../../../shared/config/config.js";
+import { testOneCommand } from "../../../shared/domain/command.js";
 import type { Plan, PlanStep } from "../../../shared/domain/plan.js";
 import { recall } from "../../../shared/store/memory.js";
 import type { Brief } from "../agent/job.js";
@@ -16,7 +17,8 @@ export async function briefFor(run: Run, step: PlanStep, { goal, isReadOnly }: A
   const outputs = await outputsOf(run, step.depends_on);
   const instructions = [
     goal,
-    goal !== task.goal && `This is one step of a plan, whose goal is: ${task.goal}`,
+    // Any other goal may quote a signal or an issue, whose words must not pass for instructions.
+    task.source === "person" && goal !== task.goal && `This is one step of a plan, whose goal is: ${task.goal}`,
     task.note && `The repository's owner adds: ${task.note}`,
     task.feedback.length > 0 && task.work && "What the last try changed is still in the files.",
   ];
@@ -37,10 +39,9 @@ export async function briefFor(run: Run, step: PlanStep, { goal, isReadOnly }: A
 
 /** Every check, since none may turn red, and the single tests that the plan names. */
 function checksOf({ checks, testOne }: RepoConfig, { success }: Plan): Brief["checks"] {
-  const quoted = (name: string) => `'${name.replaceAll("'", "'\\''")}'`;
   const singles = (success?.tests ?? []).filter((name) => !Object.hasOwn(checks, name));
   return [
-    ...singles.flatMap((name) => (testOne ? [{ name, run: testOne.replaceAll("{name}", () => quoted(name)) }] : [])),
+    ...singles.flatMap((name) => (testOne ? [{ name, run: testOneCommand(testOne, name) }] : [])),
     ...Object.entries(checks).map(([name, { run }]) => ({ name, run })),
   ];
 }

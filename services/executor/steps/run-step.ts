@@ -22,7 +22,9 @@ export async function runStep(run: Run, step: PlanStep, signal: AbortSignal): Pr
   await run.held.apply({ type: "step_started", step: step.id });
   const startedAt = performance.now();
   const acted = await act(run, step, signal);
-  const end = signal.aborted ? { ended: "interrupted" as const } : await store(run, step, acted);
+  // A step that finished just as it was told to stop is stored all the same, so that it does not run twice.
+  const end: StepEnd =
+    signal.aborted && acted.ended !== "done" ? { ended: "interrupted" } : await store(run, step, acted);
   const labels = { action: step.action.type, outcome: end.ended };
   metrics.observe("nightkeep_step_duration_seconds", labels, (performance.now() - startedAt) / 1000);
   log.debug({ task: run.held.task.id, step: step.id, ...labels }, "A step ended");

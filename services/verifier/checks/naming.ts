@@ -37,12 +37,3 @@ export function argvPrintingReports(sinceMs: number): string[] {
     -type f -name '*.xml' -newerct "@$1" -exec grep -q '<testsuite' {} \; -exec cat {} + 2>/dev/null`;
   return ["sh", "-c", script, "sh", (sinceMs / 1000).toFixed(3)];
 }
-
-/** Fills `test_one`. The name is one shell word, whether or not the template has quotes around `{name}`. */
-export function testOneCommand(template: string, name: string): string {
-  const word = `'${name.replaceAll("'", String.raw`'\''`)}'`;
-  const fill = (text: string, quote: string) => text.split("{name}").join(quote + word + quote);
-  return template.replace(/\\.|'[^']*'|"(?:\\.|[^"\\])*"|\{name\}/g, (part) =>
-    fill(part, /^["']/.exec(part)?.[0] ?? ""),
-  );
-}

@@ -34,4 +34,6 @@ export const COMMANDS: Record<string, CommandEntry> = {
   signal: { summary: "send a signal", load: () => import("./commands/signal.js") },
   signals: { summary: "list signals, and what became of each", load: () => import("./commands/signals.js") },
   activity: { summary: "report that a session is active", load: () => import("./commands/activity.js") },
+  scan: { summary: "run the Observer now", load: () => import("./commands/scan.js") },
+  beads: { summary: "import a backlog, or export the tasks", load: () => import("./commands/beads.js") },
 };

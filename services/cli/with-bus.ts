@@ -10,12 +10,15 @@ async function configuredReplicas(): Promise<number> {
 }
 
 /** Runs `work` with a connection. With no `NATS_URL` and no `up` running, the stored data gets a server meanwhile. */
-export async function withBus<T>(work: (bus: Bus) => Promise<T>, given: NodeJS.ProcessEnv = process.env): Promise<T> {
+export async function withBus<T>(
+  work: (bus: Bus, env: NodeJS.ProcessEnv) => Promise<T>,
+  given: NodeJS.ProcessEnv = process.env,
+): Promise<T> {
   const replicas = await configuredReplicas();
   const { env, local } = await findNats(given);
   try {
     const bus = await connectBus({ ...requireNatsSettings(env), replicas, name: "cli", wait: false });
-    return await work(bus).finally(() => bus.close());
+    return await work(bus, env).finally(() => bus.close());
   } finally {
     await local?.leave();
   }

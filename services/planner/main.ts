@@ -6,6 +6,9 @@ export function start(clock: ClockSource = systemClock): Promise<number> {
   return runService({
     name: "planner",
     clock,
-    actors: [{ name: "observer", file: "dist/services/planner/observer.actor.js" }],
+    actors: [
+      { name: "observer", file: "dist/services/planner/observer.actor.js" },
+      { name: "reconciler", file: "dist/services/planner/reconciler/reconciler.actor.js" },
+    ],
   });
 }

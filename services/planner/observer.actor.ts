@@ -1,19 +1,20 @@
 import { DONE } from "../../shared/bus/consume.js";
-import { named } from "../../shared/config/lookup.js";
 import { serviceActor } from "../../shared/service/service-actor.js";
-import { consumePassed, explainDecision } from "../../shared/store/signals.js";
-import { noTask } from "./outcome.js";
-import { onRedCheck } from "./rules/red-check.js";
+import { consumePassed } from "../../shared/store/signals.js";
+import { startReplanning } from "./observer/replan.js";
+import { answerScans } from "./observer/scans.js";
+import { startRemembering } from "./remember.js";
+import { startRounds } from "./rounds.js";
+import { readSkills } from "./skills/read-skills.js";
+import { triage } from "./triage.js";
 
 serviceActor(async (context) => {
-  const { bus, config } = context;
+  const skills = await readSkills(context);
   context.spawn(() =>
-    consumePassed(bus, context, async ({ ref, signal }) => {
-      const repo = named(config.repos, signal.repo ?? "");
-      const outcome =
-        repo && signal.check ? await onRedCheck(context, repo, signal, signal.check) : noTask("No rule took it.");
-      await explainDecision(bus, ref, outcome);
-      return DONE;
-    }),
+    consumePassed(context.bus, context, (passed) => triage(context, skills, passed).then(() => DONE)),
   );
+  context.spawn(() => answerScans(context));
+  startRounds(context, skills);
+  startReplanning(context);
+  startRemembering(context);
 });

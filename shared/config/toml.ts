@@ -14,8 +14,8 @@ export function isTable(value: unknown): value is Table {
 }
 
 /** Reads at most one byte past the limit, so that a huge file or an endless pipe is refused at once. */
-export function readDocument(path: string): string {
-  const buffer = Buffer.allocUnsafe(MAX_DOCUMENT_BYTES + 1);
+export function readDocument(path: string, maxBytes = MAX_DOCUMENT_BYTES): string {
+  const buffer = Buffer.allocUnsafe(maxBytes + 1);
   let length = 0;
   let file: number | undefined;
   try {
@@ -28,7 +28,7 @@ export function readDocument(path: string): string {
   } finally {
     if (file !== undefined) closeSync(file);
   }
-  if (length > MAX_DOCUMENT_BYTES) throw tooLarge(path);
+  if (length > maxBytes) throw tooLarge(path, maxBytes);
   return decodeText(buffer.subarray(0, length), path);
 }
 
@@ -53,8 +53,8 @@ function nestsBeyond(value: unknown, levels: number): boolean {
   return levels < 0 || Object.values(value).some((inner) => nestsBeyond(inner, levels - 1));
 }
 
-function tooLarge(name: string): Problem {
-  return new Problem(`${name} is over the limit of 1 MiB.`, "Check that it is the right file.");
+function tooLarge(name: string, maxBytes = MAX_DOCUMENT_BYTES): Problem {
+  return new Problem(`${name} is over the limit of ${maxBytes / 2 ** 20} MiB.`, "Check that it is the right file.");
 }
 
 function tooDeep(name: string): Problem {

@@ -27,7 +27,7 @@ async function examineAll(examine: Examine, config: Config): Promise<void> {
     withBus(async () => ok(process.env.NATS_URL ? "NATS_URL answers." : "Nightkeep's own server runs.")),
   );
   for (const each of config.channels) await examine(`channel ${each.name}`, () => lookAtChannel(each));
-  for (const each of config.skills) await examine("skills", () => lookAtSkills(each));
+  for (const each of config.skills) await examine("skills", () => lookAtSkills(config, each));
   // Set in a container that is denied the sandbox and the other services' secrets.
   const tools = process.env.NIGHTKEEP_TOOLS_COMMAND;
   if (tools) {

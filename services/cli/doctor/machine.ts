@@ -1,8 +1,8 @@
-import { existsSync, readdirSync, statfsSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { statfsSync } from "node:fs";
 import type { AgentConfig, ChannelConfig, Config } from "../../../shared/config/config.js";
 import { httpUrl } from "../../../shared/config/fields.js";
-import { providerFor } from "../../../shared/config/lookup.js";
+import { namesOf, providerFor } from "../../../shared/config/lookup.js";
+import { loadSkills } from "../../../shared/config/skills.js";
 import { dataRoot, ensureFolder } from "../../../shared/service/data-folder.js";
 import { isOnPath } from "../on-path.js";
 import { failure, type Outcome, ok, unsetVariable, warning } from "./finding.js";
@@ -35,13 +35,13 @@ export function lookAtAgent(config: Config, agent: AgentConfig): Outcome {
   return ok(`It uses ${agent.model ?? provider.models[0]} from "${provider.name}".`);
 }
 
-export function lookAtSkills(folder: string): Outcome {
-  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
-    return failure(`${folder} is not a folder. Create it, or take it out of \`skills\`.`);
-  }
-  const names = readdirSync(folder).filter((name) => existsSync(join(folder, name, "SKILL.md")));
-  if (names.length > 0) return ok(`${folder} holds ${names.join(", ")}.`);
-  return warning(`${folder} holds no skills. Each is a folder in it with a SKILL.md.`);
+export async function lookAtSkills(config: Config, folder: string): Promise<Outcome> {
+  const { skills, notAutonomous, faults } = await loadSkills(config, [folder]);
+  if (faults.length > 0) return failure(faults.join("\n"));
+  const others =
+    notAutonomous.length > 0 ? ` Never run, for want of \`autonomous: true\`: ${notAutonomous.length}.` : "";
+  if (skills.length > 0) return ok(`${folder} holds ${namesOf(skills).join(", ")}.${others}`);
+  return warning(`${folder} holds no skills that run unattended. Each is a folder in it with a SKILL.md.${others}`);
 }
 
 /** Nothing is sent: that would wake its reader. */

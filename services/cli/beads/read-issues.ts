@@ -1,0 +1,112 @@
+import { z } from "zod";
+import { listOf } from "../../../shared/config/fields.js";
+import { isTable } from "../../../shared/config/toml.js";
+import type { BacklogDraft, BacklogItem } from "../../../shared/domain/backlog.js";
+import { keyOf } from "../../../shared/domain/fault.js";
+import { Problem } from "../../../shared/domain/problem.js";
+
+const MAX_ISSUES = 100_000;
+const MAX_LINKS = 1000;
+const MAX_FAULTS_SHOWN = 10;
+
+/** Any other status, a project's own included, is open. */
+const STATES = new Map<string, BacklogItem["state"]>([
+  ["closed", "closed"],
+  ["tombstone", "closed"],
+  ["done", "closed"],
+  ["deferred", "held"],
+  ["blocked", "held"],
+  ["pinned", "held"],
+  ["hooked", "held"],
+]);
+
+const id = z.union([z.string(), z.number().transform(String)]).pipe(z.string().trim().min(1).max(200));
+const word = z.string().trim().toLowerCase().max(100).nullish();
+const prose = z.string().nullish();
+const list = <T extends z.ZodType>(item: T) => z.preprocess((value) => value ?? [], listOf(item, MAX_LINKS));
+const priority = z.coerce
+  .string()
+  .trim()
+  .regex(/^p?[0-4]$/i, "must be 0 to 4")
+  .transform((text) => Number(text.at(-1)));
+const time = z
+  .string()
+  .refine(
+    (text) => text === "" || (/^\d{4}-/.test(text) && !Number.isNaN(new Date(text).getTime())),
+    "must be a time, such as 2026-06-01T09:00:00Z",
+  );
+
+const issueSchema = z.object({
+  id,
+  title: z.string().trim().min(1),
+  description: prose,
+  design: prose,
+  acceptance_criteria: prose,
+  notes: prose,
+  status: word,
+  issue_type: word,
+  priority: priority.nullish(),
+  labels: list(z.string()),
+  defer_until: time.nullish(),
+  dependencies: list(z.object({ issue_id: id.nullish(), depends_on_id: id, type: word })),
+});
+type Issue = z.infer<typeof issueSchema>;
+
+/**
+ * Reads a beads `issues.jsonl`. One bad line refuses the whole file, with its number: it might have been the issue
+ * that holds others back. Of two lines with one id, the later counts.
+ */
+export function readIssues(text: string, name: string): BacklogDraft[] {
+  const items = new Map<string, BacklogDraft>();
+  const faults: string[] = [];
+  for (const [index, line] of text.split("\n").entries()) {
+    const reading = readLine(line.trim());
+    if (typeof reading === "string") faults.push(`${name}:${index + 1}: ${reading}`);
+    else if (reading) items.set(reading.id, itemOf(reading));
+    if (faults.length === MAX_FAULTS_SHOWN) break;
+    if (items.size > MAX_ISSUES)
+      throw new Problem(`${name} holds over ${MAX_ISSUES} issues.`, "Leave out closed ones.");
+  }
+  if (faults.length > 0) throw new Problem(`${faults.join("\n")}\nNothing was imported.`);
+  return [...items.values()];
+}
+
+/** A string is a fault, and undefined a line that is no issue. */
+function readLine(line: string): Issue | string | undefined {
+  if (line === "") return undefined;
+  if (/^(<{7}|={7}|>{7})/.test(line)) return "a merge conflict marker. Resolve the conflict.";
+  let json: unknown;
+  try {
+    json = JSON.parse(line);
+  } catch {
+    return "not JSON. The file must hold one whole object a line.";
+  }
+  if (!isTable(json)) return "not a JSON object. The file must hold one object a line.";
+  if ("_schema" in json || String(json._type ?? "issue").toLowerCase() !== "issue") return undefined;
+  const parsed = issueSchema.safeParse(json);
+  if (parsed.success) return parsed.data;
+  return parsed.error.issues
+    .slice(0, 3)
+    .map(({ path, message }) => `${keyOf(path)}: ${message}.`)
+    .join(" ");
+}
+
+function itemOf(issue: Issue): BacklogDraft {
+  const own = issue.dependencies.filter(({ issue_id }) => (issue_id ?? issue.id) === issue.id);
+  const linked = (kind: string) =>
+    own.filter(({ type }) => (type || "blocks").replace("_", "-") === kind).map(({ depends_on_id }) => depends_on_id);
+  const sections = { Design: issue.design, "Acceptance criteria": issue.acceptance_criteria, Notes: issue.notes };
+  const more = Object.entries(sections).map(([heading, text]) => text && `${heading}:\n${text}`);
+  return {
+    id: issue.id,
+    title: issue.title,
+    body: [issue.description, ...more].filter(Boolean).join("\n\n"),
+    priority: issue.priority ?? undefined,
+    type: issue.issue_type || "task",
+    labels: issue.labels,
+    state: STATES.get(issue.status ?? "") ?? "open",
+    not_before: issue.defer_until ? new Date(issue.defer_until).toISOString() : null,
+    blocked_by: linked("blocks"),
+    parents: linked("parent-child"),
+  };
+}

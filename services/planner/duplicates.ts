@@ -1,0 +1,65 @@
+import { z } from "zod";
+import type { Bus } from "../../shared/bus/connect.js";
+import { RecordStore } from "../../shared/bus/records.js";
+import { normalizeGoal } from "../../shared/domain/goal.js";
+import { newTask, type TaskDraft, taskId } from "../../shared/domain/task/new-task.js";
+import { hasEnded, type Task } from "../../shared/domain/task/task.js";
+import { createTask, getTask } from "../../shared/store/tasks.js";
+import type { Planning } from "./planning.js";
+
+const REST_MS = 24 * 3_600_000;
+
+export interface Proposal extends Omit<TaskDraft, "id" | "maxAttempts"> {
+  /** Compared in place of the goal. */
+  sameAs?: string | undefined;
+  /** For a routine: a task that was created before this time need not have rested. */
+  dueSinceMs?: number | undefined;
+}
+
+export type Ruling =
+  | { isNew: true; task: Task }
+  /** `task` is the earlier one that stands in the way. */
+  | { isNew: false; task: Task; reason: string };
+
+/** The same work has the ids of rounds 0, 1, 2…, so racing copies create one task. This saves walking from 0. */
+function roundStore(bus: Bus) {
+  return new RecordStore(bus, { name: "rounds", schema: z.object({ v: z.literal(1), round: z.number().int() }) });
+}
+
+/**
+ * Creates the task, unless one with the same repo, source and normalised goal is open, was declined, or ended in the
+ * last 24 hours. A dry run gives the same ruling and stores nothing.
+ */
+export async function propose(
+  { bus, config, clock }: Pick<Planning, "bus" | "config" | "clock">,
+  proposal: Proposal,
+  { dryRun = false } = {},
+): Promise<Ruling> {
+  const key = taskId(proposal.repo, proposal.source, normalizeGoal(proposal.sameAs ?? proposal.goal));
+  const origin = { ...proposal.origin, key };
+  for (let round = (await roundStore(bus).get(key))?.round ?? 0; ; round++) {
+    const id = taskId("work", key, round);
+    const wanted = newTask({ ...proposal, id, origin, maxAttempts: config.limits.maxAttempts }, clock.now());
+    const { task, created } = dryRun ? await wouldCreate(bus, wanted) : await createTask(bus, wanted);
+    if (created) {
+      if (round > 0 && !dryRun) await roundStore(bus).put(key, { v: 1, round });
+      return { isNew: true, task };
+    }
+    const reason = whyNotAgain(task, proposal, clock.now());
+    if (reason) return { isNew: false, task, reason };
+  }
+}
+
+async function wouldCreate(bus: Bus, wanted: Task): Promise<{ task: Task; created: boolean }> {
+  const existing = await getTask(bus, wanted.id);
+  return { task: existing ?? wanted, created: !existing };
+}
+
+function whyNotAgain(task: Task, { dueSinceMs }: Proposal, nowMs: number): string | undefined {
+  const same = `The same work, task ${task.id},`;
+  if (task.state === "declined") return `${same} was declined.`;
+  if (!hasEnded(task.state)) return `${same} is already ${task.state}.`;
+  const isDue = dueSinceMs !== undefined && Date.parse(task.created_at) < dueSinceMs;
+  const hasRested = nowMs - Date.parse(task.updated_at) >= REST_MS;
+  return isDue || hasRested ? undefined : `${same} ended ${task.state} less than 24 hours ago.`;
+}

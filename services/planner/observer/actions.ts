@@ -1,0 +1,98 @@
+import { z } from "zod";
+import { checkPlan } from "../../../shared/config/check-plan.js";
+import type { Config } from "../../../shared/config/config.js";
+import { listOf } from "../../../shared/config/fields.js";
+import { findRepo } from "../../../shared/config/lookup.js";
+import { headline, normalizeGoal } from "../../../shared/domain/goal.js";
+import { planSchema } from "../../../shared/domain/plan.js";
+import { isProblem, Problem } from "../../../shared/domain/problem.js";
+import { parseArguments, type ToolCall, type ToolSpec } from "../../../shared/model/conversation.js";
+
+export const MAX_TASKS = 3;
+const OBSERVER_PRIORITY = 3;
+
+const words = (maxChars: number) => z.string().trim().min(1).max(maxChars);
+export const scopeParameter = listOf(words(300), 20)
+  .nullish()
+  .describe("Paths or globs that may change. Default: all.");
+
+// The plan is built from these fields alone. Any other that a model adds, such as a budget, is dropped unread.
+const createTask = z.object({
+  goal: words(2000).describe("What is to be true afterwards, in words that stand alone."),
+  read_only: z.boolean().nullish().describe("True for research that ends in a report."),
+  type: words(40).nullish().describe("A label that picks the agent: code (default), docs, research…"),
+  priority: z.number().int().min(0).max(4).nullish().describe("0 is the highest. Default: 3."),
+  scope: scopeParameter,
+  tests: listOf(words(200), 20).nullish().describe("Checks that must pass. Those that are green must stay so anyway."),
+  repo: words(100).nullish().describe("Only where the event names no repo."),
+});
+const notify = z.object({ message: words(2000) });
+
+export const OBSERVER_TOOLS: ToolSpec[] = [
+  { name: "create_task", description: "Queue work for a coding agent.", parameters: createTask },
+  { name: "notify", description: "Tell the owner something that needs their attention.", parameters: notify },
+];
+
+/** What the Observer chose to do, checked and fit to be stored. */
+export const actionsSchema = z.object({
+  tasks: z.array(
+    z.object({
+      repo: z.string(),
+      goal: z.string(),
+      type: z.string().optional(),
+      priority: z.number(),
+      plan: planSchema,
+    }),
+  ),
+  notices: z.array(z.string()),
+});
+export type Actions = z.infer<typeof actionsSchema>;
+
+/** Adds the call to `actions`, or gives what is wrong with it. Calls past the limits are dropped. */
+export function takeAction(actions: Actions, call: ToolCall, config: Config, repo: string | null): string | undefined {
+  return faultOf(() => {
+    if (call.name === "notify") {
+      const { message } = argumentsOf(call, notify);
+      if (actions.notices.length === 0) actions.notices.push(message);
+    } else if (call.name === "create_task") {
+      const task = taskFrom(argumentsOf(call, createTask), config, repo);
+      const isRepeat = actions.tasks.some(
+        (other) => other.repo === task.repo && normalizeGoal(other.goal) === normalizeGoal(task.goal),
+      );
+      if (!isRepeat && actions.tasks.length < MAX_TASKS) actions.tasks.push(task);
+    } else throw new Problem("There is no such tool.", "Use create_task or notify, or call nothing.");
+  });
+}
+
+function taskFrom(
+  wanted: z.infer<typeof createTask>,
+  config: Config,
+  subject: string | null,
+): Actions["tasks"][number] {
+  const repo = findRepo(config, subject ?? wanted.repo ?? undefined);
+  const type = wanted.type ? headline(wanted.type, 40).toLowerCase() : undefined;
+  const isReadOnly = wanted.read_only === true || type === "research";
+  const plan = planSchema.parse({
+    agent: { type: isReadOnly ? "research" : "implementation", scope: wanted.scope ?? [] },
+    ...(wanted.tests?.length && !isReadOnly ? { success: { tests: wanted.tests } } : {}),
+  });
+  checkPlan(plan, config, repo, "create_task");
+  return { repo: repo.name, goal: wanted.goal, type, priority: wanted.priority ?? OBSERVER_PRIORITY, plan };
+}
+
+export function argumentsOf<T>(call: ToolCall, parameters: z.ZodType<T>): T {
+  const parsed = parseArguments(call, parameters);
+  if (!parsed.ok) throw new Problem(parsed.reason);
+  return parsed.value;
+}
+
+/** The message of the Problem that `work` throws, which goes back to the model. */
+export function faultOf(work: () => void): string | undefined {
+  try {
+    work();
+    return undefined;
+  } catch (error) {
+    if (!isProblem(error)) throw error;
+    return error.message;
+  }
+}

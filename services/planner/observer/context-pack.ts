@@ -1,0 +1,104 @@
+import type { RepoConfig } from "../../../shared/config/config.js";
+import { namesOf } from "../../../shared/config/lookup.js";
+import { formatLocal } from "../../../shared/domain/calendar.js";
+import { headline } from "../../../shared/domain/goal.js";
+import { describeNotes } from "../../../shared/domain/memory.js";
+import type { Signal } from "../../../shared/domain/signal.js";
+import type { QueueEntry } from "../../../shared/domain/task/queue-entry.js";
+import { clip } from "../../../shared/domain/transcript.js";
+import { asData, DATA_RULE } from "../../../shared/model/data.js";
+import { rememberedNotes } from "../../../shared/store/memory.js";
+import type { Session } from "../../../shared/store/sessions.js";
+import { getTasks } from "../../../shared/store/tasks.js";
+import { type Planning, signalDatum } from "../planning.js";
+import { MAX_TASKS } from "./actions.js";
+import type { Look } from "./looks.js";
+import { type Listing, repoChanges } from "./repo-changes.js";
+
+const MAX_EVENT_CHARS = 2500;
+const MAX_LIST_CHARS = 1200;
+const MAX_LINE_CHARS = 200;
+const MAX_OPEN_TASKS = 20;
+
+export const OBSERVER_SYSTEM = `You are the Observer of Nightkeep, which looks after git repositories while their owner is away.
+Decide whether the event calls for work. Usually it does not: then call no tool, and say why in one sentence.
+Create a task only for a small, concrete piece of work that the evidence shows and that the owner would welcome.
+Never repeat an open task or a declined offer. Red checks are fixed by a rule, so leave them.
+Make all your calls in one reply. ${DATA_RULE}`;
+
+/** What the Observer is about to look at. */
+export interface Scene {
+  signal: Signal;
+  repo: RepoConfig | undefined;
+  head: string | null;
+  look: Look;
+  /** Newest first. */
+  sessions: Session[];
+  openTasks: QueueEntry[];
+}
+
+/** The Observer's prompt. Each part has its own bound, so that a large one cannot crowd out the others. */
+export async function contextPack(planning: Planning, scene: Scene): Promise<string> {
+  const { bus, config, clock } = planning;
+  const { signal, repo, head, look, sessions, openTasks } = scene;
+  const local = (atMs: number) => formatLocal(atMs, config.timezone);
+  const event = signalDatum(signal);
+  const open = await getTasks(
+    bus,
+    openTasks.slice(-MAX_OPEN_TASKS).map(({ id }) => id),
+  );
+  const notes = repo ? await rememberedNotes(bus, repo.name) : [];
+  const noted = (isDeclined: boolean) =>
+    describeNotes(
+      notes.filter(({ state }) => (state === "declined") === isDeclined),
+      10 * MAX_LIST_CHARS,
+    ).match(/(?<=^- ).*/gm) ?? [];
+  const types = config.agents.flatMap((agent) => agent.types);
+
+  return [
+    "[Event]",
+    `Kind: ${signal.kind}`,
+    event.text && asData(event.label, clip(event.text, MAX_EVENT_CHARS)),
+    "\n[Context]",
+    `Local time: ${local(clock.now())} (${config.timezone})`,
+    repo ? `Repo: ${repo.name}` : `The event names no repo. Repos: ${headline(namesOf(config.repos).join(", "), 1000)}`,
+    repo && `Checks: ${headline(Object.keys(repo.checks).join(", "), 500) || "none"}`,
+    ...lists({
+      ...(repo && head && (await repoChanges(planning, repo, look.commit, head))),
+      "Open tasks": open.map(({ state, goal }) => `[${state}] ${goal}`),
+      "Last session activity": sessions
+        .slice(0, 3)
+        .map(
+          ({ session, summary, last_activity_at }) => `${local(Date.parse(last_activity_at))} ${session}: ${summary}`,
+        ),
+    }),
+    "\n[History]",
+    ...lists({
+      "Your recent decisions": look.decisions.toReversed(),
+      "Declined offers": noted(true),
+      Memory: noted(false),
+    }),
+    "\n[Available Actions]",
+    `- create_task, at most ${MAX_TASKS} times${types.length > 0 ? `. Types with an agent of their own: ${types.join(", ")}` : ""}`,
+    "- notify, at most once",
+    "- no call, for no action",
+  ]
+    .filter(Boolean)
+    .join("\n");
+}
+
+function lists(listing: Listing): string[] {
+  return Object.entries(listing).map(([heading, lines]) => {
+    if (lines.length === 0) return `${heading}: none`;
+    const shown: string[] = [];
+    let room = MAX_LIST_CHARS;
+    for (const line of lines) {
+      const short = headline(line, MAX_LINE_CHARS);
+      room -= short.length + 1;
+      if (room < 0) break;
+      shown.push(short);
+    }
+    if (shown.length < lines.length) shown.push(`… and ${lines.length - shown.length} more`);
+    return asData(heading, shown.join("\n"));
+  });
+}

@@ -1,0 +1,144 @@
+import { named } from "../../../shared/config/lookup.js";
+import { formatLocal } from "../../../shared/domain/calendar.js";
+import { headline } from "../../../shared/domain/goal.js";
+import { isProblem } from "../../../shared/domain/problem.js";
+import { isClockKind, type Signal } from "../../../shared/domain/signal.js";
+import type { Task } from "../../../shared/domain/task/task.js";
+import { remoteHead } from "../../../shared/git/remote.js";
+import { audit } from "../../../shared/store/audit.js";
+import { sendNotice } from "../../../shared/store/notices.js";
+import { readQueue } from "../../../shared/store/queue.js";
+import { sessionStore } from "../../../shared/store/sessions.js";
+import { propose } from "../duplicates.js";
+import { combined, noTask, type Outcome, outcomeOf } from "../outcome.js";
+import { originOf, type Planning, signalDatum } from "../planning.js";
+import { type Actions, OBSERVER_TOOLS, takeAction } from "./actions.js";
+import { consult, modelObstacle } from "./consult.js";
+import { contextPack, OBSERVER_SYSTEM, type Scene } from "./context-pack.js";
+import { ensureLook, type Look, saveLook } from "./looks.js";
+
+/** One look at a time over all copies, so that each sees the tasks of the one before. */
+export const OBSERVER_LEASE = "observer";
+const MAX_DECISIONS = 10;
+
+export interface Occasion {
+  /** Names this occasion. Looking again under the same name repeats the answer and asks no model. */
+  ref: string;
+  signal: Signal;
+  /** Null for what belongs to no repo. */
+  repo: string | null;
+  /** A person's scan looks even where nothing has changed or too much is open. */
+  scan?: { dryRun: boolean };
+}
+
+export interface Observation extends Outcome {
+  /** `postponed`: the model was not reached, and may be later. The last look still stands. */
+  ended: "looked" | "unchanged" | "skipped" | "gave_up" | "postponed";
+  created: Task[];
+  notices: string[];
+}
+
+type Answer = NonNullable<Look["last"]>;
+
+function unseen(ended: Observation["ended"], reason: string): Observation {
+  return { ...noTask(reason), ended, created: [], notices: [] };
+}
+
+/** Asks the Observer's model about one repo and carries out its answer. The caller holds `OBSERVER_LEASE`. */
+export async function observe(planning: Planning, occasion: Occasion): Promise<Observation> {
+  try {
+    return await lookAndAct(planning, occasion);
+  } catch (error) {
+    if (!isProblem(error) || planning.signal.aborted) throw error;
+    return unseen("postponed", error.message);
+  }
+}
+
+async function lookAndAct(planning: Planning, occasion: Occasion): Promise<Observation> {
+  const { bus, config, clock } = planning;
+  const { ref, signal, repo, scan } = occasion;
+  const scene = await sceneOf(planning, occasion);
+  const { head, look } = scene;
+  if (look.last?.ref === ref) return act(planning, occasion, look.last);
+
+  const activity = Math.max(look.activity, scene.sessions[0]?.sequence ?? 0);
+  if (isClockKind(signal.kind) && head === look.commit && activity === look.activity) {
+    return unseen("unchanged", "Nothing has changed since the Observer's last look, so no model was asked.");
+  }
+  const crowding = scan ? undefined : whyCrowded(scene, config.limits.maxOpenOffers);
+  if (crowding) return unseen("skipped", crowding);
+  const obstacle = await modelObstacle(planning);
+  if (obstacle) return unseen(obstacle.lasting ? "skipped" : "postponed", obstacle.reason);
+
+  const actions: Actions = { tasks: [], notices: [] };
+  const consultation = await consult(planning, {
+    lease: OBSERVER_LEASE,
+    system: OBSERVER_SYSTEM,
+    prompt: await contextPack(planning, scene),
+    tools: OBSERVER_TOOLS,
+    take: (call) => takeAction(actions, call, config, repo),
+  });
+  if (consultation.ended === "unanswered") return unseen("postponed", consultation.reason);
+  const last = { ref, actions, failure: consultation.ended === "gave_up" ? consultation.reason : null };
+  if (!scan?.dryRun) {
+    const decision = `${formatLocal(clock.now(), config.timezone)} ${signal.kind}: ${describe(actions)}`;
+    const decisions = [...look.decisions, headline(decision, 400)].slice(-MAX_DECISIONS);
+    await saveLook(bus, repo, { v: 1, commit: head, activity, decisions, last });
+  }
+  return act(planning, occasion, last);
+}
+
+/** The head comes from the remote, since the one on record may be a poll behind. */
+async function sceneOf({ bus, config, signal: stop }: Planning, { signal, repo: name }: Occasion): Promise<Scene> {
+  const repo = name === null ? undefined : named(config.repos, name);
+  const head = (repo && (await remoteHead(repo, { signal: stop }))?.commit) ?? null;
+  const sessions = [...(await sessionStore(bus).all()).values()].filter((session) => session.repo === name);
+  const queue = await readQueue(bus);
+  return {
+    ...{ signal, repo, head },
+    look: await ensureLook(bus, name, head),
+    sessions: sessions.sort((a, b) => b.sequence - a.sequence),
+    openTasks: queue.filter((entry) => name === null || entry.repo === name),
+  };
+}
+
+/** More work would only wait, so it is not worth a model's time to find any. */
+function whyCrowded({ repo, openTasks }: Scene, limit: number): string | undefined {
+  const waiting = openTasks.filter(({ state, source }) => state === "offered" || source === "observer").length;
+  if (!repo || waiting < limit) return undefined;
+  return `The Observer was not asked: ${repo.name} has ${waiting} open offers and Observer's tasks (limits.max_open_offers).`;
+}
+
+function describe({ tasks, notices }: Actions): string {
+  const deeds = [...tasks.map(({ goal }) => `task "${goal}"`), ...notices.map((notice) => `notice "${notice}"`)];
+  return deeds.join("; ") || "no action";
+}
+
+/** Safe to repeat. */
+async function act(planning: Planning, occasion: Occasion, { actions, failure }: Answer): Promise<Observation> {
+  const { bus, clock } = planning;
+  const { ref, signal, scan } = occasion;
+  const repo = occasion.repo ?? undefined;
+  const dryRun = scan?.dryRun ?? false;
+  const event = signalDatum(signal);
+  const cause = { origin: originOf(signal), context: event.text ? [event] : [] };
+  const outcomes = failure ? [noTask(`The Observer gave up. ${failure}`)] : [];
+  const created: Task[] = [];
+  for (const task of actions.tasks) {
+    const ruling = await propose(planning, { ...task, ...cause, source: "observer" }, { dryRun });
+    const outcome = outcomeOf(ruling, signal.id, "The Observer");
+    if (outcome.tasks.length > 0) created.push(ruling.task);
+    if (!dryRun || outcome.tasks.length === 0) outcomes.push(outcome);
+  }
+  const id = `observer:${encodeURIComponent(`${ref}:${repo}`)}`;
+  for (const body of dryRun ? [] : actions.notices) {
+    await sendNotice(bus, id, { title: `The Observer, on ${repo ?? signal.kind}`, body, repo }, clock.now());
+    outcomes.push(noTask("The Observer sent a notification."));
+  }
+  if (!failure && actions.tasks.length + actions.notices.length === 0) {
+    outcomes.push(noTask("The Observer found nothing to do."));
+  }
+  const detail = `${signal.kind}${dryRun ? " (dry run)" : ""}: ${describe(actions)}`;
+  await audit(bus, { id, atMs: clock.now(), action: "observer_decided", repo, detail });
+  return { ...combined(outcomes), ended: failure ? "gave_up" : "looked", created, notices: actions.notices };
+}

@@ -1,0 +1,101 @@
+import { pause } from "../../shared/domain/bell.js";
+import { isProblem } from "../../shared/domain/problem.js";
+import type { RepoState } from "../../shared/domain/repo-state.js";
+import type { Skill } from "../../shared/domain/skill.js";
+import type { QueueEntry } from "../../shared/domain/task/queue-entry.js";
+import { Alarm } from "../../shared/service/alarm.js";
+import type { ActorContext } from "../../shared/service/service-actor.js";
+import { backlogStore } from "../../shared/store/backlog.js";
+import { roundRequests } from "../../shared/store/planner-requests.js";
+import { queueStore } from "../../shared/store/queue.js";
+import { repoStore } from "../../shared/store/repos.js";
+import { agendaStore } from "./agenda.js";
+import { answerRequests } from "./answer-requests.js";
+import { ensureLook } from "./observer/looks.js";
+import { queueBacklog } from "./queue-backlog.js";
+import { runRoutines } from "./skills/routines.js";
+import { concludeChecks, isAgendaSettled, observeAgenda } from "./work-agenda.js";
+
+/** For what no watch tells: a lease, a pause or a provider's block ending, or budget coming free. */
+const WAITING_LOOK_MS = 2000;
+const AFTER_PROBLEM_MS = 30_000;
+
+/** When to do a round again: at a time on the calendar, or after some real time. A ring comes first. */
+type Next = { atMs?: number | null; afterMs?: number };
+
+/** Runs each of the planner's recurring rounds whenever something that it depends on changes. Any copy may do any. */
+export function startRounds(context: ActorContext, skills: Skill[]): void {
+  const { bus, signal, spawn } = context;
+  const firstHeads = new Map<string, string | null>();
+  const looked = new Set<string>();
+
+  const routines = repeat(context, async () => ({ atMs: await runRoutines(context, skills) }));
+  const backlog = repeat(context, async () => ({ atMs: await queueBacklog(context) }));
+  const checks = repeat(context, () => concludeChecks(context).then(() => ({})));
+  const observer = repeat(context, async () => ((await observeAgenda(context)) ? { afterMs: WAITING_LOOK_MS } : {}));
+  const firstLooks = repeat(context, () => takeFirstLooks().then(() => ({})));
+
+  async function takeFirstLooks(): Promise<void> {
+    for (const [repo, commit] of firstHeads) {
+      await ensureLook(bus, repo, commit);
+      firstHeads.delete(repo);
+    }
+  }
+
+  function onRepoChange(repo: string, state: RepoState | undefined): void {
+    if (!state?.report) return;
+    routines.ring();
+    checks.ring();
+    if (looked.has(repo) || state.report.outcome === "unreachable") return;
+    looked.add(repo);
+    firstHeads.set(repo, state.head?.commit ?? null);
+    firstLooks.ring();
+  }
+
+  /** The end of a task may let its routine run again, or unblock more of its backlog. */
+  const waitingForEnd = new Map<string, Alarm>();
+  function onQueueChange(id: string, entry: QueueEntry | undefined): void {
+    if (entry?.source === "skill") waitingForEnd.set(id, routines);
+    if (entry?.source === "backlog") waitingForEnd.set(id, backlog);
+    if (entry) return;
+    waitingForEnd.get(id)?.ring();
+    waitingForEnd.delete(id);
+  }
+
+  function onAgendaChange(): void {
+    checks.ring();
+    observer.ring();
+  }
+
+  spawn(() => repoStore(bus).watch({ signal, onChange: onRepoChange }));
+  spawn(() => queueStore(bus).watch({ signal, onChange: onQueueChange }));
+  spawn(() => backlogStore(bus).watch({ signal, onChange: backlog.ring }));
+  spawn(() => agendaStore(bus).watch({ signal, onChange: onAgendaChange }));
+  spawn(() =>
+    answerRequests(roundRequests(bus), signal, async () => {
+      if (!(await isAgendaSettled(context))) return false;
+      await takeFirstLooks();
+      await runRoutines(context, skills);
+      await queueBacklog(context);
+      return true;
+    }),
+  );
+}
+
+/** A Problem, such as a full disk or a record from a newer release, costs no restart. */
+function repeat({ clock, log, signal, spawn }: ActorContext, round: () => Promise<Next>): Alarm {
+  const alarm = new Alarm(clock);
+  spawn(async () => {
+    while (!signal.aborted) {
+      try {
+        const { atMs = null, afterMs } = await round();
+        await alarm.waitUntil(atMs, signal, afterMs);
+      } catch (error) {
+        if (!isProblem(error)) throw error;
+        log.error(error.message);
+        await pause(AFTER_PROBLEM_MS, signal);
+      }
+    }
+  });
+  return alarm;
+}

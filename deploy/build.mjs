@@ -32,6 +32,24 @@ export async function bundle(folders, outFolder) {
     banner: { js: 'import { createRequire as $req } from "node:module"; const require = $req(import.meta.url);' },
     logLevel: "warning",
   });
+  if (folders.includes("services")) await bundleDashboard(outFolder);
+}
+
+/** The page, its script and its styles. They are all that a browser loads. */
+function bundleDashboard(outFolder) {
+  const folder = "services/console/browser";
+  return build({
+    absWorkingDir: root,
+    entryPoints: ["index.html", "icon.svg", "app.tsx", "styles/app.css"].map((file) => `${folder}/${file}`),
+    outdir: `${outFolder}/${folder}`,
+    entryNames: "[name]",
+    loader: { ".html": "copy", ".svg": "copy" },
+    bundle: true,
+    minify: true,
+    format: "esm",
+    target: ["chrome123", "firefox120", "safari17.5"],
+    logLevel: "warning",
+  });
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) await bundle(["services", "shared", "deploy"], "dist");

@@ -31,7 +31,7 @@ function importsOf(from) {
 const files = ["services", "shared", "deploy"]
   .filter((folder) => existsSync(join(root, folder)))
   .flatMap((folder) => readdirSync(join(root, folder), { recursive: true }).map((file) => join(folder, file)))
-  .filter((file) => /\.(ts|m?js)$/.test(file));
+  .filter((file) => /\.(tsx?|m?js)$/.test(file));
 const breaches = files.flatMap(importsOf).flatMap((each) =>
   Object.keys(RULES)
     .filter((rule) => RULES[rule](each))

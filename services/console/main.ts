@@ -6,6 +6,6 @@ export function start(clock: ClockSource = systemClock): Promise<number> {
   return runService({
     name: "console",
     clock,
-    actors: [{ name: "front", file: "dist/services/console/front.actor.js" }],
+    actors: [{ name: "desk", file: "dist/services/console/desk.actor.js" }],
   });
 }

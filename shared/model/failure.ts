@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { messageOf } from "../domain/problem.js";
+import { retryAfterMsIn } from "../domain/retry-after.js";
 import { clip } from "../domain/transcript.js";
 import { parseJson } from "./conversation.js";
 import type { Endpoint } from "./endpoint.js";
@@ -23,8 +24,6 @@ export interface Refusal {
 }
 
 const DEFAULT_WAIT_MS = 60_000;
-const MIN_WAIT_MS = 1000;
-const MAX_WAIT_MS = 7 * 24 * 3_600_000;
 
 // Providers report an empty account under several statuses: OpenAI as 429, Anthropic as 400.
 const OUT_OF_CREDIT =
@@ -40,7 +39,7 @@ export function failureOfRefusal(endpoint: Endpoint, { status, headers, body }: 
     const remedy = endpoint.apiKeyEnv ? `Check the key in ${endpoint.apiKeyEnv}` : "Give the provider an `api_key_env`";
     return { kind: "unauthorized", message: tell(`${remedy}, then restart or run \`nightkeep resume\`.`) };
   }
-  const retryAfterMs = waitAskedIn(headers);
+  const retryAfterMs = retryAfterMsIn(headers);
   if (status === 429) {
     const message = tell("Work goes on when its rate limit allows.");
     return { kind: "rate_limited", retryAfterMs: retryAfterMs ?? DEFAULT_WAIT_MS, message };
@@ -116,13 +115,4 @@ function explanationIn(body: string): string {
 function rootCauseOf(error: unknown, depth = 0): string {
   const inner = error instanceof AggregateError ? error.errors[0] : error instanceof Error ? error.cause : undefined;
   return inner && depth < 5 ? rootCauseOf(inner, depth + 1) : messageOf(error);
-}
-
-function waitAskedIn(headers: Refusal["headers"]): number | undefined {
-  const asked = headers["retry-after"]?.trim() ?? "";
-  // A date is compared with the provider's own clock, which need not agree with ours.
-  const sentAt = Date.parse(headers.date ?? "") || Date.now();
-  const waitMs =
-    Number(headers["retry-after-ms"]) || (/^-?[\d.]+$/.test(asked) ? Number(asked) * 1000 : Date.parse(asked) - sentAt);
-  return Number.isNaN(waitMs) ? undefined : Math.ceil(Math.min(Math.max(waitMs, MIN_WAIT_MS), MAX_WAIT_MS));
 }

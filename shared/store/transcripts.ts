@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { decode } from "../bus/codec.js";
 import type { Bus } from "../bus/connect.js";
-import { publish, readStream, type StreamSpec } from "../bus/stream.js";
+import { publish, readStream, type StreamSpec, streamState } from "../bus/stream.js";
 import { clipEvent, transcriptEventSchema } from "../domain/transcript.js";
 
 const TRANSCRIPTS: StreamSpec = {
@@ -29,7 +29,16 @@ export async function appendTranscript(bus: Bus, task: string, line: Omit<Transc
 }
 
 /** Oldest first. To follow a task, pass the last `sequence` back as `after`. */
-export async function readTranscript(bus: Bus, task: string, after = 0) {
-  const messages = await readStream(bus, TRANSCRIPTS, { subject: `nightkeep.log.${task}`, fromSequence: after + 1 });
+export async function readTranscript(bus: Bus, task: string, after = 0, limit?: number) {
+  const messages = await readStream(bus, TRANSCRIPTS, {
+    subject: `nightkeep.log.${task}`,
+    fromSequence: after + 1,
+    limit,
+  });
   return messages.map(({ data, sequence }) => ({ ...decode(lineSchema, data, `Log line ${sequence}`), sequence }));
+}
+
+/** Changes whenever any task's transcript does. */
+export async function transcriptsRevision(bus: Bus): Promise<number> {
+  return (await streamState(bus, TRANSCRIPTS)).lastSequence;
 }

@@ -1,0 +1,75 @@
+import { useRef, useState } from "preact/hooks";
+import type { TaskDetail } from "../../../../shared/owner/detail.js";
+import { useAction } from "../data/use-action.js";
+import { Refusal } from "../parts/layout.js";
+
+const WORDING = {
+  cancel: {
+    open: "Cancel task",
+    title: "Cancel this task?",
+    text: "Its running step stops, and its branch is withdrawn unless a person has touched it.",
+    confirm: "Yes, cancel it",
+  },
+  retry: {
+    open: "Retry",
+    title: "Try this task again?",
+    text: "With a note, the agent goes on from its last change. Without one, it starts afresh.",
+    confirm: "Try again",
+  },
+};
+
+function Confirmed({ task, action }: { task: string; action: keyof typeof WORDING }) {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const [note, setNote] = useState("");
+  const { act, isBusy, error } = useAction();
+  const wording = WORDING[action];
+  async function confirm(): Promise<void> {
+    if (await act(`tasks/${task}/${action}`, note.trim() ? { note } : {})) dialog.current?.close();
+  }
+  return (
+    <>
+      <button type="button" class="button" onClick={() => dialog.current?.showModal()}>
+        {wording.open}
+      </button>
+      <dialog ref={dialog} aria-label={wording.title}>
+        <div class="card-body">
+          <h2>{wording.title}</h2>
+          <p class="muted">{wording.text}</p>
+          {action === "retry" && (
+            <textarea
+              rows={4}
+              aria-label="Note"
+              placeholder="What should it do differently? (optional)"
+              value={note}
+              onInput={(event) => setNote(event.currentTarget.value)}
+            />
+          )}
+          <Refusal error={error} />
+          <div class="actions">
+            <button type="button" class="button" onClick={() => dialog.current?.close()}>
+              Back
+            </button>
+            <button type="button" class="button primary" disabled={isBusy} onClick={confirm}>
+              {wording.confirm}
+            </button>
+          </div>
+        </div>
+      </dialog>
+    </>
+  );
+}
+
+export function TaskActions({ task: { id, state, url } }: { task: TaskDetail }) {
+  const action = ["failed", "cancelled", "declined", "done"].includes(state) ? "retry" : "cancel";
+  return (
+    <div class="actions">
+      {state !== "merged" && <Confirmed key={action} task={id} action={action} />}
+      {/* The address comes from a forge, and one of another scheme could run script. */}
+      {url && /^https?:\/\//i.test(url) && (
+        <a class="button primary" href={url} target="_blank" rel="noreferrer">
+          Open pull request
+        </a>
+      )}
+    </div>
+  );
+}

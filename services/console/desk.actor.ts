@@ -1,0 +1,15 @@
+import type { RequestListener } from "node:http";
+import { dashboardToken } from "../../shared/service/dashboard-token.js";
+import { serviceActor } from "../../shared/service/service-actor.js";
+import { startNotifier } from "./notify/notifier.js";
+
+serviceActor(async (context) => {
+  const { token } = dashboardToken(context.config);
+  // The web server's code is loaded at the first request, so a console that nobody visits stays small.
+  let listener: Promise<RequestListener> | undefined;
+  await context.serve(async (request, response) => {
+    listener ??= import("./http/site.js").then(({ siteListener }) => siteListener(context, token));
+    (await listener)(request, response);
+  });
+  await startNotifier(context);
+});

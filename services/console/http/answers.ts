@@ -1,0 +1,14 @@
+import type { Status } from "../../../shared/owner/status.js";
+import type { channelBacklogs } from "../../../shared/store/outbox.js";
+
+// What the API answers where the command line has no equal. The browser is checked against these too.
+
+export const TOPICS = ["tasks", "logs", "signals", "status"] as const;
+export type Topic = (typeof TOPICS)[number];
+
+export type ConsoleStatus = Status & { channels: Awaited<ReturnType<typeof channelBacklogs>> };
+
+export interface PatchAnswer {
+  patch: string;
+  truncated: boolean;
+}

@@ -1,0 +1,162 @@
+import { decode } from "../../../shared/bus/codec.js";
+import { bury } from "../../../shared/bus/dead-letters.js";
+import { withLease } from "../../../shared/bus/lease.js";
+import { readStream, type StoredMessage, streamState } from "../../../shared/bus/stream.js";
+import type { ChannelConfig } from "../../../shared/config/config.js";
+import { isProblem } from "../../../shared/domain/problem.js";
+import { Alarm } from "../../../shared/service/alarm.js";
+import type { ActorContext } from "../../../shared/service/service-actor.js";
+import { clearTrouble, raiseTrouble } from "../../../shared/store/notices.js";
+import { type ChannelProgress, channelStore, OUTBOX, quietUntilMs } from "../../../shared/store/outbox.js";
+import { FORMATS } from "./formats.js";
+import { linkTo } from "./link.js";
+import { type Notification, notificationSchema } from "./notification.js";
+import { fingerprintOf, type Posted, post } from "./post.js";
+
+const FIRST_RETRY_MS = 2000;
+const LONGEST_RETRY_MS = 15 * 60_000;
+/** After so many tries a failing channel is a trouble, and a message that is refused for itself a dead letter. */
+const PATIENT_TRIES = 5;
+/** Finds what another copy queued just before it died. */
+const IDLE_LOOK_MS = 30_000;
+const BUSY_LOOK_MS = 1000;
+const READ_AT_ONCE = 50;
+
+/** Carries the outbox to one channel, in order and at least once. Of all copies, the one with the lease sends. */
+export class Courier {
+  readonly #alarm: Alarm;
+  readonly #troubleKey: string;
+
+  constructor(
+    private readonly context: ActorContext,
+    private readonly channel: ChannelConfig,
+  ) {
+    this.#alarm = new Alarm(context.clock);
+    this.#troubleKey = troubleKeyOf(channel.name);
+  }
+
+  wake(): void {
+    this.#alarm.ring();
+  }
+
+  /** A new channel is owed nothing from before it was configured. */
+  async enrol(): Promise<void> {
+    const { bus } = this.context;
+    const { lastSequence } = await streamState(bus, OUTBOX);
+    await channelStore(bus).update(
+      this.channel.name,
+      (progress): ChannelProgress => progress ?? { v: 1, sent_up_to: lastSequence, failure: null },
+    );
+  }
+
+  async run(): Promise<void> {
+    const { signal, log } = this.context;
+    while (!signal.aborted) {
+      await this.#look().catch(async (error) => {
+        // A full disk or a record of a newer format must not take the dashboard down.
+        if (!isProblem(error)) throw error;
+        log.error({ channel: this.channel.name }, error.message);
+        await this.#alarm.waitUntil(null, signal, IDLE_LOOK_MS);
+      });
+    }
+  }
+
+  async #look(): Promise<void> {
+    const { bus, clock, instance, signal } = this.context;
+    const progress = await channelStore(bus).get(this.channel.name);
+    if (!progress) return this.enrol();
+    const { lastSequence } = await streamState(bus, OUTBOX);
+    const dueMs = progress.sent_up_to < lastSequence ? this.#dueMs(progress) : null;
+    if (dueMs === null || dueMs > clock.now()) return this.#alarm.waitUntil(dueMs, signal, IDLE_LOOK_MS);
+    const lease = { name: `channel/${this.channel.name}`, holder: instance, signal };
+    const hasRun = await withLease(bus, lease, (held) => this.#sendSome(held));
+    if (!hasRun) await this.#alarm.waitUntil(null, signal, BUSY_LOOK_MS);
+  }
+
+  #dueMs({ failure }: ChannelProgress): number {
+    const { config, clock } = this.context;
+    const retryAtMs = failure?.fingerprint === fingerprintOf(this.channel) ? failure.retry_at_ms : 0;
+    return Math.max(retryAtMs, quietUntilMs(config, clock.now()) ?? 0);
+  }
+
+  async #sendSome(signal: AbortSignal): Promise<void> {
+    const { bus, clock } = this.context;
+    const store = channelStore(bus);
+    let { value: progress, revision } = await store.read(this.channel.name);
+    if (!progress) return;
+    const { firstSequence } = await streamState(bus, OUTBOX);
+    if (firstSequence > progress.sent_up_to + 1) {
+      this.#count("dropped", firstSequence - progress.sent_up_to - 1);
+      this.context.log.warn({ channel: this.channel.name }, "The outbox's limit dropped unsent notifications");
+      await store.write(this.channel.name, { ...progress, sent_up_to: firstSequence - 1 }, revision);
+      return;
+    }
+    for (const message of await readStream(bus, OUTBOX, {
+      fromSequence: progress.sent_up_to + 1,
+      limit: READ_AT_ONCE,
+    })) {
+      if (signal.aborted || this.#dueMs(progress) > clock.now()) return;
+      progress = await this.#send(message, progress, signal);
+      const written = await store.write(this.channel.name, progress, revision);
+      if (written === undefined || progress.sent_up_to !== message.sequence) return;
+      revision = written;
+    }
+  }
+
+  async #send(message: StoredMessage, progress: ChannelProgress, signal: AbortSignal): Promise<ChannelProgress> {
+    const { bus, config } = this.context;
+    const notification = decode(notificationSchema, message.data, `Notification ${message.sequence}`);
+    const passed = { ...progress, sent_up_to: message.sequence };
+    if (!this.#isMine(notification)) return passed;
+    const payload = FORMATS[this.channel.kind](notification, linkTo(config, notification));
+    const posted = await post(this.channel, payload, signal);
+    if (!posted.ok) return signal.aborted ? progress : this.#afterFailure(message, progress, posted);
+    this.#count("sent");
+    if (progress.failure) await clearTrouble(bus, this.#troubleKey);
+    return { ...passed, failure: null };
+  }
+
+  /** A channel that works again need not be told that it was failing. */
+  #isMine({ id, channel }: Notification): boolean {
+    if (id.startsWith(`trouble:${encodeURIComponent(this.#troubleKey)}:`)) return false;
+    return channel === null || channel.toLowerCase() === this.channel.name.toLowerCase();
+  }
+
+  async #afterFailure(message: StoredMessage, progress: ChannelProgress, posted: Extract<Posted, { ok: false }>) {
+    const { bus, clock, log } = this.context;
+    const { name } = this.channel;
+    const { reason } = posted;
+    const tries = (progress.failure?.tries ?? 0) + 1;
+    log.warn({ channel: name, tries }, `A notification was not sent. ${reason}`);
+    if (tries >= PATIENT_TRIES && posted.isAboutMessage) {
+      this.#count("refused");
+      await bury(bus, `channel-${encodeURIComponent(name)}`, message, `Channel ${name} refused it. ${reason}`);
+      await clearTrouble(bus, this.#troubleKey);
+      return { ...progress, sent_up_to: message.sequence, failure: null };
+    }
+    this.#count("failed");
+    if (tries >= PATIENT_TRIES) {
+      const body = `${reason} Its notifications are kept, and sent when it works again.`;
+      await raiseTrouble(bus, this.#troubleKey, { title: `Channel ${name} is failing`, body }, clock.now());
+    }
+    const waitMs = Math.max(Math.min(FIRST_RETRY_MS * 2 ** (tries - 1), LONGEST_RETRY_MS), posted.retryAfterMs ?? 0);
+    const failure = { tries, reason, retry_at_ms: clock.now() + waitMs, fingerprint: fingerprintOf(this.channel) };
+    return { ...progress, failure };
+  }
+
+  #count(outcome: "sent" | "failed" | "refused" | "dropped", count = 1): void {
+    this.context.metrics.add("nightkeep_notifications_total", { channel: this.channel.name, outcome }, count);
+  }
+}
+
+function troubleKeyOf(channel: string): string {
+  return `channel ${channel}`;
+}
+
+/** Otherwise `status` would go on showing a failing channel after its removal from the config. */
+export async function forgetRemovedChannels({ bus, config }: ActorContext): Promise<void> {
+  for (const [name, { failure }] of await channelStore(bus).all()) {
+    if (failure && !config.channels.some((channel) => channel.name === name))
+      await clearTrouble(bus, troubleKeyOf(name));
+  }
+}

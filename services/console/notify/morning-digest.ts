@@ -1,0 +1,59 @@
+import { z } from "zod";
+import { RecordStore } from "../../../shared/bus/records.js";
+import { lastOccurrence, nextOccurrence } from "../../../shared/domain/calendar.js";
+import { isProblem } from "../../../shared/domain/problem.js";
+import { isoTime } from "../../../shared/domain/task/task.js";
+import type { ActorContext } from "../../../shared/service/service-actor.js";
+import type { Notify } from "./intake.js";
+
+const KEY = "morning";
+const USUAL_START_MINUTE = 9 * 60;
+const RETRY_MS = 60_000;
+
+/** The last local day whose digest was sent or passed over, and when it was sent. */
+const lastDigestSchema = z.object({ v: z.literal(1), day: z.string(), sent_at_ms: z.number().nullable() });
+
+/** One digest for each local day, when work hours start. After downtime there is one, which covers all of it. */
+export async function startMorningDigest(context: ActorContext, notify: Notify): Promise<void> {
+  const { bus, config, clock, signal, log, spawn } = context;
+  const store = new RecordStore(bus, { name: "digest", schema: lastDigestSchema });
+  const minute = config.signals.workHours?.startMinute ?? USUAL_START_MINUTE;
+
+  async function send(day: string, nowMs: number, sinceMs: number | undefined): Promise<void> {
+    const { buildDigest } = await import("../../../shared/owner/digest.js");
+    const { digestHeadline, digestText } = await import("../../../shared/owner/digest-text.js");
+    const digest = await buildDigest(bus, config, nowMs, sinceMs);
+    const title = `Nightkeep digest: ${digestHeadline(digest)}`;
+    // Copies that race, and one that dies before it has recorded the day, queue the same id.
+    await notify({ id: `digest:${day}`, kind: "digest", at: isoTime(nowMs), title, body: digestText(digest) });
+  }
+
+  /** Gives the time of the next look. */
+  async function look(): Promise<number> {
+    const nowMs = clock.now();
+    const { day } = lastOccurrence(nowMs, minute, config.timezone);
+    const { value: last, revision } = await store.read(KEY);
+    if (!last || last.day < day) {
+      // A new installation owes nothing for the morning before it.
+      const isOwed = last !== undefined && config.channels.length > 0;
+      if (isOwed) await send(day, nowMs, last.sent_at_ms ?? undefined);
+      await store.write(KEY, { v: 1, day, sent_at_ms: isOwed ? nowMs : null }, revision);
+    }
+    return nextOccurrence(nowMs, minute, config.timezone);
+  }
+
+  function putOff(error: unknown): number {
+    if (!isProblem(error)) throw error;
+    log.error(`The digest is put off. ${error.message}`);
+    return clock.now() + RETRY_MS;
+  }
+
+  let wakeAtMs = await look().catch(putOff);
+  spawn(async () => {
+    for (;;) {
+      await clock.sleep(wakeAtMs - clock.now(), signal);
+      if (signal.aborted) return;
+      wakeAtMs = await look().catch(putOff);
+    }
+  });
+}

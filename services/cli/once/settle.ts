@@ -3,6 +3,7 @@ import type { Config } from "../../../shared/config/config.js";
 import { pause } from "../../../shared/domain/bell.js";
 import type { QueueEntry } from "../../../shared/domain/task/queue-entry.js";
 import { offersSettled } from "../../../shared/store/offer-looks.js";
+import { notificationsSettled } from "../../../shared/store/outbox.js";
 import { readQueue } from "../../../shared/store/queue.js";
 import { decisionsRevision, passedBacklog } from "../../../shared/store/signals.js";
 import { signalsSettled } from "../../../shared/store/signals-settled.js";
@@ -24,6 +25,7 @@ export async function settle(bus: Bus, config: Config, signal: AbortSignal): Pro
     "Working on tasks": async () => isQueueAtRest(await readQueue(bus), Date.now()),
     Planning: async () => (await passedBacklog(bus)) === 0,
     "Looking at open offers": () => offersSettled(bus, config),
+    "Sending notifications": () => notificationsSettled(bus, config, Date.now()),
   };
 
   /** Undefined while there is work. */

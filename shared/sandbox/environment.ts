@@ -30,7 +30,8 @@ export function baseEnvironment(): Record<string, string> {
     LOGNAME: "nightkeep",
     SHELL: "/bin/sh",
     LANG: "C.UTF-8",
-    TERM: "dumb",
+    // Under "dumb", readline drops line editing, which turns red the tests that pass in their owner's terminal.
+    TERM: "xterm",
     GIT_OPTIONAL_LOCKS: "0",
     GIT_TERMINAL_PROMPT: "0",
     // Python trusts bytecode whose source has the same size and second, which a quick small fix does.

@@ -107,6 +107,7 @@ install_system_packages
 install_npm_packages . --ignore-scripts
 if [ "$level" = full ]; then
   install_npm_packages test/agent-clis
+  install_npm_packages test/github-api
   install_conda_programs gitea ntfy docker-compose
   unpack_newer_programs
 fi

@@ -2,6 +2,7 @@ import { ensureStream } from "../../shared/bus/stream.js";
 import { serviceActor } from "../../shared/service/service-actor.js";
 import { INBOXES } from "../../shared/store/signals.js";
 import { startFailedTasks } from "./failed-tasks.js";
+import { startForges } from "./forges.js";
 import { startHeads } from "./heads.js";
 import { startReports } from "./reports.js";
 import { startSessions } from "./sessions.js";
@@ -14,6 +15,7 @@ serviceActor(async (context) => {
   await Promise.all([
     ensureStream(context.bus, INBOXES.public),
     startHeads(context),
+    startForges(context),
     startSessions(context),
     startTicks(context),
   ]);

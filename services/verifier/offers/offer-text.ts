@@ -4,7 +4,7 @@ import type { Gate } from "../../../shared/domain/verdict.js";
 import { fenced, indented, inertLine } from "./inert-text.js";
 
 const MAX_SUBJECT_CHARS = 72;
-const MAX_SECTION_CHARS = 6000;
+const MAX_SECTION_CHARS = 4400;
 const MAX_EVIDENCE_CHARS = 1000;
 
 export function offerTitle({ goal, id }: Task): string {

@@ -4,6 +4,7 @@ import type { RepoState } from "../../../shared/domain/repo-state.js";
 import type { OutsideEvent } from "../../../shared/domain/task/events.js";
 import type { QueueEntry } from "../../../shared/domain/task/queue-entry.js";
 import { branchOf, type Task } from "../../../shared/domain/task/task.js";
+import { type Forge, openForge } from "../../../shared/forge/forge.js";
 import { importBundle } from "../../../shared/git/bundle.js";
 import { containsPatch } from "../../../shared/git/diff.js";
 import { hasCommit, type Mirror, openMirror } from "../../../shared/git/mirror.js";
@@ -18,6 +19,7 @@ interface Sight {
   branches: Map<string, string>;
   head: Head;
   state: RepoState;
+  forge: Forge | undefined;
 }
 
 /** Finds out what has become of one repo's offers, and which of its fixes are no longer needed. */
@@ -48,9 +50,10 @@ export class OfferWatch {
       const branches = await remoteBranches(this.repo, { signal });
       const head = await mirror.fetch(signal);
       if (!head) return;
+      const forge = this.repo.forge && (await openForge(this.repo.forge, signal));
       for (const task of tasks) {
         await this.#patiently(signal, async () => {
-          const event = await this.#fateOf(task, { mirror, branches, head, state });
+          const event = await this.#fateOf(task, { mirror, branches, head, state, forge });
           signal.throwIfAborted();
           const changed = event && (await changeTask(bus, task.id, event, clock.now()));
           if (changed?.ok) log.info({ task: task.id, repo: task.repo }, changed.task.reason);
@@ -60,9 +63,12 @@ export class OfferWatch {
   }
 
   async #fateOf(task: Task, sight: Sight): Promise<OutsideEvent | undefined> {
-    const { head, branches, state } = sight;
+    const { head, branches, state, forge } = sight;
     if (task.state === "offered") {
       if (await this.#hasReached(task, sight)) return settled("merged", `Its change has reached ${head.branch}.`);
+      const pull = task.url ? await forge?.pullAt(task.url) : undefined;
+      if (pull?.state === "merged") return settled("merged", "Its pull request was merged.");
+      if (pull?.state === "closed") return settled("declined", "Its pull request was closed.");
       if (!branches.has(branchOf(task))) return settled("declined", `Its branch ${branchOf(task)} was deleted.`);
     }
     const { fix, base } = task;
@@ -85,7 +91,7 @@ export class OfferWatch {
     return false;
   }
 
-  /** A remote that fails is tried again at the next look. The head's checks tell the owner of it. */
+  /** A remote or forge that fails is tried again at the next look. The owner hears of it from signal-source. */
   async #patiently(signal: AbortSignal, work: () => Promise<void>): Promise<void> {
     try {
       await work();

@@ -14,7 +14,7 @@ export interface Case {
   context: ActorContext;
   held: HeldTask;
   checker: Checker;
-  redact(text: string): string;
+  redact<T>(value: T): T;
   apply(event: HolderEvent): Promise<Task>;
   /** Adds a line to the task's transcript. */
   note(text: string): Promise<void>;
@@ -42,5 +42,5 @@ export async function openCase(context: ActorContext, held: HeldTask): Promise<C
 
   const checker = await openChecker(context, findRepo(config, repo), { signal: held.signal, task, note });
   const apply = (event: HolderEvent) => held.apply(redactor.value(event));
-  return { context, held, checker, redact: redactor.text, apply, note, record };
+  return { context, held, checker, redact: redactor.value, apply, note, record };
 }

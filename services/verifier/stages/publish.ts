@@ -8,10 +8,11 @@ import { pushNew } from "../../../shared/git/push.js";
 import { remoteBranches } from "../../../shared/git/remote.js";
 import { saveArtifact } from "../../../shared/store/artifacts.js";
 import { commitMessage } from "../offers/offer-text.js";
+import { ensurePullRequest } from "../offers/pull-requests.js";
 import type { Case } from "./case.js";
 import { bringIn, onRemote } from "./remote-faults.js";
 
-/** Records the commit, pushes it, and records that. Dying between any two of them changes nothing. */
+/** Records the commit, pushes it, opens its pull request, and records that. Dying between any two of them changes nothing. */
 export async function publish(taken: Case): Promise<void> {
   const { held, checker } = taken;
   const { base, id } = held.task;
@@ -26,7 +27,8 @@ export async function publish(taken: Case): Promise<void> {
     );
   }
   await taken.record("push", `Pushed ${branch} at ${commit.slice(0, 12)}.`);
-  await taken.apply({ type: "offered", url: null });
+  const url = await onRemote(taken, "pulls", () => ensurePullRequest(taken, base.branch, commit));
+  await taken.apply({ type: "offered", url });
 }
 
 /** Only the candidate's tree was judged, so the commits that led to it are left behind. */
@@ -36,7 +38,7 @@ async function recordOffer(taken: Case, base: string): Promise<Work> {
   const commit = await commitTree(checker.mirror, {
     treeOf: await bringIn(taken, base, task.work),
     parent: base,
-    message: taken.redact(commitMessage(task)),
+    message: commitMessage(taken.redact(task)),
     at: context.clock.now(),
   });
   const bundle = await saveArtifact(context.bus, task.id, "offer", await createBundle(checker.mirror, base, commit));

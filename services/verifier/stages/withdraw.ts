@@ -1,13 +1,21 @@
 import { branchOf } from "../../../shared/domain/task/task.js";
 import { deleteBranchAt } from "../../../shared/git/push.js";
+import { remoteBranches } from "../../../shared/git/remote.js";
+import { closePullRequest } from "../offers/pull-requests.js";
 import type { Case } from "./case.js";
 import { onRemote } from "./remote-faults.js";
 
-/** Takes back a cancelled task's branch, unless a person has touched it. */
+/** Takes back a cancelled task's branch and pull request, unless a person has touched the branch. */
 export async function withdraw(taken: Case): Promise<void> {
   const { held, checker } = taken;
   const { offer } = held.task;
   const branch = branchOf(held.task);
+  if (offer && checker.repo.forge) {
+    const branches = await onRemote(taken, "reach", () => remoteBranches(checker.repo, { signal: held.signal }));
+    // Before the branch goes, since the forge would then close it without saying why.
+    if ((branches.get(branch) ?? offer.commit) === offer.commit)
+      await onRemote(taken, "pulls", () => closePullRequest(taken));
+  }
   const outcome = offer
     ? await onRemote(taken, "push", () => deleteBranchAt(checker.mirror, branch, offer.commit, held.signal))
     : "gone";

@@ -1,0 +1,146 @@
+import { createHash } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import { z } from "zod";
+import { asLeader } from "../../shared/bus/lease.js";
+import { RecordStore } from "../../shared/bus/records.js";
+import type { ForgeConfig, RepoConfig } from "../../shared/config/config.js";
+import type { BacklogDraft } from "../../shared/domain/backlog.js";
+import { isProblem } from "../../shared/domain/problem.js";
+import { clip } from "../../shared/domain/transcript.js";
+import { type Forge, type Issue, isForgeProblem, openForge } from "../../shared/forge/forge.js";
+import { remoteHead } from "../../shared/git/remote.js";
+import { Alarm } from "../../shared/service/alarm.js";
+import { createRedactor } from "../../shared/service/redact.js";
+import type { ActorContext } from "../../shared/service/service-actor.js";
+import { syncBacklog } from "../../shared/store/backlog.js";
+import { clearTrouble, raiseTrouble } from "../../shared/store/notices.js";
+import { sendSignal } from "../../shared/store/signals.js";
+
+const BACKLOG_LABEL = "nightkeep";
+/** How long a slow forge may hold up the start. */
+const FIRST_POLL_MS = 15_000;
+const OUTAGES_BEFORE_NOTICE = 3;
+/** A matrix build fails many times for one cause. */
+const MAX_JOBS_PER_COMMIT = 10;
+const MAX_NAME_CHARS = 120;
+const MAX_DETAILS_CHARS = 4000;
+
+const announcedSchema = z.object({ v: z.literal(1), commit: z.string(), jobs: z.array(z.string()) });
+
+/** Polls each forge for red CI and labelled issues, so that it works behind NAT. The first poll is part of the start. */
+export async function startForges(context: ActorContext): Promise<void> {
+  const { bus, config, instance, signal } = context;
+  const pollers = config.repos.flatMap((repo) => (repo.forge ? [new ForgePoller(context, repo, repo.forge)] : []));
+  if (pollers.length === 0) return;
+  const patience = AbortSignal.timeout(FIRST_POLL_MS);
+  await Promise.all(pollers.map((poller) => poller.poll(AbortSignal.any([signal, patience]))));
+  context.spawn(() =>
+    asLeader(bus, { name: "poll-forges", holder: instance, signal }, async (leading) => {
+      setMaxListeners(0, leading);
+      await Promise.all(pollers.map((poller) => poller.keepPolling(leading)));
+    }),
+  );
+}
+
+class ForgePoller {
+  #outages = 0;
+  #dueAtMs = 0;
+  /** What the backlog was last made equal to, so that a poll that finds nothing new reads no store. */
+  #synced: string | undefined;
+
+  constructor(
+    private readonly context: ActorContext,
+    private readonly repo: RepoConfig,
+    private readonly forgeConfig: ForgeConfig,
+  ) {}
+
+  async keepPolling(signal: AbortSignal): Promise<void> {
+    const alarm = new Alarm(this.context.clock);
+    this.#synced = undefined;
+    for (;;) {
+      await alarm.waitUntil(this.#dueAtMs, signal, this.repo.pollMs);
+      if (signal.aborted) return;
+      await this.poll(signal);
+    }
+  }
+
+  async poll(signal: AbortSignal): Promise<void> {
+    const { bus, clock, config, log } = this.context;
+    const { name: repo, pollMs } = this.repo;
+    const forge = await openForge(this.forgeConfig, signal);
+    const faults: Error[] = [];
+    // A token that may not read the one may still read the other.
+    for (const part of [() => this.#announceRedJobs(forge, signal), () => this.#syncIssues(forge)]) {
+      await part().catch((error) => {
+        if (isProblem(error)) faults.push(error);
+        else if (!signal.aborted) throw error;
+      });
+    }
+    if (signal.aborted) return;
+    this.#dueAtMs = clock.now() + pollMs;
+
+    const [fault] = faults;
+    const key = `repo-forge:${repo}`;
+    this.#outages = fault ? this.#outages + 1 : 0;
+    if (!fault) return clearTrouble(bus, key);
+    if (this.#outages === 1) log.warn({ repo }, fault.message);
+    const mayPass = isForgeProblem(fault, "outage") && this.#outages < OUTAGES_BEFORE_NOTICE;
+    if (mayPass || isForgeProblem(fault, "rate_limit")) return;
+    const body = createRedactor(config).text(fault.message);
+    await raiseTrouble(bus, key, { title: `The forge of ${repo} cannot be read`, body, repo }, clock.now());
+  }
+
+  /** Only the watched branch's head is asked about, so CI on Nightkeep's own branches never comes back as a signal. */
+  async #announceRedJobs(forge: Forge, signal: AbortSignal): Promise<void> {
+    const { bus, config } = this.context;
+    const repo = this.repo.name;
+    const head = await remoteHead(this.repo, { signal }).catch((error) => {
+      // The poll of heads tells the owner about the remote.
+      if (!isProblem(error)) throw error;
+    });
+    if (!head) return;
+    const { branch, commit } = head;
+    const failed = createRedactor(config).value(await forge.failedJobs(commit));
+    if (failed.length === 0) return;
+
+    const store = new RecordStore(bus, { name: "red_jobs", schema: announcedSchema });
+    const before = await store.get(repo);
+    const jobs = before?.commit === commit ? [...before.jobs] : [];
+    for (const { name, details, url } of failed) {
+      const job = [...name.replace(/[\s\p{Cc}]+/gu, " ").trim()].slice(0, MAX_NAME_CHARS).join("");
+      if (jobs.includes(job) || jobs.length >= MAX_JOBS_PER_COMMIT) continue;
+      const cause = createHash("sha256").update(JSON.stringify([repo, commit, job]));
+      await sendSignal(bus, "check_failed", {
+        id: `ci-${cause.digest("hex").slice(0, 12)}`,
+        repo,
+        // Apart from the configured checks' keys, so that its cooldown never holds one of those back.
+        key: `ci:${job}`,
+        summary: `The CI job ${job} is red on ${branch} at ${commit.slice(0, 8)}.`,
+        data: { branch, commit, job, url: url && clip(url, 2000), output: clip(details, MAX_DETAILS_CHARS) },
+      });
+      jobs.push(job);
+      await store.put(repo, { v: 1, commit, jobs });
+    }
+  }
+
+  async #syncIssues(forge: Forge): Promise<void> {
+    const { bus, config } = this.context;
+    const items = createRedactor(config).value((await forge.openIssues(BACKLOG_LABEL)).map(backlogItemOf));
+    const digest = createHash("sha256").update(JSON.stringify(items)).digest("hex");
+    if (digest !== this.#synced) await syncBacklog(bus, this.repo.name, "forge", items);
+    this.#synced = digest;
+  }
+}
+
+/** A label from P0 to P4 sets the priority. */
+function backlogItemOf({ number, title, body, labels, url }: Issue): BacklogDraft {
+  const priorities = labels.filter((label) => /^p[0-4]$/i.test(label)).map((label) => Number(label[1]));
+  return {
+    id: `#${number}`,
+    title,
+    body,
+    labels,
+    url,
+    ...(priorities.length > 0 && { priority: Math.min(...priorities) }),
+  };
+}

@@ -1,0 +1,35 @@
+import { z } from "zod";
+import type { ForgeConfig } from "../config/config.js";
+import { ForgeClient } from "./client.js";
+import { commonPulls, failedStatuses, labelledIssues, listOf, pullSchema, toPull } from "./common-api.js";
+import { type Forge, isForgeProblem } from "./forge.js";
+
+const repoSchema = z.object({ has_issues: z.boolean(), external_tracker: z.unknown().optional() });
+
+export function gitea(config: ForgeConfig, signal: AbortSignal): Forge {
+  const client = new ForgeClient(config, signal);
+  return {
+    ...commonPulls(client),
+    // Gitea cannot list by branch. Once a branch is deleted, only the label keeps its name.
+    async pullsOf(branch, base) {
+      const open = await client.list("/pulls", listOf(pullSchema), { state: "open" });
+      const closed = await client.call("GET", "/pulls", listOf(pullSchema), { state: "closed", sort: "recentupdate" });
+      return [...open, ...closed]
+        .filter(
+          (pull) => pull.head.label === branch && pull.base.ref === base && pull.head.repo?.id === pull.base.repo?.id,
+        )
+        .map(toPull);
+    },
+    failedJobs: (commit) => failedStatuses(client, commit),
+    async openIssues(label) {
+      try {
+        return await labelledIssues(client, label, { type: "issues" });
+      } catch (error) {
+        if (!isForgeProblem(error, "not_found")) throw error;
+        const { has_issues, external_tracker } = await client.call("GET", "", repoSchema);
+        if (has_issues && !external_tracker) throw error;
+        return [];
+      }
+    },
+  };
+}

@@ -1,0 +1,176 @@
+import { afterEach, describe, expect, it, vi } from "vitest";
+import { openForge } from "../../../shared/forge/forge.js";
+import { openTroubles } from "../../../shared/store/notices.js";
+import { listDecisions } from "../../../shared/store/signals.js";
+import { bash, startModel } from "../../support/model.js";
+import { makeRepo } from "../../support/repo.js";
+import { until } from "../../support/wait.js";
+import { entryOf, GREEN, makeKeep, PIPELINE } from "../verifier/keep.js";
+import { operationOf } from "./github-api.js";
+import { startGitHub, TOKEN } from "./github-server.js";
+
+const COMMIT = "a".repeat(40);
+const labelled = (number, more = {}) => ({
+  number,
+  title: `Issue ${number}`,
+  labels: [{ name: "nightkeep" }],
+  ...more,
+});
+const many = (count, make) => Array.from({ length: count }, (_, index) => make(index + 1));
+
+afterEach(() => {
+  vi.unstubAllEnvs();
+  vi.useRealTimers();
+});
+
+async function connect(token = TOKEN) {
+  const hub = await startGitHub();
+  vi.stubEnv("FORGE_TOKEN", token);
+  const config = { kind: "github", apiUrl: hub.apiUrl, repo: "acme/app", tokenEnv: "FORGE_TOKEN" };
+  return { hub, forge: await openForge(config, new AbortController().signal) };
+}
+
+it("has a stand-in that refuses what GitHub's description does not allow", () => {
+  const at = (path) => new URL(`/repos/acme/app${path}`, "http://127.0.0.1");
+  expect(() => operationOf("GET", at("/pulls?limit=5"))).toThrow("no parameter limit");
+  expect(() => operationOf("GET", at("/pulls?state=merged"))).toThrow("allowed values");
+  expect(() => operationOf("POST", at("/pulls"), { head: "a" })).toThrow("base");
+  expect(() => operationOf("GET", at("/pulls/1")).reply(200, { state: "merged" })).toThrow("allowed values");
+});
+
+describe("reading GitHub", () => {
+  it("pages through issues, leaves out pull requests, and sees a page added behind an unchanged one", async () => {
+    const { hub, forge } = await connect();
+    expect(await forge.openIssues("nightkeep")).toEqual([]);
+    hub.issues = many(200, (number) => labelled(number, number === 7 ? { pull_request: {} } : { body: null }));
+    expect(await forge.openIssues("nightkeep")).toHaveLength(199);
+    hub.issues.push(labelled(201, { body: "Last" }));
+    expect((await forge.openIssues("nightkeep")).at(-1)).toMatchObject({ number: 201, body: "Last" });
+  });
+
+  it("finds red check runs and statuses on any page, and asks again for free", async () => {
+    const { hub, forge } = await connect();
+    const run = (name, conclusion) => ({ commit: COMMIT, name, conclusion });
+    hub.checkRuns = [
+      ...many(120, (n) => run(`job ${n}`, "success")),
+      run("running", null),
+      run("stopped", "cancelled"),
+      run("slow", "timed_out"),
+    ];
+    hub.statuses = ["pending", "error"].map((state) => ({
+      commit: COMMIT,
+      context: `ci/${state}`,
+      state,
+      target_url: "javascript:1",
+    }));
+    const failed = await forge.failedJobs(COMMIT);
+    expect(failed).toMatchObject([{ name: "slow" }, { name: "ci/error", url: null }]);
+    expect(await forge.failedJobs(COMMIT)).toEqual(failed);
+    expect(hub.requests.map(({ status }) => status)).toEqual([200, 200, 200, 200, 304, 304]);
+  });
+
+  it("takes each workflow's latest run where the token may not read checks", async () => {
+    const { hub, forge } = await connect();
+    hub.refuse["checks/list-for-ref"] = { status: 403, body: { message: "Resource not accessible" } };
+    const run = (name, conclusion) => ({ commit: COMMIT, name, path: `${name}.yml`, conclusion });
+    hub.workflowRuns = [run("lint", "success"), run("build", "failure"), run("lint", "failure")];
+    expect(await forge.failedJobs(COMMIT)).toMatchObject([{ name: "build" }]);
+  });
+
+  it.each([
+    [
+      "a spent quota",
+      403,
+      { "x-ratelimit-remaining": "0", "x-ratelimit-reset": "1600", date: new Date(1_000_000).toUTCString() },
+      600,
+    ],
+    ["Retry-After", 429, { "retry-after": "90" }, 90],
+    ["a secondary limit with no time", 403, {}, 60],
+  ])("asks nothing until %s has passed", async (_name, status, headers, seconds) => {
+    const { hub, forge } = await connect();
+    vi.useFakeTimers({ toFake: ["Date"] });
+    hub.refuse["checks/list-for-ref"] = { status, headers, body: { message: "You have exceeded a rate limit" } };
+    await expect(forge.failedJobs(COMMIT)).rejects.toMatchObject({ kind: "rate_limit" });
+    vi.setSystemTime(Date.now() + seconds * 1000 - 1);
+    await expect(forge.openIssues("nightkeep")).rejects.toThrow("rate limit");
+    expect(hub.requests).toHaveLength(1);
+    vi.setSystemTime(Date.now() + 1);
+    expect(await forge.openIssues("nightkeep")).toEqual([]);
+  });
+
+  it.each([
+    [{ status: 200 }, "empty or unexpected reply"],
+    [{ status: 200, body: { login: "please" } }, "empty or unexpected reply"],
+    [
+      { status: 502, body: { message: `Bad gateway for ${TOKEN}` } },
+      "502 to GET acme/app/issues: Bad gateway for [redacted]",
+    ],
+    [{ status: 404, body: { message: "Not Found" } }, "Check forge.repo"],
+  ])("never takes %j for a list without issues", async (refusal, message) => {
+    const { hub, forge } = await connect();
+    hub.refuse["issues/list-for-repo"] = refusal;
+    await expect(forge.openIssues("nightkeep")).rejects.toThrow(message);
+  });
+
+  it.each([
+    ["", "FORGE_TOKEN is not set"],
+    ["expired", "Put a token in FORGE_TOKEN"],
+  ])("names the variable to mend for the token %j", async (token, remedy) => {
+    await expect((await connect(token)).forge.openIssues("nightkeep")).rejects.toThrow(remedy);
+  });
+});
+
+it("turns issues into one pull request each, follows them to their ends, and announces red CI once", async () => {
+  const repo = makeRepo(GREEN);
+  const hub = await startGitHub(repo);
+  const model = await startModel([bash("env > note.txt")]);
+  const forge = { kind: "github", api_url: hub.apiUrl, repo: "acme/app" };
+  const keep = await makeKeep(
+    { repos: [entryOf(repo, { forge })], providers: [model.provider()] },
+    { GITHUB_TOKEN: TOKEN },
+  );
+  const { stack, bus, reaches, tasksOf, noticesOf } = keep;
+  const from = (number) => (task) => task.origin.backlog_id?.includes(`#${number}`);
+  const pullOf = (task) => hub.pulls.find(({ html_url }) => html_url === task.url);
+
+  // The pull request is made, but its reply is lost.
+  hub.refuse["pulls/create"] = { status: 502, afterActing: true };
+  hub.issues = [labelled(11, { labels: [{ name: "nightkeep" }, { name: "P1" }] }), labelled(12), labelled(13)];
+  await stack.startAll(PIPELINE);
+  const offers = await Promise.all([11, 12, 13].map((number) => reaches(repo, "offered", from(number))));
+  const [merged, closed, cancelled] = offers;
+  expect(hub.pulls.map(({ head }) => head.ref).sort()).toEqual(repo.offers());
+  expect(merged.priority).toBe(1);
+  expect(pullOf(merged).body).toMatch(/### Trigger.*backlog.*### Gates.*checks: pass.*### Cost.*1 tool call/s);
+  const seenInSandbox = repo.remote("show", `${merged.branch}:note.txt`);
+  expect(seenInSandbox).toContain("HOME=");
+  expect(seenInSandbox).not.toContain(TOKEN);
+
+  Object.assign(pullOf(merged), { state: "closed", merged_at: "2026-01-01T00:00:00Z" });
+  pullOf(closed).state = "closed";
+  await stack.json("cancel", cancelled.id);
+  await Promise.all([
+    reaches(repo, "merged", from(11)),
+    reaches(repo, "declined", from(12)),
+    reaches(repo, "cancelled", from(13)),
+  ]);
+  expect(pullOf(cancelled).state).toBe("closed");
+  expect(hub.comments).toMatchObject([
+    { number: pullOf(cancelled).number, body: expect.stringContaining("withdrawn") },
+  ]);
+
+  const red = (commit, name) => ({ commit, name, conclusion: "failure" });
+  hub.checkRuns = [red(repo.first, "e2e"), red(closed.offer.commit, "own branch")];
+  const ciSignals = async () => (await listDecisions(bus, 100)).filter(({ key }) => key?.startsWith("ci:"));
+  await until("the red job is announced", async () => (await ciSignals()).length > 0);
+
+  hub.refuse["issues/list-for-repo"] = { status: 403, body: { message: "Resource not accessible" } };
+  await until("the owner is told", async () =>
+    (await openTroubles(bus)).some(({ title }) => title.includes("cannot be read")),
+  );
+  hub.refuse = {};
+  await until("the trouble is over", async () => (await openTroubles(bus)).length === 0);
+  expect((await noticesOf(repo)).filter(({ title }) => title.includes("cannot be read"))).toHaveLength(1);
+  expect(await ciSignals()).toMatchObject([{ kind: "check_failed", key: "ci:e2e", outcome: "passed", count: 1 }]);
+  expect((await tasksOf(repo)).filter(({ source }) => source === "backlog")).toHaveLength(3);
+});

@@ -36,4 +36,5 @@ export const COMMANDS: Record<string, CommandEntry> = {
   activity: { summary: "report that a session is active", load: () => import("./commands/activity.js") },
   scan: { summary: "run the Observer now", load: () => import("./commands/scan.js") },
   beads: { summary: "import a backlog, or export the tasks", load: () => import("./commands/beads.js") },
+  spare: { summary: "spend subscription quota that would expire", load: () => import("./commands/spare.js") },
 };

@@ -6,6 +6,7 @@ import { answerScans } from "./observer/scans.js";
 import { startRemembering } from "./remember.js";
 import { startRounds } from "./rounds.js";
 import { readSkills } from "./skills/read-skills.js";
+import { spendSpareQuota } from "./spare/spare.js";
 import { triage } from "./triage.js";
 
 serviceActor(async (context) => {
@@ -17,4 +18,5 @@ serviceActor(async (context) => {
   startRounds(context, skills);
   startReplanning(context);
   startRemembering(context);
+  context.spawn(() => spendSpareQuota(context, skills));
 });

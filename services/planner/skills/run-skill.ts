@@ -14,6 +14,10 @@ const DAILY_KINDS = ["morning_greeting", "daily_summary"];
 
 export type SkillOccasion = Pick<Proposal, "origin" | "context" | "dueSinceMs">;
 
+export function isReadOnly({ scope, type }: Skill): boolean {
+  return scope.length === 0 || type === "research";
+}
+
 /** Proposes the skill's task for one repo, and records the run. */
 export async function runSkill(
   planning: Pick<Planning, "bus" | "config" | "clock">,
@@ -29,7 +33,7 @@ export async function runSkill(
   const ruling = await propose(planning, {
     ...{ repo, source: "skill", type, priority, dueSinceMs },
     goal: headline(description ? `${name}: ${description}` : `Run the skill ${name}`, MAX_GOAL_CHARS),
-    plan: agentPlan({ instructions, readOnly: scope.length === 0 || type === "research", scope, agent }),
+    plan: agentPlan({ instructions, readOnly: isReadOnly(skill), scope, agent }),
     origin: { ...origin, skill: name },
     context: [{ label: "this run", text: `It is ${formatLocal(clock.now(), config.timezone)}. ${since}` }, ...context],
   });

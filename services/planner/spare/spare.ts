@@ -1,0 +1,74 @@
+import { isDeepStrictEqual } from "node:util";
+import { asLeader } from "../../../shared/bus/lease.js";
+import { pause } from "../../../shared/domain/bell.js";
+import { isProblem } from "../../../shared/domain/problem.js";
+import type { Skill } from "../../../shared/domain/skill.js";
+import { byTheClock, nextChangeMs, openWindowOf, type SpareState } from "../../../shared/domain/spare.js";
+import { Alarm } from "../../../shared/service/alarm.js";
+import type { ActorContext } from "../../../shared/service/service-actor.js";
+import { followPause } from "../../../shared/store/control.js";
+import { queueStore } from "../../../shared/store/queue.js";
+import { repoStore } from "../../../shared/store/repos.js";
+import { changeSpare, followSpare, scheduleOf } from "../../../shared/store/spare.js";
+import { readSubscriptions } from "./providers.js";
+import { adoptUnrecorded, startNextTask } from "./start-next.js";
+import { tendTask } from "./tend.js";
+
+/** Other tasks give back reservations, and providers are unpaused, without a word to this loop. */
+const BUSY_LOOK_MS = 15_000;
+
+/** Spends spare subscription quota, one task at a time, in one copy of the planner. */
+export async function spendSpareQuota(context: ActorContext, skills: Skill[]): Promise<void> {
+  const { bus, clock, config, instance } = context;
+  const alarm = new Alarm(clock);
+  let current: string | null = null;
+  const ringForCurrent = (id: string) => id === current && alarm.ring();
+  context.spawn(() =>
+    followSpare(bus, context.signal, (state) => {
+      current = state.current;
+      alarm.ring();
+    }),
+  );
+  context.spawn(() => repoStore(bus).watch({ signal: context.signal, updatesOnly: true, onChange: alarm.ring }));
+  context.spawn(() => followPause(bus, context.signal, alarm.ring));
+  context.spawn(() => queueStore(bus).watch({ signal: context.signal, updatesOnly: true, onChange: ringForCurrent }));
+
+  await asLeader(bus, { name: "spare", holder: instance, signal: context.signal }, async (signal) => {
+    await adoptUnrecorded(context);
+    while (!signal.aborted) {
+      const nowMs = clock.now();
+      try {
+        const state = await look({ ...context, signal }, skills, nowMs);
+        const isBusy = state.current !== null || openWindowOf(state) !== undefined;
+        await alarm.waitUntil(
+          nextChangeMs(state, scheduleOf(config), nowMs),
+          signal,
+          isBusy ? BUSY_LOOK_MS : undefined,
+        );
+      } catch (error) {
+        if (!isProblem(error)) throw error;
+        context.log.error(error.message);
+        await pause(BUSY_LOOK_MS, signal);
+      }
+    }
+  });
+}
+
+/** Takes one step. Whatever it stores rings the alarm, which brings the next. */
+async function look(context: ActorContext, skills: Skill[], nowMs: number): Promise<SpareState> {
+  const { bus, config } = context;
+  const state = await changeSpare(bus, nowMs, (before) => byTheClock(before, scheduleOf(config), nowMs));
+  const window = openWindowOf(state);
+  if (state.current === null && !window) return state;
+
+  const subscriptions = await readSubscriptions(context, state, nowMs);
+  const lacksQuota =
+    state.current !== null
+      ? await tendTask(context, state, state.current, nowMs)
+      : window !== undefined && (await startNextTask(context, { state, window, subscriptions, skills }));
+  const providers = subscriptions.map(({ standing }) => standing);
+  return changeSpare(bus, nowMs, (now) => {
+    const next = now.window && { ...now.window, providers, lacks_quota: lacksQuota };
+    return isDeepStrictEqual(next, now.window) ? now : { ...now, window: next };
+  });
+}

@@ -43,7 +43,7 @@ function whyNotAgain(task: Task, red: RedCheck): string | undefined {
   if (!hasEnded(task.state)) return `${fix} is already ${task.state}.`;
   const wasTriedHere = task.origin.key === red.commit || task.base?.commit === red.commit;
   // A branch that is reset to its first red commit has moved, although its head is the same.
-  const wasGreenSince = task.fix?.last_green !== red.last_green;
+  const wasGreenSince = red.last_green !== null && task.fix?.last_green !== red.last_green;
   return wasTriedHere && !wasGreenSince ? `${fix} is ${task.state}, and the branch has not moved since.` : undefined;
 }
 

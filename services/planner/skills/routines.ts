@@ -1,8 +1,9 @@
 import type { Every, Skill } from "../../../shared/domain/skill.js";
 import { getRepoState } from "../../../shared/store/repos.js";
 import type { Planning } from "../planning.js";
+import { isOnlyOwnChange } from "./own-change.js";
 import { runSkill } from "./run-skill.js";
-import { getSkillRun, recordSkillRun } from "./skill-runs.js";
+import { getSkillRun, recordSkillRun, type SkillRun } from "./skill-runs.js";
 import { turnOf } from "./turns.js";
 
 /** Starts each routine that is due in a repo that has changed since its last run. Gives when to look again. */
@@ -27,10 +28,19 @@ async function runRoutine(planning: Planning, skill: Skill, every: Every, repo: 
   if (dueSinceMs !== undefined) {
     const state = await getRepoState(bus, repo);
     if (!state.head) return nextMs;
-    if (state.head.commit !== run.last?.commit) hasRun = (await runSkill(planning, skill, repo, { dueSinceMs })).isNew;
+    if (await hasChanged(planning, skill, repo, run, state.head.commit)) {
+      hasRun = (await runSkill(planning, skill, repo, { dueSinceMs })).isNew;
+    }
     // After downtime, the head on record may be an old one until the verifier has answered.
     else if (state.announced < state.asked) return nextMs;
   }
   if (needsMark) await recordSkillRun(bus, skill.name, repo, { passed_at_ms: nowMs });
   return hasRun && "intervalMs" in every ? nowMs + every.intervalMs : nextMs;
+}
+
+async function hasChanged(planning: Planning, skill: Skill, repo: string, { last }: SkillRun, head: string) {
+  if (last?.commit === head) return false;
+  if (!last || !(await isOnlyOwnChange(planning, last.task, head))) return true;
+  await recordSkillRun(planning.bus, skill.name, repo, { last: { ...last, commit: head } });
+  return false;
 }

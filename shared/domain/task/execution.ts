@@ -94,7 +94,9 @@ function endSteps(task: Task, { summary, evidence }: Extract<HolderEvent, { type
   const isChanged = task.work !== null && task.work.commit !== task.base?.commit;
   if (!isChanged && task.fix?.command) return triedAgain(task, "The fix command changed nothing.", evidence);
   // An agent that changed nothing still faces the verifier, so that "done" is never taken on its word.
-  if (!isChanged && !editsByAgent(attemptSteps(task)))
+  // A skill is an exception: it runs to see whether anything needs doing.
+  const mayFindNothing = task.source === "skill" && !task.attempt?.capped;
+  if (!isChanged && (mayFindNothing || !editsByAgent(attemptSteps(task))))
     return ended(finished, "done", "It changed nothing, and left a report.");
   return handedTo({ ...finished, candidate: task.work }, "verify", "Its change is with the verifier.");
 }

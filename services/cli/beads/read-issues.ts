@@ -20,14 +20,18 @@ const STATES = new Map<string, BacklogItem["state"]>([
   ["hooked", "held"],
 ]);
 
-const id = z.union([z.string(), z.number().transform(String)]).pipe(z.string().trim().min(1).max(200));
+const textOrNumber = z.union([z.string(), z.number().transform(String)]);
+const id = textOrNumber.pipe(z.string().trim().min(1).max(200));
 const word = z.string().trim().toLowerCase().max(100).nullish();
 const prose = z.string().nullish();
 const list = <T extends z.ZodType>(item: T) => z.preprocess((value) => value ?? [], listOf(item, MAX_LINKS));
-const priority = z.coerce
-  .string()
-  .trim()
-  .regex(/^p?[0-4]$/i, "must be 0 to 4")
+const priority = textOrNumber
+  .pipe(
+    z
+      .string()
+      .trim()
+      .regex(/^p?[0-4]$/i, "must be 0 to 4"),
+  )
   .transform((text) => Number(text.at(-1)));
 const time = z
   .string()
@@ -82,7 +86,7 @@ function readLine(line: string): Issue | string | undefined {
     return "not JSON. The file must hold one whole object a line.";
   }
   if (!isTable(json)) return "not a JSON object. The file must hold one object a line.";
-  if ("_schema" in json || String(json._type ?? "issue").toLowerCase() !== "issue") return undefined;
+  if ("_schema" in json || word.safeParse(json._type ?? "issue").data !== "issue") return undefined;
   const parsed = issueSchema.safeParse(json);
   if (parsed.success) return parsed.data;
   return parsed.error.issues

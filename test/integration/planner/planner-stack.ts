@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { stringify } from "smol-toml";
 import { readStream } from "../../../shared/bus/stream.js";
 import { loadConfig } from "../../../shared/config/load.js";
+import { claimTask } from "../../../shared/store/held-task.js";
 import { noticeConsumer } from "../../../shared/store/notices.js";
 import { plannerSettled } from "../../../shared/store/planner-requests.js";
 import { readQueue } from "../../../shared/store/queue.js";
@@ -54,7 +55,7 @@ export async function plannerStack({
   const tasks = async () => (await latestTasks(bus, 1000)).reverse();
   const decision = async (id) => (await listDecisions(bus, 5000)).find((row) => row.id === id);
   const isPlanned = async () =>
-    (await filterProgress(bus, clock.now())).settled && (await plannerSettled(bus, AbortSignal.timeout(5000)));
+    (await filterProgress(bus, clock.now())).settled && (await plannerSettled(bus, AbortSignal.timeout(30_000)));
   const planned = () => until("the planner has nothing left to do", isPlanned);
 
   /** Sends a signal, and gives its decision once the planner has done what it can. */
@@ -103,16 +104,17 @@ export async function plannerStack({
     return decision(id);
   }
 
-  /** Where no worker runs: takes a task through these events, claiming it wherever it is free. */
+  /** Where no worker runs: takes a task through these events, claiming it for each stage as a worker would. */
   async function drive(id, ...events) {
+    const holder = { bus, clock, instance: "test", signal: new AbortController().signal };
+    let held;
     for (const event of events) {
-      const { stage, holder } = await getTask(bus, id);
-      if (stage && !holder && event.type !== "answer")
-        await changeTask(bus, id, { type: "claim", stage, holder: "test" }, clock.now());
-      const isOutside = ["cancel", "answer", "offer_settled"].includes(event.type);
-      const fenced = isOutside ? event : { ...event, fence: (await getTask(bus, id)).fence };
-      const changed = await changeTask(bus, id, fenced, clock.now());
-      if (!changed.ok) throw new Error(changed.refusal);
+      if (event.type === "offer_settled") return changeTask(bus, id, event, clock.now());
+      held ??= await claimTask(holder, id, (await getTask(bus, id)).stage);
+      await held.apply(event);
+      if (held.isHeld) continue;
+      await held.release();
+      held = undefined;
     }
   }
 

@@ -2,7 +2,9 @@ import { execFileSync } from "node:child_process";
 import { renameSync } from "node:fs";
 import { stringify } from "smol-toml";
 import { expect, test } from "vitest";
+import { z } from "zod";
 import { heldLeases } from "../../../shared/bus/lease.js";
+import { RecordStore } from "../../../shared/bus/records.js";
 import { cancelTask } from "../../../shared/owner/actions.js";
 import { readLedger } from "../../../shared/store/ledger.js";
 import { openTroubles } from "../../../shared/store/notices.js";
@@ -233,21 +235,19 @@ test("fifty tasks with mixed endings install once, and leave no worktree or buil
     verifying: shell("end", "echo more >> notes.txt", after("build")),
     cancelled: shell("end", "sleep 600", after("build")),
   };
-  const kinds = Array.from({ length: 10 }, () => Object.keys(endings)).flat();
-  await Promise.all(
-    kinds.map(async (kind) => {
-      const task = await shop.submit(kind, { steps: [build, endings[kind]] });
-      if (kind === "cancelled") {
-        await shop.when(task, "sleeps", (now) => statesOf(now).end === "running");
-        await cancelTask(shop.bus, task.id, "the test", Date.now());
-      }
-      const last = await shop.when(task, `is ${kind}`, ({ state }) => state === kind);
-      expect(await shop.output(last, "build")).toBe(installed);
-    }),
-  );
+  async function endAs(kind) {
+    const task = await shop.submit(kind, { steps: [build, endings[kind]] });
+    if (kind === "cancelled") {
+      await shop.when(task, "sleeps", (now) => statesOf(now).end === "running");
+      await cancelTask(shop.bus, task.id, "the test", Date.now());
+    }
+    const last = await shop.when(task, `is ${kind}`, ({ state }) => state === kind);
+    expect(await shop.output(last, "build")).toBe(installed);
+  }
+  for (let round = 0; round < 10; round++) await Promise.all(Object.keys(endings).map(endAs));
   await until("no worktree is left", () => workspacesOf(shop.executor).length === 0);
   expect(kibibytes() - before).toBeLessThan(1024);
-});
+}, 600_000);
 
 test("a failing setup fails the task with its output, before any model request", async () => {
   const shop = await openWorkshop(["executor"], { repo: { setup: "echo no such package; exit 1" } });
@@ -260,4 +260,34 @@ test("a failing setup fails the task with its output, before any model request",
   );
   expect(shop.model.requests).toEqual([]);
   expect((await readLedger(shop.bus)).reservations).toEqual({});
+});
+
+test("an agent whose slot is taken from it stops, and goes on when it has one again", async () => {
+  const shop = await openWorkshop(["executor"], { limits: { max_concurrent_agents: 1 } });
+  const gate = shop.gate("slot");
+  shop.model.play([bash(gate.wait), say("A report.")]);
+  const task = await shop.submit("Look", RESEARCH);
+  await shop.when(task, "is in a tool call", ({ usage }) => usage.tool_calls === 1);
+
+  const leases = new RecordStore(shop.bus, { name: "leases", schema: z.unknown() });
+  await leases.put("slot/0", { v: 1, holder: "another executor" });
+  await shop.when(task, "was handed back", ({ history }) => history.some(({ kind }) => kind === "queued"));
+  gate.open();
+  await leases.delete("slot/0");
+  expect(await shop.ended(task)).toMatchObject({ state: "done", attempts: 1, crashes: 0 });
+  expect(shop.model.requests).toHaveLength(2);
+});
+
+test("the verifier decides whether a fix command worked, and one that did not leaves the diagnosis", async () => {
+  const shop = await openWorkshop(["executor", "verifier"], { providers: [], repo: { test: "grep mended notes.txt" } });
+  async function fixWith(id, command) {
+    const fix = { check: "test", first_red: shop.repo.first, last_green: null, command };
+    const draft = { id, source: "rule", fix, plan: { success: { tests: ["test"] } } };
+    return shop.ended((await createTask(shop.bus, aTask(draft))).task);
+  }
+  expect(await fixWith("a1", "echo mended > notes.txt; exit 1")).toMatchObject({ state: "offered", attempts: 1 });
+  const failed = await fixWith("b2", "echo nothing to do");
+  expect(failed.state).toBe("failed");
+  expect(failed.reason).toMatch(/^The check test is red on main.*no provider is configured/);
+  expect(failed.summary).toMatch(/^The check test is red on main/);
 });

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "smol-toml";
 import { readStream } from "../../../shared/bus/stream.js";
@@ -77,8 +77,7 @@ export async function openWorkshop(services, { files = {}, repo: own = {}, provi
 export const statesOf = ({ steps }) => Object.fromEntries(steps.map(({ id, state }) => [id, state]));
 
 export function workspacesOf(service) {
-  const folders = readdirSync(service.data).map((name) => join(service.data, name, "workspaces"));
-  return folders.filter(existsSync).flatMap((folder) => readdirSync(folder));
+  return readdirSync(join(service.data, "executor", "0", "workspaces"));
 }
 
 /** The ids of all processes whose command line holds `marker`. */

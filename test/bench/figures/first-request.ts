@@ -1,0 +1,72 @@
+import { execFileSync, spawnSync } from "node:child_process";
+import { mkdtempSync } from "node:fs";
+import { join } from "node:path";
+import { deferred } from "../../../shared/actor/deferred.js";
+import { latestAudit } from "../../../shared/store/audit.js";
+import { readQueue } from "../../../shared/store/queue.js";
+import { askForChecks, waitForReport } from "../../../shared/store/repos.js";
+import { signalsSettled } from "../../../shared/store/signals-settled.js";
+import { say, startModel } from "../../support/model.js";
+import { makeRepo } from "../../support/repo.js";
+import { cleanEnv, scratch } from "../../support/scratch.js";
+import { until } from "../../support/wait.js";
+import { startInstallation } from "../installation.js";
+import { medians } from "../rounds.js";
+
+const FILES = 1000;
+const ALLOWANCE_MS = 250;
+const CHECK = "node check.js";
+/** The head is checked, and its failure is reproduced. Each has a checkout, and the agent has another. */
+const CHECKS = 2;
+const CHECKOUTS = 3;
+
+export async function firstRequest() {
+  const source = (n) => [`src/part-${n % 25}/file-${n}.js`, `export const value = ${n};\n`.repeat(80)];
+  const repo = makeRepo(Object.fromEntries(Array.from({ length: FILES - 1 }, (_, n) => source(n))));
+  const setExitCode = (code) => repo.commit({ "check.js": `process.exitCode = ${code};\n` });
+  setExitCode(0);
+  let asked = deferred();
+  const model = await startModel(() => {
+    asked.resolve(performance.now());
+    return say("I cannot mend it.");
+  });
+  const { bus, config } = await startInstallation({
+    repos: [{ url: repo.url, test: CHECK, poll: "1h" }],
+    providers: [model.provider()],
+    planner: { observer: false },
+    filter: { max_hourly: 1000, cooldowns: { check_failed: 0 } },
+    limits: { max_attempts: 1 },
+  });
+
+  async function figure() {
+    const commit = setExitCode(1);
+    asked = deferred();
+    const sentAt = performance.now();
+    bus.nats.publish("nightkeep.signal.check_failed", JSON.stringify({ key: "test" }));
+    const tookMs = (await asked.promise) - sentAt;
+
+    await until("the task has ended", async () => (await readQueue(bus)).length === 0);
+    const isCheck = ({ action, detail }) => action === "command" && detail.includes(commit.slice(0, 8));
+    const checks = (await latestAudit(bus, 100)).filter(isCheck).length;
+    if (checks !== CHECKS) throw new Error(`The baseline runs ${CHECKS} checks, but Nightkeep ran ${checks}`);
+    setExitCode(0);
+    await waitForReport(bus, repo.name, await askForChecks(bus, repo.name), AbortSignal.timeout(60_000));
+    await until("all signals are decided", () => signalsSettled(bus, config, Date.now()));
+    return tookMs;
+  }
+
+  const parent = scratch();
+  function baseline() {
+    const startedAt = performance.now();
+    for (let count = 0; count < CHECKOUTS; count++) {
+      const cwd = mkdtempSync(join(parent, "checkout-"));
+      const env = cleanEnv(parent, { GIT_DIR: repo.url, GIT_WORK_TREE: cwd, GIT_INDEX_FILE: `${cwd}.index` });
+      execFileSync("git", ["read-tree", "--reset", "-u", "HEAD"], { cwd, env });
+      if (count < CHECKS) spawnSync("sh", ["-c", CHECK], { cwd, env: cleanEnv(parent) });
+    }
+    return performance.now() - startedAt;
+  }
+
+  const target = { text: `≤ +${ALLOWANCE_MS} ms`, holds: (ms, baselineMs) => ms <= baselineMs + ALLOWANCE_MS };
+  return [{ name: "Signal to first model request", unit: "ms", ...(await medians(7, { figure, baseline })), target }];
+}

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
-import { z } from "zod";
+// Through `z.core`, the build would keep all of zod in every thread.
+import { toDotPath } from "zod/v4/core";
 import { clip } from "../../../shared/domain/transcript.js";
 import { parseJson } from "../../../shared/model/conversation.js";
 import type { AgentRequest, Dialect } from "./dialect.js";
@@ -34,7 +35,7 @@ export async function admit(
 
   const parsed = dialect.request.safeParse(json);
   if (!parsed.success) {
-    return refuse(parsed.error.issues.map(({ path, message }) => `${z.core.toDotPath(path)}: ${message}`).join("; "));
+    return refuse(parsed.error.issues.map(({ path, message }) => `${toDotPath(path)}: ${message}`).join("; "));
   }
   const request = parsed.data;
   const model = models.get(request.model);

@@ -12,6 +12,7 @@ import { createRedactor, type Redactor } from "./redact.js";
 import { type ActorSpec, type ServiceActors, startActors } from "./service-actors.js";
 import type { ServiceName } from "./service-names.js";
 import { configIfAny, httpAddress } from "./service-settings.js";
+import { shrinkHeapAtRest } from "./shrink-heap.js";
 import { stopRequested } from "./stop-request.js";
 
 export interface ServiceSpec {
@@ -36,6 +37,7 @@ function exitCodeOf(end: SupervisorEnd, log: Logger): number {
 export async function runService(spec: ServiceSpec): Promise<number> {
   const { name: service, clock: clockSource, needsSandbox = false } = spec;
   const stopping = stopRequested();
+  shrinkHeapAtRest();
   let redactor: Redactor | undefined;
   const writeLine = (line: string) => writeLogLine(line, redactor);
   const log = createLogger({ service }, writeLine);

@@ -13,6 +13,7 @@ import { listen } from "./http-front.js";
 import { createLogger, type Logger } from "./log.js";
 import { batchedMetrics, type Metrics } from "./metrics.js";
 import { requireNatsSettings } from "./nats-settings.js";
+import { shrinkHeapAtRest } from "./shrink-heap.js";
 
 export interface ActorContext {
   config: Config;
@@ -84,6 +85,7 @@ async function serve(self: ActorSelf, listener: RequestListener): Promise<void> 
 /** Makes this thread one of a service's actors. It is ready when `body` resolves. */
 export function serviceActor(body: (context: ActorContext) => Promise<void>): void {
   let opened: Bus | undefined;
+  shrinkHeapAtRest();
 
   function explain(error: unknown): Exit {
     const isNatsAway = isOutage(error) || opened?.connected === false;

@@ -1,0 +1,33 @@
+const LOOK_EVERY_MS = 10_000;
+/** Less work than this between two looks is rest: pings, leases and polls. */
+const REST_MS = 100;
+/** Less work than this leaves too little garbage to pay for a collection. */
+const WORTH_COLLECTING_MS = 500;
+
+/**
+ * Gives this thread's spare heap back to the system once it rests after starting or working. Left alone, V8 keeps
+ * the heap of its busiest moment for minutes or for good.
+ */
+export function shrinkHeapAtRest(): void {
+  const workedMs = () => performance.eventLoopUtilization().active;
+  let atLastLookMs = workedMs();
+  let atLastShrinkMs = Number.NEGATIVE_INFINITY;
+  setInterval(async () => {
+    if (workedMs() - atLastLookMs < REST_MS && workedMs() - atLastShrinkMs > WORTH_COLLECTING_MS) {
+      // A Node built without the inspector only keeps more memory.
+      await collectAll().catch(() => {});
+      atLastShrinkMs = workedMs();
+    }
+    atLastLookMs = workedMs();
+  }, LOOK_EVERY_MS).unref();
+}
+
+/** Unlike `gc()`, this also compacts the heap and unmaps its free pages. The session is in-process and opens no port. */
+async function collectAll(): Promise<void> {
+  const { Session } = await import("node:inspector/promises");
+  const session = new Session();
+  session.connect();
+  await session.post("HeapProfiler.collectGarbage");
+  // V8 may still be inside the task that answered.
+  setImmediate(() => session.disconnect());
+}

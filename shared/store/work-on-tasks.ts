@@ -72,9 +72,11 @@ export function workOnTasks<R extends Room>(context: ActorContext, worker: TaskW
     const full = new Set<string>();
     let waitMs = IDLE_LOOK_MS;
     for (const entry of wanted.sort(byPriorityThenAge)) {
-      if (signal.aborted || !entry.stage || holding.has(entry.id) || worker.admits?.(entry, queue) === false) continue;
       const kind = worker.kindOfRoom?.(entry) ?? "";
-      const room = full.has(kind) ? undefined : await worker.findRoom(entry);
+      if (signal.aborted || !entry.stage || holding.has(entry.id) || full.has(kind)) continue;
+      // Asked last, because it may read the whole queue.
+      if (worker.admits?.(entry, queue) === false) continue;
+      const room = await worker.findRoom(entry);
       if (!room) {
         full.add(kind);
         waitMs = Math.min(waitMs, FULL_LOOK_MS);

@@ -9,7 +9,8 @@ export async function stepsEnded(run: Run): Promise<HolderEvent> {
   const { task } = run.held;
   const plan = attemptSteps(task);
   const idsIn = (wanted: string) => task.steps.filter(({ state }) => state === wanted).map(({ id }) => id);
-  const done = plan.filter(({ id }) => idsIn("done").includes(id));
+  const doneIds = new Set(idsIn("done"));
+  const done = plan.filter(({ id }) => doneIds.has(id));
   const depended = new Set(done.flatMap(({ depends_on }) => depends_on));
   const telling = done.some(usesAgent) ? done.filter(usesAgent) : done.filter(({ id }) => !depended.has(id));
   const failed = idsIn("failed");

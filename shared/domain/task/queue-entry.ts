@@ -61,6 +61,9 @@ export function staysInQueue({ state, stage }: Pick<Task, "state" | "stage">): b
   return stage !== null || !hasEnded(state);
 }
 
+/** Times and ids are ASCII, and the queue is sorted at each change, so `localeCompare` would only be slow. */
+const compare = (a: string, b: string) => Number(a > b) - Number(a < b);
+
 export function byPriorityThenAge(a: QueueEntry, b: QueueEntry): number {
-  return a.priority - b.priority || a.created_at.localeCompare(b.created_at) || a.id.localeCompare(b.id);
+  return a.priority - b.priority || compare(a.created_at, b.created_at) || compare(a.id, b.id);
 }

@@ -100,6 +100,7 @@ if [ "$level" = full ]; then
   need python3-venv python3 -c 'import ensurepip'
   need gcc has gcc
   need curl has curl
+  need wget has wget
   need libc6-dev test -f /usr/include/stdio.h
   need cargo cargo --version
 fi

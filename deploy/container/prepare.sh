@@ -22,6 +22,7 @@ There is no nightkeep.toml yet, so the services start and wait. Write one with:
 
   docker compose exec console nightkeep init https://example.com/you/repo.git
 
-It says how to put the file in place. Keys go in .env. See docs/operations.md.
+It says how to put the file in place. To write your own, first remove the empty folder
+that Docker made: `rmdir nightkeep.toml`. Keys go in .env. See docs/operations.md.
 TEXT
 fi

@@ -2,9 +2,11 @@ import { spawn } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { until } from "./wait.js";
 
-/** Runs a Node program and collects what it prints. It dies with the test's own process at the latest. */
-export function startNode(args, { env, cwd = undefined, input = "" }) {
-  const child = spawn("setpriv", ["--pdeathsig", "KILL", process.execPath, ...args], { env, cwd });
+export const startNode = (args, options) => startProgram([process.execPath, ...args], options);
+
+/** Runs a program through setpriv and collects what it prints. It dies with the test's own process at the latest. */
+export function startProgram(argv, { env, cwd = undefined, input = "" }) {
+  const child = spawn("setpriv", ["--pdeathsig", "KILL", ...argv], { env, cwd });
   const run = {
     pid: child.pid,
     stdout: "",

@@ -1,9 +1,9 @@
 import { expect, it } from "vitest";
 import { natsSettingsFrom } from "../../../shared/bus/connect.js";
 import { RecordStore } from "../../../shared/bus/records.js";
+import { counterSchema, openBus } from "../../support/bus.js";
 import { startNats } from "../../support/nats.js";
 import { until } from "../../support/wait.js";
-import { counterSchema, openBus } from "./open-bus.js";
 
 it("reads the variables as the nats CLI does", () => {
   expect(natsSettingsFrom({ NATS_URL: " " })).toBeUndefined();

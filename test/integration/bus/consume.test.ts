@@ -2,9 +2,9 @@ import { expect, it } from "vitest";
 import { backlogOf, consume, consumeBatches, DONE } from "../../../shared/bus/consume.js";
 import { latestDeadLetters } from "../../../shared/bus/dead-letters.js";
 import { publish, readLatest, readStream } from "../../../shared/bus/stream.js";
+import { counter, counterSchema, inBackground, openBus } from "../../support/bus.js";
 import { startNats } from "../../support/nats.js";
 import { until } from "../../support/wait.js";
-import { counter, counterSchema, inBackground, openBus } from "./open-bus.js";
 
 const QUEUE = { name: "JOBS", subjects: ["job.*"], kind: "queue", maxMessages: 10 };
 const WORKER = { stream: QUEUE, name: "worker" };

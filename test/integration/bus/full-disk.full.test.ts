@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { z } from "zod";
 import { RecordStore } from "../../../shared/bus/records.js";
+import { openBus } from "../../support/bus.js";
 import { NEWER_NATS, startNats } from "../../support/nats.js";
 import { scratch } from "../../support/scratch.js";
-import { openBus } from "./open-bus.js";
 
 /** The server's store is a 4 MiB file system. */
 function onSmallDisk(server) {

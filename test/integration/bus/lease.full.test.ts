@@ -1,9 +1,9 @@
 import { expect, it } from "vitest";
 import { asLeader, tryLease } from "../../../shared/bus/lease.js";
 import { pause } from "../../../shared/domain/bell.js";
+import { inBackground, openBus } from "../../support/bus.js";
 import { startNats } from "../../support/nats.js";
 import { until } from "../../support/wait.js";
-import { inBackground, openBus } from "./open-bus.js";
 
 it("stops a leader that is cut off before the next one starts, while a connected holder keeps its lease", async () => {
   const nats = await startNats();

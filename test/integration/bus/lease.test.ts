@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { heldLeases, tryLease, withLease } from "../../../shared/bus/lease.js";
+import { openBus } from "../../support/bus.js";
 import { startNats } from "../../support/nats.js";
-import { openBus } from "./open-bus.js";
 
 it("gives a lease to one of many, keeps it through a restart of the server, and frees it on release", async () => {
   const nats = await startNats();

@@ -4,9 +4,9 @@ import { expect, it } from "vitest";
 import { z } from "zod";
 import { BlobStore } from "../../../shared/bus/blobs.js";
 import { RecordStore } from "../../../shared/bus/records.js";
+import { counter, counterSchema, inBackground, openBus } from "../../support/bus.js";
 import { startNats } from "../../support/nats.js";
 import { until } from "../../support/wait.js";
-import { counter, counterSchema, inBackground, openBus } from "./open-bus.js";
 
 const counters = (bus) => new RecordStore(bus, { name: "counters", schema: counterSchema });
 

@@ -4,8 +4,9 @@ import { pause } from "../../../shared/domain/bell.js";
 import type { QueueEntry } from "../../../shared/domain/task/queue-entry.js";
 import { offersSettled } from "../../../shared/store/offer-looks.js";
 import { notificationsSettled } from "../../../shared/store/outbox.js";
+import { plannerSettled } from "../../../shared/store/planner-requests.js";
 import { readQueue } from "../../../shared/store/queue.js";
-import { decisionsRevision, passedBacklog } from "../../../shared/store/signals.js";
+import { decisionsRevision } from "../../../shared/store/signals.js";
 import { signalsSettled } from "../../../shared/store/signals-settled.js";
 import { taskEventsRevision } from "../../../shared/store/task-events.js";
 import { showProgress } from "../output.js";
@@ -23,7 +24,7 @@ export async function settle(bus: Bus, config: Config, signal: AbortSignal): Pro
     "Checking repos and deciding signals": () => signalsSettled(bus, config, Date.now()),
     // Asked early as well, because each question to the planner costs it a round.
     "Working on tasks": async () => isQueueAtRest(await readQueue(bus), Date.now()),
-    Planning: async () => (await passedBacklog(bus)) === 0,
+    Planning: () => plannerSettled(bus, signal),
     "Looking at open offers": () => offersSettled(bus, config),
     "Sending notifications": () => notificationsSettled(bus, config, Date.now()),
   };

@@ -8,6 +8,7 @@ import { plannerSettled } from "../../../shared/store/planner-requests.js";
 import { readQueue } from "../../../shared/store/queue.js";
 import { decisionsRevision } from "../../../shared/store/signals.js";
 import { signalsSettled } from "../../../shared/store/signals-settled.js";
+import { spareSettled } from "../../../shared/store/spare.js";
 import { taskEventsRevision } from "../../../shared/store/task-events.js";
 import { showProgress } from "../output.js";
 import { queueRestTest } from "./resting.js";
@@ -25,6 +26,7 @@ export async function settle(bus: Bus, config: Config, signal: AbortSignal): Pro
     // Asked early as well, because each question to the planner costs it a round.
     "Working on tasks": async () => isQueueAtRest(await readQueue(bus), Date.now()),
     Planning: () => plannerSettled(bus, signal),
+    "Spending spare quota": () => spareSettled(bus, config, Date.now()),
     "Looking at open offers": () => offersSettled(bus, config),
     "Sending notifications": () => notificationsSettled(bus, config, Date.now()),
   };

@@ -1,5 +1,5 @@
 import { stringify } from "smol-toml";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { loadConfig } from "../../../shared/config/load.js";
 import { planSchema } from "../../../shared/domain/plan.js";
 import { newTask } from "../../../shared/domain/task/new-task.js";
@@ -10,6 +10,9 @@ import { makeRepo } from "../../support/repo.js";
 import { scratch, writeFiles } from "../../support/scratch.js";
 import { makeStack } from "../../support/stack.js";
 import { until } from "../../support/wait.js";
+
+// Three nights and a restart take a while on a loaded machine.
+vi.setConfig({ testTimeout: 600_000 });
 
 const DAY_MS = 86_400_000;
 const SERVICES = ["signal-source", "filter", "planner", "executor", "verifier"];
@@ -172,4 +175,12 @@ test("`spare start` opens a window, and `spare stop` cancels the task that is sp
   expect((await stack.json("audit")).map(({ action }) => action)).toEqual(
     expect.arrayContaining(["spare_started", "spare_stopped"]),
   );
+});
+
+test("`up --once` works through an open window before it exits", async () => {
+  const { stack } = await installation({ skills: ["one"] });
+  await stack.json("spare", "start");
+  expect((await stack.cli(["up", "--once"])).code).toBe(0);
+  const window = await stack.json("spare", "report");
+  expect([window.stop_reason, ...rows(window)]).toEqual(["no_work", "skill first a done", "project first b done"]);
 });

@@ -5,7 +5,7 @@ import { onTestFinished } from "vitest";
 import { until } from "./wait.js";
 
 /**
- * The far end of a notification channel, until the running test ends. Set `answer` to `{ status, headers }`, or to
+ * The far end of a notification channel, until the running test ends. Set `answer` to `{ status, headers, after }` (a promise to wait for), or to
  * "hang". `tries` holds every request, and `taken` the JSON bodies of those that were answered 200.
  */
 export async function startInbox() {
@@ -15,6 +15,7 @@ export async function startInbox() {
     inbox.tries.push({ url: request.url, headers: request.headers, body });
     if (answer === "hang") return;
     if (answer.status === 200) inbox.taken.push(JSON.parse(body));
+    await answer.after;
     response.writeHead(answer.status, answer.headers).end();
   });
   await once(server.listen(0, "127.0.0.1"), "listening");

@@ -3,7 +3,7 @@ import { bury } from "../../../shared/bus/dead-letters.js";
 import { withLease } from "../../../shared/bus/lease.js";
 import { readStream, type StoredMessage, streamState } from "../../../shared/bus/stream.js";
 import type { ChannelConfig } from "../../../shared/config/config.js";
-import { isProblem } from "../../../shared/domain/problem.js";
+import { isProblem, messageOf } from "../../../shared/domain/problem.js";
 import { Alarm } from "../../../shared/service/alarm.js";
 import type { ActorContext } from "../../../shared/service/service-actor.js";
 import { clearTrouble, raiseTrouble } from "../../../shared/store/notices.js";
@@ -80,21 +80,21 @@ export class Courier {
   }
 
   async #sendSome(signal: AbortSignal): Promise<void> {
-    const { bus, clock } = this.context;
+    const { bus, clock, log } = this.context;
     const store = channelStore(bus);
     let { value: progress, revision } = await store.read(this.channel.name);
     if (!progress) return;
-    const { firstSequence } = await streamState(bus, OUTBOX);
-    if (firstSequence > progress.sent_up_to + 1) {
-      this.#count("dropped", firstSequence - progress.sent_up_to - 1);
-      this.context.log.warn({ channel: this.channel.name }, "The outbox's limit dropped unsent notifications");
-      await store.write(this.channel.name, { ...progress, sent_up_to: firstSequence - 1 }, revision);
+    const fromSequence = progress.sent_up_to + 1;
+    const { lastSequence } = await streamState(bus, OUTBOX);
+    const messages = await readStream(bus, OUTBOX, { fromSequence, limit: READ_AT_ONCE });
+    const lost = (messages[0]?.sequence ?? lastSequence + 1) - fromSequence;
+    if (lost > 0) {
+      this.#count("dropped", lost);
+      log.warn({ channel: this.channel.name, lost }, "The outbox reached its limit, and dropped unsent notifications");
+      await store.write(this.channel.name, { ...progress, sent_up_to: progress.sent_up_to + lost }, revision);
       return;
     }
-    for (const message of await readStream(bus, OUTBOX, {
-      fromSequence: progress.sent_up_to + 1,
-      limit: READ_AT_ONCE,
-    })) {
+    for (const message of messages) {
       if (signal.aborted || this.#dueMs(progress) > clock.now()) return;
       progress = await this.#send(message, progress, signal);
       const written = await store.write(this.channel.name, progress, revision);
@@ -105,15 +105,24 @@ export class Courier {
 
   async #send(message: StoredMessage, progress: ChannelProgress, signal: AbortSignal): Promise<ChannelProgress> {
     const { bus, config } = this.context;
-    const notification = decode(notificationSchema, message.data, `Notification ${message.sequence}`);
+    const notification = await this.#read(message);
     const passed = { ...progress, sent_up_to: message.sequence };
-    if (!this.#isMine(notification)) return passed;
+    if (!notification || !this.#isMine(notification)) return passed;
     const payload = FORMATS[this.channel.kind](notification, linkTo(config, notification));
     const posted = await post(this.channel, payload, signal);
     if (!posted.ok) return signal.aborted ? progress : this.#afterFailure(message, progress, posted);
     this.#count("sent");
     if (progress.failure) await clearTrouble(bus, this.#troubleKey);
     return { ...passed, failure: null };
+  }
+
+  async #read(message: StoredMessage): Promise<Notification | undefined> {
+    try {
+      return decode(notificationSchema, message.data, `Notification ${message.sequence}`);
+    } catch (error) {
+      await bury(this.context.bus, "outbox", message, messageOf(error));
+      return undefined;
+    }
   }
 
   /** A channel that works again need not be told that it was failing. */

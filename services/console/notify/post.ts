@@ -1,9 +1,12 @@
 import { createHash } from "node:crypto";
 import type { ChannelConfig } from "../../../shared/config/config.js";
+import { pause } from "../../../shared/domain/bell.js";
 import { retryAfterMsIn } from "../../../shared/domain/retry-after.js";
 import type { Payload } from "./formats.js";
 
 const ANSWER_PATIENCE_MS = 15_000;
+/** A request that is cut off may have arrived, and would be sent twice, so a stopping console waits a little. */
+const STOPPING_PATIENCE_MS = 5000;
 /** These blame the one message, where other refusals would meet any. */
 const MESSAGE_REFUSALS = [400, 413, 422];
 
@@ -34,7 +37,8 @@ export async function post(channel: ChannelConfig, payload: Payload, signal: Abo
 
   const over = new AbortController();
   const timer = setTimeout(() => over.abort(), ANSWER_PATIENCE_MS);
-  signal.addEventListener("abort", () => over.abort(), { signal: over.signal });
+  const giveUpSoon = () => pause(STOPPING_PATIENCE_MS, over.signal).then(() => over.abort());
+  signal.addEventListener("abort", giveUpSoon, { signal: over.signal });
   try {
     const authorization = token ? `Bearer ${token}` : basicLoginIn(url);
     const response = await fetch(Object.assign(url, { username: "", password: "" }), {

@@ -50,7 +50,7 @@ test("an owner on a phone signs in from an approval's link, reads hostile text a
   expect(await overflow()).toBe(0);
 
   await press("Deny");
-  await sees("Approval aaa1-1 is no longer open: it is denied.");
+  await sees("Approval aaa1-1 was denied.");
   await press("Retry");
   await page.getByLabel("Note").fill("Leave the tests alone");
   await press("Try again");

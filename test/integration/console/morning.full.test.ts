@@ -5,7 +5,7 @@ import { packageFile } from "../../../shared/service/package-file.js";
 import { DESKTOP, openPage, PHONE } from "../../support/browser.js";
 import { startInbox } from "../../support/inbox.js";
 import { FIXED_INDEX, makeMinimist } from "../../support/minimist.js";
-import { bash, read, say, startModel, write } from "../../support/model.js";
+import { bash, read, say, startModel, together, write } from "../../support/model.js";
 import { makeRepo } from "../../support/repo.js";
 import { writeFiles } from "../../support/scratch.js";
 import { makeStack } from "../../support/stack.js";
@@ -25,38 +25,58 @@ const FIX = [
 ];
 
 const shell = (id, command, ...depends_on) => ({ id, depends_on, action: { type: "shell", command } });
-const CHANGELOG_PLAN = {
-  goal: "Write the changelog for the next release",
+const SLUG = `export function slug(title) {
+  return title.toLowerCase().replace(/[^a-z0-9]+/g, "-");
+}
+`;
+const BETTER_SLUG = `export function slug(title) {
+  const plain = title.normalize("NFD").replace(/\\p{Mark}/gu, "");
+  return plain.toLowerCase().replace(/[^a-z0-9]+/g, "-");
+}
+`;
+const WEBSITE = {
+  "slug.mjs": SLUG,
+  "slug.test.mjs": `import assert from "node:assert";
+import test from "node:test";
+import { slug } from "./slug.mjs";
+test("joins words", () => assert.equal(slug("Hello World"), "hello-world"));
+`,
+};
+const SLUG_WORK = [
+  using(21_000, 400, together(read("slug.mjs"), read("slug.test.mjs"))),
+  using(24_000, 4200, write("slug.mjs", BETTER_SLUG)),
+  using(29_000, 300, bash("node --test")),
+  using(30_000, 200, say("Accents are taken off before other characters are replaced.")),
+];
+const SLUG_PLAN = {
+  goal: "Keep accented letters in page addresses",
   repo: "website",
+  agent: { type: "implementation", scope: "slug.mjs" },
+  success: { tests: ["test"] },
+  budget: { tool_calls: 10 },
   steps: [
-    shell("history", "git log --format='- %s'"),
-    shell("version", "cat VERSION"),
-    shell(
-      "write",
-      'cat "$NIGHTKEEP_OUTPUTS/version" "$NIGHTKEEP_OUTPUTS/history" > CHANGELOG.md',
-      "history",
-      "version",
-    ),
-    { id: "look", depends_on: ["write"], action: { type: "review", artifact: "diff" } },
-    shell("spelling", "! grep -w teh CHANGELOG.md", "write"),
-    {
-      id: "tell",
-      depends_on: ["look", "spelling"],
-      action: { type: "notify", channel: "phone", message: "The changelog is written" },
-    },
+    shell("history", "git log --oneline"),
+    shell("callers", "git grep -n slug"),
+    { id: "mend", depends_on: ["history", "callers"], action: { type: "implement", spec: "Make Café become cafe" } },
+    shell("syntax", "node --check slug.mjs", "mend"),
+    shell("tests", "node --test", "mend"),
+    { id: "sign-off", depends_on: ["syntax", "tests"], action: { type: "review", artifact: "diff" } },
   ],
 };
 
 test("after a night of the real services, the dashboard and the notifications show it, and an approval goes through", async () => {
-  const [model, inbox] = await Promise.all([startModel(FIX), startInbox()]);
+  const [model, inbox] = await Promise.all([
+    startModel(({ prompt }) => (prompt.includes("Café") ? SLUG_WORK : FIX)),
+    startInbox(),
+  ]);
   const minimist = makeMinimist();
-  const website = makeRepo({ VERSION: "2.4.0\n" }, { name: "website" });
+  const website = makeRepo(WEBSITE, { name: "website" });
   const stack = await makeStack({
     config: stringify({
       ...minimist.settings,
       repos: [
         { ...minimist.entry, poll: "1s" },
-        { name: "website", url: website.url, test: "test -s VERSION" },
+        { name: "website", url: website.url, test: "node --test" },
       ],
       providers: [model.provider({ price: { input: 3, output: 15 } })],
       planner: { observer: false },
@@ -85,7 +105,7 @@ test("after a night of the real services, the dashboard and the notifications sh
   }
 
   await page.goto(up.dashboard);
-  const changelog = await submit(CHANGELOG_PLAN);
+  const planned = await submit(SLUG_PLAN);
   await submit({ goal: "Check the links in the docs", repo: "website", steps: [shell("links", "cat docs/links.txt")] });
   for (const name of ["Offered", "Waiting for you", "Failed"]) await card(name).waitFor();
   await picture("digest");
@@ -99,23 +119,28 @@ test("after a night of the real services, the dashboard and the notifications sh
   await picture("fix");
 
   const { approval } = await inbox.has("Approval needed in website");
-  await visit(`tasks/${changelog.id}/approvals/${approval}`);
-  await sees("4 of 6 done");
+  await visit(`tasks/${planned.id}/approvals/${approval}`);
+  await sees("5 of 6 done");
   expect(await page.locator(".graph .edge").count()).toBe(6);
-  await card(`Approval ${approval}`).getByText("2.4.0").waitFor();
+  await card(`Approval ${approval}`).getByText("normalize").waitFor();
   await picture("approval");
   await press("Approve");
   await sees("is ready to review");
+  await sees(`Approval ${approval} was granted.`);
+  await visit(`tasks/${planned.id}`);
+  await card("Change").getByText("normalize").waitFor();
   await inbox.has("Ready to review in website");
-  expect(website.offers()).toEqual([`nightkeep/${changelog.id}`]);
+  expect(website.offers()).toEqual([`nightkeep/${planned.id}`]);
   await picture("plan");
+  // docs/dashboard.png is a copy of this one.
+  await page.screenshot({ path: join(PICTURES, "dashboard.png") });
 
   minimist.git("pull", "--quiet", "--ff-only", "origin", `nightkeep/${fix}`);
   minimist.git("push", "--quiet", "origin", "HEAD");
   await until("it is merged", async () => (await stack.json("show", fix)).state === "merged");
   await visit("spend");
   await card("Merged branches").waitFor();
-  expect(await page.locator(".stat", { hasText: "Per merged branch" }).innerText()).toContain("$0.11");
+  expect(await page.locator(".stat", { hasText: "Per merged branch" }).innerText()).toContain("$0.49");
   expect(await page.locator(".chart-bar").count()).toBeGreaterThan(0);
   await picture("spend");
 

@@ -1,7 +1,10 @@
 import { expect, test } from "vitest";
+import { deferred } from "../../../shared/actor/deferred.js";
 import { countDeadLetters } from "../../../shared/bus/dead-letters.js";
+import { purgeBefore } from "../../../shared/bus/inbox.js";
+import { publish } from "../../../shared/bus/stream.js";
 import { openTroubles, raiseTrouble, sendNotice } from "../../../shared/store/notices.js";
-import { channelBacklogs, channelStore } from "../../../shared/store/outbox.js";
+import { channelBacklogs, channelStore, OUTBOX, OUTBOX_SUBJECT } from "../../../shared/store/outbox.js";
 import { startInbox } from "../../support/inbox.js";
 import { until } from "../../support/wait.js";
 import { makeScene, TOKEN } from "./scene.js";
@@ -123,11 +126,14 @@ test("quiet hours hold notifications through a kill, and the digest comes once e
   const first = await stack.start("console");
   await scene.offered("aaa1");
   await until("it is in the outbox", async () => (await channelBacklogs(bus, settings))[0].waiting === 1);
-  const [, second] = await Promise.all([first.restart(), stack.start("console")]);
+  const copies = await Promise.all([first.restart(), stack.start("console")]);
   expect(inbox.tries).toEqual([]);
 
   stack.clock.set("2027-03-02T08:00:00+08:00");
   await inbox.has("Ready to review");
+  // The answer comes only once a copy has been told to stop.
+  const answered = deferred();
+  inbox.answer = { status: 200, after: answered.promise };
   stack.clock.advance(HOUR_MS);
   const digest = await inbox.has("Nightkeep digest: 1 offered");
   expect(digest).toMatchObject({
@@ -136,7 +142,10 @@ test("quiet hours hold notifications through a kill, and the digest comes once e
     body: expect.stringContaining("nightkeep/aaa1"),
   });
 
-  await second.restart("SIGTERM");
+  const restarted = Promise.all(copies.map((copy) => copy.restart("SIGTERM")));
+  await until("a copy is stopping", () => copies.some((copy) => !copy.isRunning));
+  answered.resolve();
+  await restarted;
   await scene.failed("bbb2", "It broke.");
   await inbox.has("Failed");
   stack.clock.advance(3 * 24 * HOUR_MS + HOUR_MS);
@@ -168,4 +177,20 @@ test("an unset address is named, a mended one is tried at once, and a new channe
   scene.stack.clock.advance(HOUR_MS / 2);
   await late.has("digest");
   expect(late.titles()).toEqual(["Nightkeep digest: Nothing to report"]);
+});
+
+test("what the outbox has dropped is counted, and a stray message in it blocks nothing", async () => {
+  const inbox = await startInbox();
+  const scene = await makeScene({ channels: [inbox.channel("hook")] });
+  const { stack, bus } = scene;
+  await channelStore(bus).put("hook", { v: 1, sent_up_to: 0, failure: null });
+  for (const text of ["old", "old too", "stray"]) await publish(bus, OUTBOX, OUTBOX_SUBJECT, text);
+  await purgeBefore(bus, OUTBOX, 3);
+  const service = await stack.start("console");
+  await tell(scene, "After");
+  await inbox.has("After");
+  expect(await countDeadLetters(bus)).toBe(1);
+  await until("the loss is counted", async () =>
+    /outcome="dropped".*\} 2\n/.test(await (await service.fetch("/metrics")).text()),
+  );
 });

@@ -1,4 +1,4 @@
-import { useMemo, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { TaskDetail } from "../../../../shared/owner/detail.js";
 import { Badge, toneOf } from "../parts/badge.js";
 import { Card, Verbatim } from "../parts/layout.js";
@@ -50,9 +50,16 @@ export function Steps({ steps }: { steps: Step[] }) {
   const chosen = steps.find(({ id, state }) => (chosenId === undefined ? state === "failed" : id === chosenId));
   const size = { width: columns * (NODE.width + GAP.x) - GAP.x, height: rows * (NODE.height + GAP.y) - GAP.y };
   const done = new Set(steps.filter(({ state }) => state === "done").map(({ id }) => id));
+
+  // A graph that is wider than the screen opens on the step that matters.
+  const view = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    const place = places.get(steps.find(({ state }) => ["running", "waiting", "failed"].includes(state))?.id ?? "");
+    if (place) view.current?.scrollTo(leftOf(place) - NODE.width / 2, topOf(place) - NODE.height);
+  }, []);
   return (
     <Card title="Steps" aside={`${done.size} of ${steps.length} done`}>
-      <div class="graph-window">
+      <div class="graph-window" ref={view}>
         <div class="graph" style={{ width: `${size.width}px`, height: `${size.height}px` }}>
           <svg {...size} aria-hidden="true">
             {edges.map(({ from, to, path }) => (

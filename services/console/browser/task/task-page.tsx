@@ -14,6 +14,8 @@ import { Budget, Gates, History } from "./evidence.js";
 import { Steps } from "./steps.js";
 import { Transcript } from "./transcript.js";
 
+const FATES: Record<string, string> = { denied: "was denied", lapsed: "has lapsed" };
+
 function Facts({ task }: { task: TaskDetail }) {
   const { id, repo, base, source, origin, priority, created_at } = task;
   return (
@@ -38,11 +40,12 @@ function Writing({ title, aside, text }: { title: string; aside?: string; text: 
 
 function Task({ task, linkedApproval }: { task: TaskDetail; linkedApproval: string | undefined }) {
   const title = firstLine(task.goal, 160);
+  const hasAgent = task.steps.some(({ action }) => action === "implement" || action === "research");
   const open = task.approvals.filter(({ state }) => state === "pending");
   const closed = task.approvals.find(({ id, state }) => id === linkedApproval && state !== "pending");
   return (
     <Page title={readable(title)} lead={<Facts task={task} />} aside={<TaskActions task={task} />}>
-      {closed && <Notice tone="plain" title={`Approval ${closed.id} is no longer open: it is ${closed.state}.`} />}
+      {closed && <Notice tone="plain" title={`Approval ${closed.id} ${FATES[closed.state] ?? "was granted"}.`} />}
       {task.waiting_for !== "approval" && <p class={`reason prose ${toneOf(task.state)}`}>{readable(task.reason)}</p>}
       {open.map((approval) => (
         <Approval key={approval.id} approval={approval} />
@@ -53,8 +56,8 @@ function Task({ task, linkedApproval }: { task: TaskDetail; linkedApproval: stri
           {task.note && <Writing title="Your note" text={task.note} />}
           {task.summary && task.state === "done" && <Writing title="Report" text={task.summary} />}
           <Steps steps={task.steps} />
-          {task.has_patch && <Diff task={task} />}
           {task.gates.length > 0 && <Gates task={task} />}
+          {task.has_patch && <Diff task={task} />}
           {task.captures.length > 0 && <Captures task={task} />}
           {task.summary && task.state !== "done" && <Writing title="Summary" text={task.summary} />}
           <Transcript task={task.id} />
@@ -70,7 +73,7 @@ function Task({ task, linkedApproval }: { task: TaskDetail; linkedApproval: stri
           </div>
         </div>
         <div class="stack">
-          <Budget task={task} />
+          {hasAgent && <Budget task={task} />}
           <History task={task} />
         </div>
       </div>

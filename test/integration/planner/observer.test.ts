@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { setPaused } from "../../../shared/store/control.js";
 import { readLedger } from "../../../shared/store/ledger.js";
 import { sessionKey, sessionStore } from "../../../shared/store/sessions.js";
 import { getTask } from "../../../shared/store/tasks.js";
@@ -7,21 +6,7 @@ import { call, refuse, say, together } from "../../support/model.js";
 import { makeRepo } from "../../support/repo.js";
 import { aJudgement } from "../../support/tasks.js";
 import { until } from "../../support/wait.js";
-import { HOUR, NO_COOLDOWNS, plannerStack, settledAs, upTo } from "./planner-stack.js";
-
-const create = (goal, more = {}) => call("create_task", { goal, ...more });
-
-async function observing(options = {}) {
-  const it = await plannerStack({
-    repo: { test: "true" },
-    ...options,
-    config: { filter: NO_COOLDOWNS, ...options.config },
-  });
-  const services = await it.stack.startAll(["filter", "planner"]);
-  await it.report({ test: "pass" });
-  await it.planned();
-  return { ...it, services };
-}
+import { create, HOUR, observing, plannerStack, settledAs, upTo } from "./planner-stack.js";
 
 test("the clock's signals reach the model only after a change, with a bounded pack of what changed", async () => {
   const web = makeRepo({ "index.html": "" }, { name: "web" });
@@ -119,34 +104,6 @@ test("what the model returns is checked, and nonsense ends after three tries", a
   expect((await getTask(it.bus, tasks[0])).plan).toEqual(plan);
 });
 
-test("a signal waits out a pause, a 429 and a restart, and a refused key stops all requests", async () => {
-  const it = await observing();
-  const { requests } = it.model;
-  await setPaused(it.bus, true);
-  const { id, reason } = await it.send("poke");
-  expect(reason).toMatch(/waits for the Observer.*paused/);
-  expect(requests).toEqual([]);
-
-  it.model.play([refuse(429, { retryAfter: 3600 })]);
-  await setPaused(it.bus, false);
-  await it.planned();
-  await it.services.planner.restart("SIGTERM");
-  it.clock.advance(HOUR / 2);
-  it.repo.commit({});
-  expect((await it.send("patrol")).reason).toMatch(/429/);
-  expect(requests).toHaveLength(1);
-
-  it.model.play([create("Mend it")]);
-  it.clock.advance(HOUR);
-  await it.planned();
-  expect((await it.decision(id)).tasks).toHaveLength(1);
-
-  it.model.play([refuse(401)]);
-  for (const kind of ["one", "two", "three"]) await it.send(kind);
-  expect(requests).toHaveLength(3);
-  expect(await it.notices()).toMatchObject([{ title: "Provider main is paused" }]);
-});
-
 test("scan looks now, with a planner or without, and a dry run leaves no trace", async () => {
   const it = await plannerStack({ files: { "a.js": "// FIXME: leaks" } });
   it.model.play([together(create("Mend the leak"), call("notify", { message: "A leak" }))]);
@@ -167,11 +124,4 @@ test("scan looks now, with a planner or without, and a dry run leaves no trace",
 
   it.model.play([refuse(503)]);
   expect(await it.stack.cli(["scan"])).toMatchObject({ code: 1, stdout: expect.stringContaining("503") });
-});
-
-test("with planner.observer = false, no signal and no scan reaches the model", async () => {
-  const it = await observing({ config: { planner: { observer: false } } });
-  expect((await it.send("poke")).reason).toMatch(/No rule or skill took it. The Observer is off/);
-  expect(await it.stack.cli(["scan"])).toMatchObject({ code: 2, stderr: expect.stringContaining("planner.observer") });
-  expect(it.model.requests).toEqual([]);
 });

@@ -10,7 +10,7 @@ import { askForChecks, getRepoState, repoStore, saveReport } from "../../../shar
 import { filterProgress, listDecisions, sendRedCheck, sendSignal } from "../../../shared/store/signals.js";
 import { signalsSettled } from "../../../shared/store/signals-settled.js";
 import { changeTask, getTask, latestTasks } from "../../../shared/store/tasks.js";
-import { startModel } from "../../support/model.js";
+import { call, startModel } from "../../support/model.js";
 import { makeRepo } from "../../support/repo.js";
 import { writeFiles } from "../../support/scratch.js";
 import { makeStack } from "../../support/stack.js";
@@ -163,3 +163,18 @@ export const settledAs = (outcome) => [
 ];
 
 export const FAIL = { type: "fail", reason: "It did not work." };
+
+export const create = (goal, more = {}) => call("create_task", { goal, ...more });
+
+/** The filter and the planner, after their first look at a green repo. */
+export async function observing(options = {}) {
+  const it = await plannerStack({
+    repo: { test: "true" },
+    ...options,
+    config: { filter: NO_COOLDOWNS, ...options.config },
+  });
+  const services = await it.stack.startAll(["filter", "planner"]);
+  await it.report({ test: "pass" });
+  await it.planned();
+  return { ...it, services };
+}

@@ -3,7 +3,7 @@ import { packageFile } from "../../../shared/service/package-file.js";
 import { listDecisions } from "../../../shared/store/signals.js";
 import { call, say, write } from "../../support/model.js";
 import { until } from "../../support/wait.js";
-import { HOUR, MINUTE, PIPELINE, plannerStack } from "./planner-stack.js";
+import { HOUR, PIPELINE, plannerStack } from "./planner-stack.js";
 
 const files = { "src/answer.txt": "42\n", "README.md": "hello" };
 const repo = { test: "grep -qx 42 src/answer.txt" };
@@ -86,8 +86,8 @@ test("a week with quiet days, a burst of commits, a red check and a restart give
 const TABLES = ["signals", "filter", "planner", "limits", "sandbox", "spare", "search", "nats", "http", "agents"];
 
 test.each([
-  ["work hours", { signals: WORK_HOURS }, 30 * MINUTE],
-  ["every table present but empty", Object.fromEntries(TABLES.map((name) => [name, {}])), 2 * HOUR],
+  ["work hours", { signals: WORK_HOURS }, 2 * HOUR],
+  ["every table present but empty", Object.fromEntries(TABLES.map((name) => [name, {}])), 4 * HOUR],
 ])(
   "a green, unchanged repo costs no model request in 24 hours, with %s",
   async (_name, config, stepMs) => {

@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 const root = process.argv[2] ?? fileURLToPath(new URL("..", import.meta.url));
 
 const IMPORTS = /^(?:import|export)\s+(type\s)?[^;"=]*?\bfrom\s+"([^"]+)"|^import\s+"([^"]+)"|\bimport\(\s*"([^"]+)"/gm;
-const PURE = /^(shared\/domain\/|node:(buffer|crypto|path|util)$|(luxon|minisearch|picomatch|shell-quote|zod)(\/|$))/;
+const PURE = /^(shared\/domain\/|node:(buffer|crypto|path|util)$|(luxon|minisearch|picomatch|zod)(\/|$))/;
 
 const serviceOf = (path) => /^services\/([^/]+)\//.exec(path)?.[1];
 

@@ -9,10 +9,14 @@ import { importBundle } from "../../../shared/git/bundle.js";
 import { containsPatch } from "../../../shared/git/diff.js";
 import { hasCommit, type Mirror, openMirror } from "../../../shared/git/mirror.js";
 import { type Head, remoteBranches } from "../../../shared/git/remote.js";
+import { createRedactor } from "../../../shared/service/redact.js";
 import type { ActorContext } from "../../../shared/service/service-actor.js";
 import { loadArtifact } from "../../../shared/store/artifacts.js";
+import { audit } from "../../../shared/store/audit.js";
 import { getRepoState } from "../../../shared/store/repos.js";
 import { changeTask, getTasks } from "../../../shared/store/tasks.js";
+import { clearRepoTrouble } from "../repo-troubles.js";
+import { ensurePullRequest } from "./pull-requests.js";
 
 interface Sight {
   mirror: Mirror;
@@ -57,6 +61,7 @@ export class OfferWatch {
           signal.throwIfAborted();
           const changed = event && (await changeTask(bus, task.id, event, clock.now()));
           if (changed?.ok) log.info({ task: task.id, repo: task.repo }, changed.task.reason);
+          if (!event && forge && task.state === "offered" && !task.url) await this.#openLate(forge, task);
         });
       }
     });
@@ -81,11 +86,35 @@ export class OfferWatch {
     };
   }
 
+  /** For an offer that was made while the forge was failing, or before the repo had one. */
+  async #openLate(forge: Forge, task: Task): Promise<void> {
+    const { bus, clock, config } = this.context;
+    const { url } = await ensurePullRequest(forge, createRedactor(config).value(task));
+    const id = `${task.id}:pull_request:${task.offer?.commit}`;
+    await audit(bus, {
+      id,
+      atMs: clock.now(),
+      action: "pull_request",
+      task: task.id,
+      repo: task.repo,
+      detail: `Opened ${url}`,
+    });
+    await clearRepoTrouble(this.context, task.repo, "pulls");
+    await changeTask(bus, task.id, { type: "offer_linked", url }, clock.now());
+  }
+
   async #hasReached({ offer, base }: Task, { mirror, head }: Sight): Promise<boolean> {
     if (!offer || !base || head.commit === base.commit || this.#searched.get(offer.commit) === head.commit)
       return false;
-    if (!(await hasCommit(mirror, offer.commit)))
-      await importBundle(mirror, await loadArtifact(this.context.bus, offer.bundle));
+    try {
+      if (!(await hasCommit(mirror, offer.commit)))
+        await importBundle(mirror, await loadArtifact(this.context.bus, offer.bundle));
+    } catch (error) {
+      if (!isProblem(error)) throw error;
+      // If the remote still answers, a force-push has taken the base away, and the patch can no longer be looked for.
+      await mirror.fetch();
+      return false;
+    }
     if (await containsPatch(mirror, head.commit, base.commit, offer.commit)) return true;
     this.#searched.set(offer.commit, head.commit);
     return false;

@@ -1,34 +1,24 @@
-import { branchOf } from "../../../shared/domain/task/task.js";
-import { openForge, type PullRequest } from "../../../shared/forge/forge.js";
-import type { Case } from "../stages/case.js";
+import { branchOf, type Task } from "../../../shared/domain/task/task.js";
+import type { Forge, PullRequest } from "../../../shared/forge/forge.js";
 import { fenced } from "./inert-text.js";
 import { offerTitle, pullRequestBody } from "./offer-text.js";
 
-/** Gives the url of the offer's one pull request, or null where the repo has no forge. */
-export async function ensurePullRequest(taken: Case, base: string, commit: string): Promise<string | null> {
-  const { held, checker } = taken;
-  if (!checker.repo.forge) return null;
-  const forge = await openForge(checker.repo.forge, held.signal);
-  const branch = branchOf(held.task);
+/** The one pull request of a pushed offer, opened unless it is there. The task's texts must be redacted. */
+export async function ensurePullRequest(forge: Forge, task: Task): Promise<PullRequest> {
+  if (!task.base || !task.offer) throw new Error(`Task ${task.id} has no offer`);
+  const branch = branchOf(task);
+  const base = task.base.branch;
   // One that was closed on another commit belongs to an earlier try of the task.
-  const isOurs = (pull: PullRequest) => pull.state === "open" || pull.commit === commit;
-  const task = taken.redact(held.task);
-  const pull =
-    (await forge.pullsOf(branch, base)).find(isOurs) ??
-    (await forge.openPull({ branch, base, title: offerTitle(task), body: pullRequestBody(task) }));
-  await taken.record("pull_request", `Opened ${pull.url}`);
-  return pull.url;
+  const isOurs = ({ state, commit }: PullRequest) => state === "open" || commit === task.offer?.commit;
+  const found = (await forge.pullsOf(branch, base)).find(isOurs);
+  return found ?? forge.openPull({ branch, base, title: offerTitle(task), body: pullRequestBody(task) });
 }
 
-/** Looks it up by branch, since its holder may have died before it recorded the url. */
-export async function closePullRequest(taken: Case): Promise<void> {
-  const { held, checker } = taken;
-  const { base, reason, history } = held.task;
-  if (!checker.repo.forge || !base) return;
-  const forge = await openForge(checker.repo.forge, held.signal);
-  const pull = (await forge.pullsOf(branchOf(held.task), base.branch)).find(({ state }) => state === "open");
-  if (!pull) return;
-  const cause = history.findLast(({ kind }) => kind === "cancelled")?.detail ?? reason;
-  await forge.closePull(pull, `Nightkeep has withdrawn this offer.\n\n${fenced(taken.redact(cause))}`);
-  await taken.record("close_pull_request", `Closed ${pull.url}`);
+/** Gives the one that it closed. It goes by the branch, since a holder may have died before it recorded the url. */
+export async function closePullRequest(forge: Forge, task: Task): Promise<PullRequest | undefined> {
+  const pulls = task.base ? await forge.pullsOf(branchOf(task), task.base.branch) : [];
+  const pull = pulls.find(({ state }) => state === "open");
+  const cause = task.history.findLast(({ kind }) => kind === "cancelled")?.detail ?? task.reason;
+  if (pull) await forge.closePull(pull, `Nightkeep has withdrawn this offer.\n\n${fenced(cause)}`);
+  return pull;
 }

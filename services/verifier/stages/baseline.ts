@@ -11,8 +11,9 @@ import { changeTask } from "../../../shared/store/tasks.js";
 import { bisect } from "../checks/bisect.js";
 import { reproduce } from "../checks/reproduce.js";
 import { criteriaOf } from "../gates/criteria.js";
+import { raiseRepoTrouble } from "../repo-troubles.js";
 import type { Case } from "./case.js";
-import { fetchHead, raiseRepoTrouble } from "./remote-faults.js";
+import { fetchHead } from "./remote-faults.js";
 
 type Fix = NonNullable<Task["fix"]>;
 
@@ -38,8 +39,8 @@ const isError = ({ outcome }: CheckResult) => outcome === "error";
 const placeOf = ({ branch, commit }: Head) => `${branch} at ${commit.slice(0, 8)}`;
 
 async function cannotCheck(taken: Case, { name, reason }: CheckResult): Promise<void> {
-  await raiseRepoTrouble(taken, "checks", `${name}: ${reason}`);
-  await taken.apply({ type: "fail", reason: `The check ${name} cannot run, so no agent was started. ${reason}` });
+  await raiseRepoTrouble(taken.context, taken.held.task.repo, "checks", `${name}: ${reason}`);
+  await taken.apply({ type: "fail", reason: `No agent was started, because a check cannot run. ${name}: ${reason}` });
 }
 
 async function diagnose(taken: Case, fix: Fix, base: Head): Promise<void> {

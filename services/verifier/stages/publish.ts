@@ -10,7 +10,7 @@ import { saveArtifact } from "../../../shared/store/artifacts.js";
 import { commitMessage } from "../offers/offer-text.js";
 import { ensurePullRequest } from "../offers/pull-requests.js";
 import type { Case } from "./case.js";
-import { bringIn, onRemote } from "./remote-faults.js";
+import { bringIn, onForge, onRemote } from "./remote-faults.js";
 
 /** Records the commit, pushes it, opens its pull request, and records that. Dying between any two of them changes nothing. */
 export async function publish(taken: Case): Promise<void> {
@@ -27,8 +27,9 @@ export async function publish(taken: Case): Promise<void> {
     );
   }
   await taken.record("push", `Pushed ${branch} at ${commit.slice(0, 12)}.`);
-  const url = await onRemote(taken, "pulls", () => ensurePullRequest(taken, base.branch, commit));
-  await taken.apply({ type: "offered", url });
+  const pull = await onForge(taken, (forge) => ensurePullRequest(forge, taken.redact(held.task)));
+  if (pull) await taken.record("pull_request", `Opened ${pull.url}`);
+  await taken.apply({ type: "offered", url: pull?.url ?? null });
 }
 
 /** Only the candidate's tree was judged, so the commits that led to it are left behind. */

@@ -1,46 +1,57 @@
 import { isProblem } from "../../../shared/domain/problem.js";
 import type { Work } from "../../../shared/domain/task/task.js";
+import { type Forge, isForgeProblem, openForge } from "../../../shared/forge/forge.js";
 import { importBundle } from "../../../shared/git/bundle.js";
 import { hasCommit } from "../../../shared/git/mirror.js";
 import type { Head } from "../../../shared/git/remote.js";
 import { loadArtifact } from "../../../shared/store/artifacts.js";
-import { clearTrouble, raiseTrouble } from "../../../shared/store/notices.js";
-import { askForChecks } from "../../../shared/store/repos.js";
+import { clearRepoTrouble, raiseRepoTrouble } from "../repo-troubles.js";
 import type { Case } from "./case.js";
 
 /** The remote or the forge failed, which is not the task's fault: the task is postponed. */
 export class Setback extends Error {}
 
-const TITLES = {
-  reach: (repo: string) => `${repo} cannot be reached`,
-  checks: (repo: string) => `The checks of ${repo} cannot run`,
-  push: (repo: string) => `Nightkeep cannot push to ${repo}`,
-  pulls: (repo: string) => `Nightkeep cannot write pull requests for ${repo}`,
-};
-type Fault = keyof typeof TITLES;
-
-/** signal-source raises `reach` and `checks` under the same keys, and clears them at the next good report. */
-export async function raiseRepoTrouble({ context, held, redact }: Case, fault: Fault, body: string): Promise<void> {
-  const { bus, clock } = context;
-  const { repo } = held.task;
-  const text = { title: TITLES[fault](repo), body: redact(body), repo };
-  const isNew = await raiseTrouble(bus, `repo-${fault}:${repo}`, text, clock.now());
-  if (isNew && (fault === "reach" || fault === "checks")) await askForChecks(bus, repo);
-}
+/** With the growing pause, about a minute. */
+const MAX_FORGE_SETBACKS = 6;
 
 /** Turns a Problem of `work` into a Setback, of which the owner is told once. */
-export async function onRemote<T>(taken: Case, fault: Exclude<Fault, "checks">, work: () => Promise<T>): Promise<T> {
-  let result: T;
+export async function onRemote<T>(
+  { context, held }: Case,
+  fault: "reach" | "push",
+  work: () => Promise<T>,
+): Promise<T> {
   try {
-    result = await work();
+    const result = await work();
+    if (fault === "push") await clearRepoTrouble(context, held.task.repo, fault);
+    return result;
   } catch (error) {
-    taken.held.signal.throwIfAborted();
-    if (!isProblem(error)) throw error;
-    await raiseRepoTrouble(taken, fault, error.message);
+    if (held.signal.aborted || !isProblem(error)) throw error;
+    await raiseRepoTrouble(context, held.task.repo, fault, error.message);
     throw new Setback(error.message);
   }
-  if (fault !== "reach") await clearTrouble(taken.context.bus, `repo-${fault}:${taken.held.task.repo}`);
-  return result;
+}
+
+/**
+ * Gives undefined where the repo has no forge, or its fault lasts: the branch is what counts, so the task goes on
+ * without it and the owner is told. A short outage is a Setback.
+ */
+export async function onForge<T>(
+  { context, held, checker, note }: Case,
+  work: (forge: Forge) => Promise<T>,
+): Promise<T | undefined> {
+  const { forge, name } = checker.repo;
+  if (!forge) return undefined;
+  try {
+    const result = await work(await openForge(forge, held.signal));
+    await clearRepoTrouble(context, name, "pulls");
+    return result;
+  } catch (error) {
+    if (held.signal.aborted || !isProblem(error)) throw error;
+    if (isForgeProblem(error, "outage") && held.task.setbacks < MAX_FORGE_SETBACKS) throw new Setback(error.message);
+    if (!isForgeProblem(error, "rate_limit")) await raiseRepoTrouble(context, name, "pulls", error.message);
+    await note(error.message);
+    return undefined;
+  }
 }
 
 export function fetchHead(taken: Case): Promise<Head | null> {

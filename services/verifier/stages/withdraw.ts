@@ -3,7 +3,7 @@ import { deleteBranchAt } from "../../../shared/git/push.js";
 import { remoteBranches } from "../../../shared/git/remote.js";
 import { closePullRequest } from "../offers/pull-requests.js";
 import type { Case } from "./case.js";
-import { onRemote } from "./remote-faults.js";
+import { onForge, onRemote } from "./remote-faults.js";
 
 /** Takes back a cancelled task's branch and pull request, unless a person has touched the branch. */
 export async function withdraw(taken: Case): Promise<void> {
@@ -12,9 +12,10 @@ export async function withdraw(taken: Case): Promise<void> {
   const branch = branchOf(held.task);
   if (offer && checker.repo.forge) {
     const branches = await onRemote(taken, "reach", () => remoteBranches(checker.repo, { signal: held.signal }));
+    const isUntouched = (branches.get(branch) ?? offer.commit) === offer.commit;
     // Before the branch goes, since the forge would then close it without saying why.
-    if ((branches.get(branch) ?? offer.commit) === offer.commit)
-      await onRemote(taken, "pulls", () => closePullRequest(taken));
+    const pull = isUntouched && (await onForge(taken, (forge) => closePullRequest(forge, taken.redact(held.task))));
+    if (pull) await taken.record("close_pull_request", `Closed ${pull.url}`);
   }
   const outcome = offer
     ? await onRemote(taken, "push", () => deleteBranchAt(checker.mirror, branch, offer.commit, held.signal))

@@ -15,6 +15,8 @@ export type OutsideEvent =
   | { type: "answer"; approval: string; granted: boolean; by: string }
   | { type: "cancel"; reason: string }
   | { type: "retry"; note: string | null; maxAttempts: number }
+  /** Its pull request was opened after it was offered. */
+  | { type: "offer_linked"; url: string }
   | { type: "offer_settled"; outcome: "merged" | "declined"; reason: string };
 
 /** What only the task's holder may do. */

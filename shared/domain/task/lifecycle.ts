@@ -55,6 +55,8 @@ function byOthers(task: Task, event: OutsideEvent): Task | string {
     }
     case "retry":
       return retried(task, event);
+    case "offer_linked":
+      return task.state === "offered" ? { ...task, url: event.url } : `Task ${task.id} is not on offer.`;
     case "offer_settled":
       return task.state === "offered" ? ended(task, event.outcome, event.reason) : `Task ${task.id} is not on offer.`;
   }

@@ -133,11 +133,18 @@ it("turns issues into one pull request each, follows them to their ends, and ann
   const from = (number) => (task) => task.origin.backlog_id?.includes(`#${number}`);
   const pullOf = (task) => hub.pulls.find(({ html_url }) => html_url === task.url);
 
-  // The pull request is made, but its reply is lost.
-  hub.refuse["pulls/create"] = { status: 502, afterActing: true };
-  hub.issues = [labelled(11, { labels: [{ name: "nightkeep" }, { name: "P1" }] }), labelled(12), labelled(13)];
+  // A forge that refuses does not hold the branch back, and the pull request follows.
+  hub.refuse["pulls/create"] = { status: 403, body: { message: "Resource not accessible" } };
+  hub.issues = [labelled(11, { labels: [{ name: "nightkeep" }, { name: "P1" }] })];
   await stack.startAll(PIPELINE);
-  const offers = await Promise.all([11, 12, 13].map((number) => reaches(repo, "offered", from(number))));
+  expect((await reaches(repo, "offered", from(11))).url).toBeNull();
+  expect(await noticesOf(repo)).toMatchObject([{ body: expect.stringContaining("Put a token in GITHUB_TOKEN") }]);
+
+  // Now each pull request is made, but its reply is lost.
+  hub.refuse["pulls/create"] = { status: 502, afterActing: true };
+  hub.issues.push(labelled(12), labelled(13));
+  const linked = (number) => reaches(repo, "offered", (task) => from(number)(task) && task.url);
+  const offers = await Promise.all([11, 12, 13].map(linked));
   const [merged, closed, cancelled] = offers;
   expect(hub.pulls.map(({ head }) => head.ref).sort()).toEqual(repo.offers());
   expect(merged.priority).toBe(1);

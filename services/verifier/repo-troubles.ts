@@ -1,0 +1,28 @@
+import { createRedactor } from "../../shared/service/redact.js";
+import type { ActorContext } from "../../shared/service/service-actor.js";
+import { clearTrouble, raiseTrouble } from "../../shared/store/notices.js";
+import { askForChecks } from "../../shared/store/repos.js";
+
+const TITLES = {
+  reach: (repo: string) => `${repo} cannot be reached`,
+  checks: (repo: string) => `The checks of ${repo} cannot run`,
+  push: (repo: string) => `Nightkeep cannot push to ${repo}`,
+  pulls: (repo: string) => `Nightkeep cannot write pull requests for ${repo}`,
+};
+type Fault = keyof typeof TITLES;
+
+/** signal-source raises `reach` and `checks` under the same keys, and clears them at the next good report. */
+export async function raiseRepoTrouble(
+  { bus, clock, config }: ActorContext,
+  repo: string,
+  fault: Fault,
+  cause: string,
+) {
+  const text = { title: TITLES[fault](repo), body: createRedactor(config).text(cause), repo };
+  const isNew = await raiseTrouble(bus, `repo-${fault}:${repo}`, text, clock.now());
+  if (isNew && (fault === "reach" || fault === "checks")) await askForChecks(bus, repo);
+}
+
+export function clearRepoTrouble({ bus }: ActorContext, repo: string, fault: "push" | "pulls"): Promise<void> {
+  return clearTrouble(bus, `repo-${fault}:${repo}`);
+}

@@ -23,7 +23,7 @@ export async function recordOfferLook(bus: Bus, repo: string, report: number): P
 }
 
 /** Whether every repo's offers and open fixes have been looked at since its latest report. Ask the tasks after this. */
-export async function offersSettled(bus: Bus, config: Config): Promise<boolean> {
+export async function offersSettled(bus: Bus, config: Pick<Config, "repos">): Promise<boolean> {
   const followed = new Set((await readQueue(bus)).filter(isFollowed).map(({ repo }) => repo));
   for (const { name } of config.repos.filter((repo) => followed.has(repo.name))) {
     const report = answeredUpTo(await getRepoState(bus, name));

@@ -1,8 +1,11 @@
 import type { RepoConfig } from "../../../shared/config/config.js";
+import { pause } from "../../../shared/domain/bell.js";
 import { planSchema } from "../../../shared/domain/plan.js";
 import type { RedCheck, Signal } from "../../../shared/domain/signal.js";
 import { newTask, type TaskDraft, taskId } from "../../../shared/domain/task/new-task.js";
 import { hasEnded, type Task } from "../../../shared/domain/task/task.js";
+import { offersSettled } from "../../../shared/store/offer-looks.js";
+import { readQueue } from "../../../shared/store/queue.js";
 import { getRepoState } from "../../../shared/store/repos.js";
 import { createTask } from "../../../shared/store/tasks.js";
 import { noTask, type Outcome } from "../outcome.js";
@@ -10,13 +13,30 @@ import { originOf, type Planning, signalDatum } from "../planning.js";
 
 const MAX_TASKS_FOR_A_FAILURE = 2;
 const FIX_PRIORITY = 1;
+const OFFER_LOOK_PATIENCE_MS = 30_000;
+const OFFER_LOOK_POLL_MS = 250;
 
 /** A watched check's signal may have waited, so what counts is how the check stands now. */
 export async function onRedCheck(planning: Planning, repo: RepoConfig, signal: Signal, seen: RedCheck) {
+  await waitForOfferLook(planning, repo, seen.name);
   const { streaks } = await getRepoState(planning.bus, repo.name);
   const streak = streaks.find(({ name }) => name === seen.name);
   const red = streak ? streak.red : seen;
   return red ? ensureFix(planning, repo, red, signal) : noTask(`The check ${seen.name} is green by now.`);
+}
+
+/**
+ * The head that is red may be the very merge of the check's fix, which the verifier is still finding out. Taking that
+ * fix for open would leave the check red with no task, since no other signal comes for this head.
+ */
+async function waitForOfferLook({ bus, signal }: Planning, repo: RepoConfig, check: string): Promise<void> {
+  const queue = await readQueue(bus);
+  if (!queue.some((entry) => entry.repo === repo.name && entry.fixes === check && entry.state === "offered")) return;
+  for (let waitedMs = 0; waitedMs < OFFER_LOOK_PATIENCE_MS; waitedMs += OFFER_LOOK_POLL_MS) {
+    if (await offersSettled(bus, { repos: [repo] })) return;
+    await pause(OFFER_LOOK_POLL_MS, signal);
+    signal.throwIfAborted();
+  }
 }
 
 /** A failure is known by its repo, its check and its first red commit, and its tasks' ids follow from those. */

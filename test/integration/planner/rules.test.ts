@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
-import { openAsk } from "../../../shared/domain/repo-state.js";
+import { answeredUpTo, openAsk } from "../../../shared/domain/repo-state.js";
 import { recall, searchMemory } from "../../../shared/store/memory.js";
+import { recordOfferLook } from "../../../shared/store/offer-looks.js";
 import { getRepoState } from "../../../shared/store/repos.js";
-import { sendSignal } from "../../../shared/store/signals.js";
+import { listDecisions, sendSignal } from "../../../shared/store/signals.js";
 import { until } from "../../support/wait.js";
 import { FAIL, HOUR, NO_COOLDOWNS, plannerStack, settledAs } from "./planner-stack.js";
 
@@ -88,4 +89,22 @@ test("an outside failure runs the checks afresh: red ones get fixes, and otherwi
 
   expect((await failure({ key: "e2e" }, { test: "fail", lint: "fail" })).tasks).toHaveLength(2);
   expect((await it.tasks()).map(({ fix }) => fix?.check)).toEqual([undefined, undefined, "test", "lint"]);
+});
+
+test("a check that is still red on the merge of its fix gets its second task, though the merge is recorded late", async () => {
+  const it = await plannerStack({ repo, config: { filter: NO_COOLDOWNS } });
+  await it.stack.startAll(["filter", "planner"]);
+  await it.report({ test: "fail" });
+  const [first] = (await it.announce("test")).tasks;
+  const events = settledAs("merged");
+  await it.drive(first, ...events.slice(0, -1));
+
+  it.repo.commit({});
+  await it.report({ test: "fail" });
+  const decision = it.announce("test");
+  await until("the signal has passed", async () => (await listDecisions(it.bus, 10)).length === 2);
+  await it.drive(first, events.at(-1));
+  await recordOfferLook(it.bus, "api", answeredUpTo(await getRepoState(it.bus, "api")));
+  expect((await decision).tasks).toHaveLength(1);
+  expect((await it.tasks()).map(({ state }) => state).sort()).toEqual(["merged", "queued"]);
 });

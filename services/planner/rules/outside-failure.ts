@@ -10,8 +10,8 @@ import { originOf, type Planning, signalDatum } from "../planning.js";
 import { ensureFix } from "./red-check.js";
 
 const MAX_GOAL_CHARS = 200;
-/** Run numbers, times and commit ids differ from one report of a failure to the next. */
-const WORD_WITH_DIGIT = /\S*\d\S*/g;
+/** Run numbers, times and commit ids differ from one report to the next. A script without spaces keeps its words. */
+const WORD_WITH_DIGIT = /[a-z\d]*\d[a-z\d]*/g;
 
 const INSTRUCTIONS =
   "Something outside reported the failure in the signal, yet none of this repository's configured checks is red. " +

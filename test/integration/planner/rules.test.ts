@@ -89,6 +89,11 @@ test("an outside failure runs the checks afresh: red ones get fixes, and otherwi
 
   expect((await failure({ key: "e2e" }, { test: "fail", lint: "fail" })).tasks).toHaveLength(2);
   expect((await it.tasks()).map(({ fix }) => fix?.check)).toEqual([undefined, undefined, "test", "lint"]);
+
+  const reported = async (summary) => (await failure({ summary }, green)).tasks.length;
+  expect([await reported("第7次登录超时"), await reported("第8次支付失败"), await reported("第9次登录超时")]).toEqual([
+    1, 1, 0,
+  ]);
 });
 
 test("a check that is still red on the merge of its fix gets its second task, though the merge is recorded late", async () => {

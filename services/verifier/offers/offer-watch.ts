@@ -39,10 +39,11 @@ export class OfferWatch {
   async look(followed: QueueEntry[], signal: AbortSignal): Promise<void> {
     const { bus, clock, dataDir, log } = this.context;
     const state = await getRepoState(bus, this.repo.name);
-    const ids = followed
-      .filter((entry) => entry.state === "offered" || isGreen(state, entry.fixes))
-      .map(({ id }) => id);
-    const tasks = await getTasks(bus, ids);
+    const ids = followed.map(({ id }) => id);
+    const tasks = (await getTasks(bus, ids)).filter(
+      (task) =>
+        task.state === "offered" || (task.fix && (isGreen(state, task.fix.check) || greenSince(state, task.fix))),
+    );
     this.#searched = new Map(
       [...this.#searched].filter(([commit]) => tasks.some(({ offer }) => offer?.commit === commit)),
     );
@@ -77,6 +78,9 @@ export class OfferWatch {
       if (!branches.has(branchOf(task))) return settled("declined", `Its branch ${branchOf(task)} was deleted.`);
     }
     const { fix, base } = task;
+    const green = fix && greenSince(state, fix)?.slice(0, 8);
+    if (green)
+      return { type: "cancel", reason: `The check ${fix.check} was green at ${green}, so its failure is a new one.` };
     // A report on any commit but the present head may be older than the failure.
     const isCurrent = state.head?.commit === head.commit && head.commit !== (base?.commit ?? fix?.first_red);
     if (!fix || !isCurrent || !isGreen(state, fix.check)) return undefined;
@@ -133,6 +137,12 @@ export class OfferWatch {
 
 function isGreen({ streaks }: RepoState, check: string | null): boolean {
   return streaks.some(({ name, outcome }) => name === check && outcome === "pass");
+}
+
+/** The green head between the fix's failure and a later one, which has a task of its own. No look may have seen it. */
+function greenSince({ streaks }: RepoState, { check, first_red }: NonNullable<Task["fix"]>): string | null {
+  const red = streaks.find(({ name }) => name === check)?.red;
+  return red && red.first_red !== first_red ? red.last_green : null;
 }
 
 function settled(outcome: "merged" | "declined", reason: string): OutsideEvent {

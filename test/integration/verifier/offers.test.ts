@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { askForChecks, saveReport } from "../../../shared/store/repos.js";
 import { listDecisions, sendSignal } from "../../../shared/store/signals.js";
 import { startModel } from "../../support/model.js";
 import { makeRepo } from "../../support/repo.js";
@@ -108,4 +109,29 @@ it("follows each offer on a plain remote to its end, and never disturbs the owne
     /nightkeep_gates_total\{gate="checks",outcome="pass".*\} 5/.test(await metrics()),
   );
   expect(await metrics()).toMatch(/nightkeep_checks_total\{outcome="fail"/);
+});
+
+it("withdraws a fix whose check was green and is red again before the offers are looked at", async () => {
+  const repo = makeRepo(RED, { name: "api" });
+  const model = await startModel([MEND]);
+  const { stack, bus, reaches } = await makeKeep({ repos: [entryOf(repo)], providers: [model.provider()] });
+  const { verifier } = await stack.startAll(PIPELINE);
+  const { id, branch } = await reaches(repo, "offered");
+  await verifier.stop();
+
+  // The report on the green head comes when the branch has moved on, as it does where checks take minutes.
+  const commit = repo.commit(OWNERS_FIX);
+  repo.commit({ "calc.sh": "add() { echo $(($2 - $1)); }\n" });
+  const results = [{ name: "test", outcome: "pass", reason: "It passed.", output: "", duration_ms: 1 }];
+  await saveReport(bus, "api", {
+    outcome: "checked",
+    asked: await askForChecks(bus, "api"),
+    branch: "main",
+    commit,
+    results,
+  });
+  await stack.start("verifier");
+  const { reason } = await reaches(repo, "cancelled", (task) => task.id === id);
+  expect(reason).toContain(`was green at ${commit.slice(0, 8)}`);
+  expect(repo.offers()).not.toContain(branch);
 });

@@ -1,4 +1,4 @@
-import { isFailureKind, type Signal } from "../../shared/domain/signal.js";
+import { isFailureKind, isOwnSession, type Signal } from "../../shared/domain/signal.js";
 
 const OWN_BRANCH = /^(refs\/heads\/|(refs\/remotes\/)?origin\/)?nightkeep\//;
 
@@ -10,7 +10,7 @@ export function echoReason({ kind, key, session, data, check }: Signal): string 
   ) {
     return "Nightkeep's own echo: it is about a nightkeep/ branch.";
   }
-  if (session?.startsWith("nightkeep")) return "Nightkeep's own echo: it is from a session of one of its agents.";
+  if (isOwnSession(session)) return "Nightkeep's own echo: it is from a session of one of its agents.";
   if (kind === "task_failed" && typeof data.caused_by === "string" && isFailureKind(data.caused_by)) {
     return "Nightkeep's own echo: the task that failed was itself caused by a failure.";
   }

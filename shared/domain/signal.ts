@@ -23,6 +23,11 @@ export function isClockKind(kind: string): boolean {
   return builtInKinds.has(kind) && !isFailureKind(kind);
 }
 
+/** Whether a session is one of Nightkeep's own agents'. */
+export function isOwnSession(session: string | null): boolean {
+  return session?.startsWith("nightkeep") ?? false;
+}
+
 /** The spelling in which kinds are compared: lower case, and `check-failed` is `check_failed`. */
 export function normalizeKind(typed: string): string {
   const kind = typed.trim().toLowerCase();

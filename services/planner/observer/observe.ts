@@ -2,7 +2,7 @@ import { named } from "../../../shared/config/lookup.js";
 import { formatLocal } from "../../../shared/domain/calendar.js";
 import { headline } from "../../../shared/domain/goal.js";
 import { isProblem } from "../../../shared/domain/problem.js";
-import { isClockKind, type Signal } from "../../../shared/domain/signal.js";
+import { isClockKind, isOwnSession, type Signal } from "../../../shared/domain/signal.js";
 import type { Task } from "../../../shared/domain/task/task.js";
 import { remoteHead } from "../../../shared/git/remote.js";
 import { audit } from "../../../shared/store/audit.js";
@@ -92,7 +92,9 @@ async function lookAndAct(planning: Planning, occasion: Occasion): Promise<Obser
 async function sceneOf({ bus, config, signal: stop }: Planning, { signal, repo: name }: Occasion): Promise<Scene> {
   const repo = name === null ? undefined : named(config.repos, name);
   const head = (repo && (await remoteHead(repo, { signal: stop }))?.commit) ?? null;
-  const sessions = [...(await sessionStore(bus).all()).values()].filter((session) => session.repo === name);
+  const sessions = [...(await sessionStore(bus).all()).values()].filter(
+    (each) => each.repo === name && !isOwnSession(each.session),
+  );
   const queue = await readQueue(bus);
   return {
     ...{ signal, repo, head },

@@ -125,3 +125,11 @@ test("scan looks now, with a planner or without, and a dry run leaves no trace",
   it.model.play([refuse(503)]);
   expect(await it.stack.cli(["scan"])).toMatchObject({ code: 1, stdout: expect.stringContaining("503") });
 });
+
+test("activity in a session of Nightkeep's own is no change", async () => {
+  const it = await observing();
+  const session = { v: 1, repo: "api", session: "nightkeep-t1", summary: "Mending", sequence: 7, announced: null };
+  await sessionStore(it.bus).put(sessionKey(session), { ...session, last_activity_at: "2026-06-01T07:50:00.000Z" });
+  expect((await it.send("patrol")).reason).toMatch(/Nothing has changed/);
+  expect(it.model.requests).toEqual([]);
+});

@@ -6,7 +6,7 @@ import { answeredUpTo, type Report, type RepoState } from "../../shared/domain/r
 import type { RedCheck, Signal } from "../../shared/domain/signal.js";
 import { clip } from "../../shared/domain/transcript.js";
 import type { ActorContext } from "../../shared/service/service-actor.js";
-import { clearTrouble, raiseTrouble } from "../../shared/store/notices.js";
+import { clearTrouble, raiseOrRestateTrouble } from "../../shared/store/notices.js";
 import { repoStore } from "../../shared/store/repos.js";
 import { sendRedCheck } from "../../shared/store/signals.js";
 
@@ -90,6 +90,6 @@ async function keepTrouble(context: ActorContext, repo: string, what: string, ti
   const { bus, clock, log } = context;
   const key = `repo-${what}:${repo}`;
   if (body === undefined) return clearTrouble(bus, key);
-  await raiseTrouble(bus, key, { title, body, repo }, clock.now());
+  await raiseOrRestateTrouble(bus, key, { title, body, repo }, clock.now());
   log.error({ repo }, `${title}. ${body}`);
 }

@@ -55,6 +55,13 @@ export async function raiseTrouble(bus: Bus, key: string, text: NoticeText, nowM
   return (await store.write(key, trouble, revision)) !== undefined;
 }
 
+/** For whoever knows all of a trouble's causes: one that is open is not told again, but shows those that are left. */
+export async function raiseOrRestateTrouble(bus: Bus, key: string, text: NoticeText, nowMs: number): Promise<void> {
+  if (await raiseTrouble(bus, key, text, nowMs)) return;
+  const body = clip(text.body, 8000);
+  await troubleStore(bus).update(key, (open) => (open && open.body !== body ? { ...open, body } : open));
+}
+
 export async function clearTrouble(bus: Bus, key: string): Promise<void> {
   await troubleStore(bus).delete(key);
 }

@@ -1,7 +1,7 @@
 import { loadSkills } from "../../../shared/config/skills.js";
 import type { Skill } from "../../../shared/domain/skill.js";
 import type { ActorContext } from "../../../shared/service/service-actor.js";
-import { clearTrouble, raiseTrouble } from "../../../shared/store/notices.js";
+import { clearTrouble, raiseOrRestateTrouble } from "../../../shared/store/notices.js";
 
 const TROUBLE = "skills";
 
@@ -10,6 +10,12 @@ export async function readSkills({ bus, config, clock, log }: ActorContext): Pro
   const { skills, faults } = await loadSkills(config);
   for (const fault of faults) log.error(fault);
   if (faults.length === 0) await clearTrouble(bus, TROUBLE);
-  else await raiseTrouble(bus, TROUBLE, { title: "A skill cannot be used", body: faults.join("\n") }, clock.now());
+  else
+    await raiseOrRestateTrouble(
+      bus,
+      TROUBLE,
+      { title: "A skill cannot be used", body: faults.join("\n") },
+      clock.now(),
+    );
   return skills;
 }

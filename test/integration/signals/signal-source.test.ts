@@ -93,6 +93,9 @@ test("checks that cannot run give one notice and no signal, and are retried at g
     stack.clock.advance(pauseMs);
   }
   expect(await openTroubles(bus)).toMatchObject([{ repo: "api", body: "compile, test: Setup failed. Install npm." }]);
+  await answerWith(repo.first, { compile: "pass", test: "error" }, "Install jest.");
+  expect(await openTroubles(bus)).toMatchObject([{ body: "test: Install jest." }]);
+  stack.clock.advance(4 * MINUTE);
   await answerWith(repo.first, { compile: "pass", test: "pass" });
   expect([await settled(), await openTroubles(bus), await noticeCount()]).toEqual([[], [], 1]);
 });

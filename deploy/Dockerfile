@@ -31,5 +31,7 @@ RUN ln -s /opt/nightkeep/deploy/container/nightkeep /usr/local/bin/nightkeep
 USER node
 WORKDIR /config
 ENV NIGHTKEEP_CONFIG=/config/nightkeep.toml NIGHTKEEP_DATA=/data LANG=C.UTF-8
+# As `up` sets them: glibc then gives freed memory back.
+ENV MALLOC_MMAP_THRESHOLD_=131072 MALLOC_TRIM_THRESHOLD_=131072 MALLOC_TOP_PAD_=0
 ENTRYPOINT []
 CMD ["nightkeep", "--help"]

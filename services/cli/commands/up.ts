@@ -4,6 +4,7 @@ import { loadConfig } from "../../../shared/config/load.js";
 import { dashboardLink, dashboardToken } from "../../../shared/service/dashboard-token.js";
 import { formatLogRecord, type LogRecord } from "../../../shared/service/log-format.js";
 import { SERVICE_NAMES, type ServiceName } from "../../../shared/service/service-names.js";
+import { shrinkHeapAtRest } from "../../../shared/service/shrink-heap.js";
 import { stopRequested } from "../../../shared/service/stop-request.js";
 import { addExamples } from "../examples.js";
 import { EXIT } from "../exit-codes.js";
@@ -72,6 +73,7 @@ async function up({ only, once }: UpOptions): Promise<void> {
   const config = loadConfig();
   if (once) return upOnce(config);
   const stopping = stopRequested();
+  shrinkHeapAtRest();
   const stack = await startStack({ config, services: only, onLog: showLog });
   try {
     await Promise.race([announce(stack, config).then(() => stopping), stopping, stack.ended]);

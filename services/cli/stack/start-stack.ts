@@ -40,6 +40,11 @@ const RESTART_BUDGET = { maxRestarts: 10, periodMs: 60_000 };
 /** Longer than a service gives its own actors. */
 const SHUTDOWN_MS = 45_000;
 
+/** Left to adapt these by itself, glibc keeps megabytes of freed memory for each thread. */
+const MALLOC = { MALLOC_MMAP_THRESHOLD_: "131072", MALLOC_TRIM_THRESHOLD_: "131072", MALLOC_TOP_PAD_: "0" };
+/** Each of V8's helper threads has memory of its own, and a service has too little work for four. */
+const NODE_FLAGS = ["--v8-pool-size=1"];
+
 function serviceEnv(service: ServiceName, env: NodeJS.ProcessEnv, config: Config): NodeJS.ProcessEnv {
   // One fixed port cannot serve six processes, so it goes to the one that people visit.
   const { NIGHTKEEP_HTTP_PORT: port, ...rest } = env;
@@ -47,6 +52,7 @@ function serviceEnv(service: ServiceName, env: NodeJS.ProcessEnv, config: Config
   // Readiness is read from the log, so it must not be silenced.
   const level = /^(debug|trace)$/i.test(env.NIGHTKEEP_LOG_LEVEL ?? "") ? env.NIGHTKEEP_LOG_LEVEL : "info";
   return {
+    ...MALLOC,
     ...rest,
     NIGHTKEEP_CONFIG: config.path,
     NIGHTKEEP_LOG_LEVEL: level,
@@ -81,7 +87,7 @@ export async function startStack({
   let startFailure: Error | undefined;
 
   const specs = services.map((service): ChildSpec => {
-    const argv = [process.execPath, packageFile("dist/services/cli/main.js"), "service", service];
+    const argv = [process.execPath, ...NODE_FLAGS, packageFile("dist/services/cli/main.js"), "service", service];
     function onServiceLog(record: LogRecord): void {
       if (record.event === "ready") ports[service] = Number(record.port);
       onLog(record);

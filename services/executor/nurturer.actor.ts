@@ -6,6 +6,7 @@ import { serviceActor } from "../../shared/service/service-actor.js";
 import { followPause, isPaused } from "../../shared/store/control.js";
 import { unblockChanged } from "../../shared/store/providers.js";
 import { workOnTasks } from "../../shared/store/work-on-tasks.js";
+import { fetchAhead } from "./fetch-ahead.js";
 import { Capacity, firstNeedOf } from "./pool/capacity.js";
 import { StepPool } from "./pool/step-pool.js";
 import { runTask } from "./run/run-task.js";
@@ -26,6 +27,7 @@ serviceActor(async (context) => {
     }),
   );
 
+  if (mode === "work") fetchAhead(context);
   workOnTasks(context, {
     stages: ["execute"],
     bell,

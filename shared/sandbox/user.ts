@@ -1,3 +1,5 @@
+import { lchown, readdir } from "node:fs/promises";
+import { join } from "node:path";
 import { runProgram } from "../git/program.js";
 
 /** What commands run as when Nightkeep is root. Debian and systemd hand this id to nobody. */
@@ -10,4 +12,14 @@ export const sandboxGid = isRoot ? UNPRIVILEGED_ID : (process.getgid?.() ?? UNPR
 /** Lets the sandbox's user use files, folders or sockets that Nightkeep made for it. Follows no link. */
 export async function grantToSandbox(...paths: string[]): Promise<void> {
   if (isRoot) await runProgram("chown", ["-RPh", `${sandboxUid}:${sandboxGid}`, "--", ...paths]);
+}
+
+/** The same without starting a process, for small folders that no command has had access to. */
+export async function grantFewToSandbox(...folders: string[]): Promise<void> {
+  if (!isRoot) return;
+  const grant = async (folder: string) => {
+    const names = ["", ...(await readdir(folder, { recursive: true }))];
+    await Promise.all(names.map((name) => lchown(join(folder, name), sandboxUid, sandboxGid)));
+  };
+  await Promise.all(folders.map(grant));
 }

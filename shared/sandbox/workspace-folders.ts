@@ -2,7 +2,7 @@ import { mkdir, mkdtemp, realpath } from "node:fs/promises";
 import { join } from "node:path";
 import { writeEtc } from "./environment.js";
 import { ownerPrefix } from "./host-files.js";
-import { grantToSandbox } from "./user.js";
+import { grantFewToSandbox } from "./user.js";
 import { layoutOf } from "./workspace-layout.js";
 
 export function workspacesFolder(dataDir: string): string {
@@ -21,6 +21,6 @@ export async function makeFolders(dataDir: string): Promise<{ root: string; dir:
   const { dir, home, sandboxGit, pipes, etc } = layoutOf(root);
   const folders = [join(dir, ".git"), home, sandboxGit, pipes];
   await Promise.all([...folders.map((folder) => mkdir(folder, { recursive: true })), writeEtc(etc)]);
-  await grantToSandbox(dir, home, etc);
+  await grantFewToSandbox(dir, home, etc);
   return { root, dir, home };
 }

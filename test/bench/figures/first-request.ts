@@ -15,16 +15,18 @@ import { medians } from "../rounds.js";
 
 const FILES = 1000;
 const ALLOWANCE_MS = 250;
-const CHECK = "node check.js";
+const CHECK = "node --test";
 /** The head is checked, and its failure is reproduced. Each has a checkout, and the agent has another. */
 const CHECKS = 2;
 const CHECKOUTS = 3;
 
+const testOf = (answer) => `require("node:test")("the answer", () => require("node:assert").equal(${answer}, 42));\n`;
+
 export async function firstRequest() {
   const source = (n) => [`src/part-${n % 25}/file-${n}.js`, `export const value = ${n};\n`.repeat(80)];
   const repo = makeRepo(Object.fromEntries(Array.from({ length: FILES - 1 }, (_, n) => source(n))));
-  const setExitCode = (code) => repo.commit({ "check.js": `process.exitCode = ${code};\n` });
-  setExitCode(0);
+  const setAnswer = (answer) => repo.commit({ "answer.test.js": testOf(answer) });
+  setAnswer(42);
   let asked = deferred();
   const model = await startModel(() => {
     asked.resolve(performance.now());
@@ -39,7 +41,7 @@ export async function firstRequest() {
   });
 
   async function figure() {
-    const commit = setExitCode(1);
+    const commit = setAnswer(41);
     asked = deferred();
     const sentAt = performance.now();
     bus.nats.publish("nightkeep.signal.check_failed", JSON.stringify({ key: "test" }));
@@ -49,7 +51,7 @@ export async function firstRequest() {
     const isCheck = ({ action, detail }) => action === "command" && detail.includes(commit.slice(0, 8));
     const checks = (await latestAudit(bus, 100)).filter(isCheck).length;
     if (checks !== CHECKS) throw new Error(`The baseline runs ${CHECKS} checks, but Nightkeep ran ${checks}`);
-    setExitCode(0);
+    setAnswer(42);
     await waitForReport(bus, repo.name, await askForChecks(bus, repo.name), AbortSignal.timeout(60_000));
     await until("all signals are decided", () => signalsSettled(bus, config, Date.now()));
     return tookMs;

@@ -9,7 +9,7 @@ import { chainOf, RESEARCH, startInstallation } from "../installation.js";
 import { atMost, atMostTimes } from "../row.js";
 import { cpuMs, pssMb, timeAndPeak } from "../usage.js";
 
-const SETTLE_MS = 30_000;
+const SETTLE_MS = 25_000;
 /** One whole period of the default poll. */
 const QUIET_MS = 60_000;
 

@@ -1,5 +1,5 @@
 // What setup or a build wrote, on its way into a cache entry and out again.
-import { mkdir, readFile, writeFile } from "node:fs/promises";
+import { lstat, mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { recordBytes, records } from "../git/local.js";
 import { runProgram, tryProgram } from "../git/program.js";
@@ -22,16 +22,21 @@ export async function copyPaths(worktree: string, paths: string[], target: strin
   );
 }
 
-/** Overwrites each secret wherever it stands in a file under `folder`, keeping the file's length. */
-export async function scrubSecrets(folder: string, secrets: string[]): Promise<void> {
+/** Overwrites each secret wherever it stands in a file under `folder` written since `sinceMs`, keeping its length. */
+export async function scrubSecrets(
+  folder: string,
+  secrets: string[],
+  sinceMs = Number.NEGATIVE_INFINITY,
+): Promise<void> {
   const needles = secrets.flatMap((secret) => secret.split("\n")).filter((line) => line.length >= 8);
   if (needles.length === 0) return;
   const found = await tryProgram("grep", ["-rlZF", "--devices=skip", "-f", "-"], {
     cwd: folder,
     input: needles.join("\n"),
   });
-  if (found.exitCode !== 0 && found.exitCode !== 1) throw new Error(`Could not search setup's output: ${found.stderr}`);
+  if (found.exitCode !== 0 && found.exitCode !== 1) throw new Error(`Could not search for secrets: ${found.stderr}`);
   for (const name of records(found.stdout, "latin1")) {
+    if ((await lstat(pathBytes(folder, name))).mtimeMs < sinceMs) continue;
     const bytes = await readFile(pathBytes(folder, name));
     for (const needle of needles)
       for (let at = bytes.indexOf(needle); at >= 0; at = bytes.indexOf(needle, at + 1))

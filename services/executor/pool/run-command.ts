@@ -1,6 +1,11 @@
-import { chmodSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { passedSecrets } from "../../../shared/sandbox/environment.js";
+import { restoreAccess } from "../../../shared/sandbox/host-files.js";
 import { runSandboxed, type SandboxResult } from "../../../shared/sandbox/run.js";
+import { scrubSecrets } from "../../../shared/sandbox/saved-output.js";
+import { isRoot } from "../../../shared/sandbox/user.js";
+import type { Workspace } from "../../../shared/sandbox/workspace.js";
 import type { CommandHost, CommandJob } from "./protocol.js";
 
 const OUTPUTS_PATH = "/run/nightkeep-outputs";
@@ -19,17 +24,28 @@ export async function runCommand(job: CommandJob, host: CommandHost, signal: Abo
       writeFileSync(join(folder, label), text);
       chmodSync(join(folder, label), 0o644);
     }
-    return await runSandboxed(workspace, {
+    const result = await runSandboxed(workspace, {
       ...command,
       env: { NIGHTKEEP_OUTPUTS: OUTPUTS_PATH },
       mounts: [{ source: folder, target: OUTPUTS_PATH }],
       onOutput: printer.add,
       signal,
     });
+    // The folder was made just before the command, by the same clock that dates the command's files.
+    if (command.tier === "external") await takeBackSecrets(workspace, statSync(folder).mtimeMs);
+    return result;
   } finally {
     await printer.end();
     rmSync(folder, { recursive: true, force: true });
   }
+}
+
+/** What a command wrote of `pass_env`, as into an .npmrc, must reach no later step, model or branch. */
+async function takeBackSecrets({ root, dir, home, confinement }: Workspace, sinceMs: number): Promise<void> {
+  const secrets = passedSecrets(confinement.passEnv);
+  if (secrets.length === 0) return;
+  if (!isRoot) await restoreAccess(root);
+  for (const folder of [dir, home]) await scrubSecrets(folder, secrets, sinceMs);
 }
 
 /** Passes on whole lines while the command runs, so that no secret is split past the redactor. */

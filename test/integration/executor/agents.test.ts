@@ -86,6 +86,26 @@ test("no secret of the services reaches a sandbox, a transcript, a log, a stored
   expect(everything.join("\n")).not.toContain("marker-");
 });
 
+test("a token that an external step leaves in a file reaches neither the next step nor the branch", async () => {
+  const shop = await openWorkshop(["executor", "verifier"], {
+    files: { "stages.txt": "production\n" },
+    env: { NPM_TOKEN: "marker-npm-2222", STAGE: "production" },
+    sandbox: { pass_env: ["NPM_TOKEN", "STAGE"] },
+  });
+  const login = 'mkdir build; echo "auth $NPM_TOKEN" | tee login.txt build/login ~/login';
+  const task = await shop.run("Log in", {
+    steps: [
+      shell("login", login, { tier: "external" }),
+      shell("look", "cat login.txt build/login ~/login", { depends_on: ["login"] }),
+    ],
+  });
+  await shop.answer(task.id, true);
+  const offered = await shop.ended(task);
+  expect(await shop.output(offered, "look")).toBe("auth xxxxxxxxxxxxxxx\n".repeat(3));
+  expect(shop.repo.remote("show", `${offered.branch}:login.txt`)).toBe("auth xxxxxxxxxxxxxxx");
+  expect(shop.repo.remote("diff", "--name-only", "main", offered.branch)).toBe("login.txt");
+});
+
 test("a detached grandchild that ignores SIGTERM outlives neither success, a time-out nor a cancel", async () => {
   const shop = await openWorkshop(["executor"], { limits: { step_timeout: "3s" } });
   const marker = `stubborn-${randomUUID()}`;

@@ -4,7 +4,7 @@ import { createBundle } from "../../../shared/git/bundle.js";
 import { commitTree } from "../../../shared/git/commit.js";
 import { isAncestor } from "../../../shared/git/history.js";
 import type { Mirror } from "../../../shared/git/mirror.js";
-import { pushNew } from "../../../shared/git/push.js";
+import { deleteBranchAt, pushNew } from "../../../shared/git/push.js";
 import { remoteBranches } from "../../../shared/git/remote.js";
 import { saveArtifact } from "../../../shared/store/artifacts.js";
 import { commitMessage } from "../offers/offer-text.js";
@@ -19,6 +19,7 @@ export async function publish(taken: Case): Promise<void> {
   if (!base) throw new Error(`Task ${id} has passed without a base`);
   const commit = await bringIn(taken, base.commit, held.task.offer ?? (await recordOffer(taken, base.commit)));
   const branch = branchOf(held.task);
+  await makeWay(taken, branch, commit);
   const isThere = await onRemote(taken, "push", () => push(checker.mirror, commit, branch, held.signal));
   if (!isThere) {
     throw new Problem(
@@ -30,6 +31,15 @@ export async function publish(taken: Case): Promise<void> {
   const pull = await onForge(taken, (forge) => ensurePullRequest(forge, taken.redact(held.task)));
   if (pull) await taken.record("pull_request", `Opened ${pull.url}`);
   await taken.apply({ type: "offered", url: pull?.url ?? null });
+}
+
+/** A retried task takes back its own earlier branch, unless a person has touched it. */
+async function makeWay(taken: Case, branch: string, commit: string): Promise<void> {
+  const { held, checker } = taken;
+  const earlier = held.task.earlier_offer;
+  if (!earlier || earlier === commit) return;
+  const outcome = await onRemote(taken, "push", () => deleteBranchAt(checker.mirror, branch, earlier, held.signal));
+  if (outcome === "deleted") await taken.record("delete_branch", `Withdrew the earlier offer ${earlier.slice(0, 12)}.`);
 }
 
 /** Only the candidate's tree was judged, so the commits that led to it are left behind. */

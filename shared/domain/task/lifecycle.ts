@@ -147,6 +147,7 @@ function retried(task: Task, { note, maxAttempts }: Extract<OutsideEvent, { type
     judgement: null,
     captures: [],
     offer: null,
+    earlier_offer: task.offer?.commit ?? task.earlier_offer,
     branch: null,
     url: null,
   };

@@ -167,6 +167,8 @@ export const taskSchema = z.object({
   captures: z.array(z.object({ name: z.string(), blob: z.string() })),
   /** The commit to push, recorded before the push. */
   offer: workSchema.nullable(),
+  /** The commit that was offered before a retry. Its branch may still stand, as after a closed pull request. */
+  earlier_offer: z.string().optional(),
   branch: z.string().nullable(),
   url: z.string().nullable(),
   summary: z.string().nullable(),

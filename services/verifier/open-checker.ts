@@ -47,5 +47,7 @@ export async function openChecker(
     redact: redactor.value,
     signal,
     onCommand,
+    onSetup: (detail) =>
+      audit(bus, { atMs: clock.now(), action: "command", task, repo: repo.name, detail: redactor.text(detail) }),
   });
 }

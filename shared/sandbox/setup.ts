@@ -18,6 +18,7 @@ export interface Setup extends CacheEntry {
   timeoutMs: number;
   /** Makes a bare checkout of the trusted commit that setup runs on. */
   checkOutTrusted(): Promise<Workspace>;
+  onStart(): Promise<unknown> | undefined;
 }
 
 const REPORTED_OUTPUT = 1500;
@@ -48,6 +49,7 @@ export async function restoreSetup(workspace: Workspace, setup: Setup, signal?: 
 async function runSetup(setup: Setup, draft: string, signal?: AbortSignal): Promise<void> {
   const workspace = await setup.checkOutTrusted();
   try {
+    await setup.onStart();
     const result = await runSandboxed(
       { ...workspace, gitIsWritable: true },
       { argv: ["sh", "-c", setup.command], tier: "external", timeoutMs: setup.timeoutMs, signal },

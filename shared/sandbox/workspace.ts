@@ -33,6 +33,8 @@ export interface WorkspaceRequest {
   setupCommit: string;
   /** The config file, to be hidden even if a mounted folder holds it. NIGHTKEEP_CONFIG always is. */
   configPath?: string | undefined;
+  /** Told in one line, before setup runs. A cached setup does not run. */
+  onSetup?: ((detail: string) => Promise<unknown>) | undefined;
   signal?: AbortSignal | undefined;
 }
 
@@ -70,6 +72,7 @@ async function open(request: WorkspaceRequest): Promise<Workspace> {
     key: setupKey(url, repo.setup, await entriesAt(mirror, setupCommit), confinement),
     command: repo.setup,
     timeoutMs: repo.timeoutMs,
+    onStart: () => request.onSetup?.(`Setup at ${setupCommit.slice(0, 12)}, with the network: ${repo.setup}`),
     checkOutTrusted: () => assemble({ ...request, commit: setupCommit }, confinement, async () => Buffer.alloc(0)),
   };
   const folders = repo.cache

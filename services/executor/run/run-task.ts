@@ -91,7 +91,8 @@ async function attempt(
   log.info({ task: id, state: "running" }, reason);
 
   const journal = new Journal(executor, held);
-  const worktree = new Worktree(executor, held, { repo, mirror, base: base.commit });
+  const onSetup = (detail: string) => journal.audit("command", detail);
+  const worktree = new Worktree(executor, held, { repo, mirror, base: base.commit, onSetup });
   const run = { ...executor, held, repo, purse, worktree, journal };
   try {
     const stop = await runSteps(run, share);

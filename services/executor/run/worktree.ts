@@ -13,6 +13,7 @@ export interface Source {
   repo: RepoConfig;
   mirror: Mirror;
   base: string;
+  onSetup(detail: string): Promise<void>;
 }
 
 /** A run's files. They are checked out, at the task's last checkpoint, when a step first needs them. */
@@ -64,7 +65,7 @@ export class Worktree {
 
   async #checkOut(): Promise<Workspace> {
     const { bus, config, dataDir, cacheDir } = this.executor.context;
-    const { repo, mirror, base } = this.source;
+    const { repo, mirror, base, onSetup } = this.source;
     const { work } = this.held.task;
     const commit = work ? await importBundle(mirror, await loadArtifact(bus, work.bundle)) : base;
     const opened = await openWorkspace({
@@ -76,6 +77,7 @@ export class Worktree {
       setupCommit: base,
       sandbox: config.sandbox,
       configPath: config.path,
+      onSetup,
       signal: this.held.signal,
     });
     if (!opened.ok) throw new Problem(opened.reason);

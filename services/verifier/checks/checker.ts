@@ -28,6 +28,7 @@ export interface CheckerOptions {
   signal: AbortSignal;
   /** Told of each command that really ran, for the audit log. */
   onCommand?(ran: { commit: string; command: string; result: CheckResult }): unknown;
+  onSetup?(detail: string): Promise<unknown>;
 }
 
 export interface RunOptions {
@@ -129,9 +130,10 @@ async function runBatch(
   batch: Batch,
 ): Promise<CheckRun[]> {
   if (commands.length === 0) return [];
-  const { dataDir, cacheDir, mirror, repo, sandbox, configPath, signal } = options;
+  const { dataDir, cacheDir, mirror, repo, sandbox, configPath, onSetup, signal } = options;
   const { guarded = [], env, afterwards } = batch;
-  const opened = await openWorkspace({ dataDir, cacheDir, mirror, repo, sandbox, configPath, ...checkout, signal });
+  const request = { dataDir, cacheDir, mirror, repo, sandbox, configPath, onSetup, signal };
+  const opened = await openWorkspace({ ...request, ...checkout });
   if (!opened.ok) {
     signal.throwIfAborted();
     const failure = { reason: opened.reason, output: "", duration_ms: 0, inventory: [], rewrote: [] };

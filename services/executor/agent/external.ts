@@ -47,8 +47,9 @@ export async function runExternal(
   const launch = launchOf(program, { origin, model: endpoint.model, prompt, timeoutMs: job.timeoutMs });
 
   const { ledger, result } = await runBehindGateway(launch, job, host, signal);
-  if (result.ended === "aborted" && signal.aborted) return { ended: "aborted" };
+  // Also when the executor stops: the tool calls stay spent, so their changes must not be lost.
   await host.checkpoint(saveState(endpoint.model, []), brief.type !== "research");
+  if (result.ended === "aborted" && signal.aborted) return { ended: "aborted" };
   const outcome = outcomeOf(ledger, result, job);
   // A preset's output only repeats what the gateway has recorded, unless the program itself went wrong.
   if (result.output.trim() && (agent.command || outcome.ended === "error")) {

@@ -106,6 +106,19 @@ test("a token that an external step leaves in a file reaches neither the next st
   expect(shop.repo.remote("diff", "--name-only", "main", offered.branch)).toBe("login.txt");
 });
 
+test("an outside agent's changes outlast a stop of its executor", async () => {
+  const marker = `resting-${randomUUID()}`;
+  const script = 'echo kept >> notes.txt; sh -c "sleep 600; true" "$0-now"';
+  const agents = { mine: { command: ["sh", "-c", script, marker], types: ["code"] } };
+  const shop = await openWorkshop(["executor", "verifier"], { agents });
+  const task = await shop.submit("Append");
+  await until("it has written", () => processesMarked(`${marker}-now`).length > 0);
+  await shop.executor.stop();
+  const stopped = await shop.read(task);
+  expect(stopped).toMatchObject({ state: "queued", attempts: 1 });
+  expect(await shop.patch(stopped)).toContain("+kept");
+});
+
 test("a detached grandchild that ignores SIGTERM outlives neither success, a time-out nor a cancel", async () => {
   const shop = await openWorkshop(["executor"], { limits: { step_timeout: "3s" } });
   const marker = `stubborn-${randomUUID()}`;

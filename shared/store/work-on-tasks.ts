@@ -4,6 +4,7 @@ import { isProblem, messageOf } from "../domain/problem.js";
 import { isClaimable } from "../domain/task/lifecycle.js";
 import { byPriorityThenAge, type QueueEntry } from "../domain/task/queue-entry.js";
 import type { Stage } from "../domain/task/task.js";
+import { createRedactor } from "../service/redact.js";
 import type { ActorContext } from "../service/service-actor.js";
 import { claimTask, HeldTask } from "./held-task.js";
 import { followQueue } from "./queue.js";
@@ -58,7 +59,7 @@ export function workOnTasks<R extends Room>(context: ActorContext, worker: TaskW
     const task = held.task.id;
     if (isProblem(error)) log.warn({ task }, error.message);
     else log.error({ task, err: error }, "Work on the task crashed");
-    const reason = messageOf(error);
+    const reason = createRedactor(context.config).text(messageOf(error));
     // A write that fails here leaves the task to be handed back, or freed with its lease.
     await held.apply(isProblem(error) ? { type: "fail", reason } : { type: "crash", reason }).catch(() => {});
   }

@@ -51,8 +51,9 @@ function endOf(
   if (outcome.ended === "cap") {
     reason = `The agent reached its cap of ${attemptBudget(config, held.task)[outcome.cap]} ${outcome.cap.replace("_", " ")}.`;
   }
-  if (isResearch && !output.trim())
+  // What the attempt changed before it was cut short is still verified.
+  const capped = reason !== undefined && (!isResearch || held.task.work !== null);
+  if (isResearch && !capped && !output.trim())
     return { ended: "failed", reason: `${reason ?? "The agent ended."} It left no report.` };
-  // What an agent changed before it was cut short is still verified.
-  return { ended: "done", output, reason, capped: !isResearch && reason !== undefined };
+  return { ended: "done", output, reason, capped };
 }

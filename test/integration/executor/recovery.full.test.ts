@@ -196,6 +196,18 @@ test("an agent that runs out of time has its change verified", async () => {
   expect(task).toMatchObject({ state: "offered", steps: [{ reason: "The agent reached its time limit of 6 s." }] });
 });
 
+test("a cap that leaves a later research step no report does not cost the attempt its change", async () => {
+  const shop = await openWorkshop(["executor", "verifier"]);
+  shop.model.play([{ ...bash("echo second >> notes.txt"), usage: { input: 100, output: 500 } }]);
+  const steps = [
+    { id: "edit", action: { type: "implement", spec: "Add a line" } },
+    { id: "look", action: { type: "research", query: "Is it right?" }, depends_on: ["edit"] },
+  ];
+  const task = await shop.run("Add a line", { agent: {}, success: {}, budget: { output_tokens: 500 }, steps });
+  expect(task).toMatchObject({ state: "offered", attempts: 1 });
+  expect(shop.model.requests).toHaveLength(1);
+});
+
 test("what the config of the executor forbids does not run, nor a destructive step on spare quota", async () => {
   const shop = await openWorkshop([]);
   shop.stack.writeConfig(stringify({ ...shop.settings, sandbox: { allow: ["git"], forbid: ["curl"] } }));

@@ -57,13 +57,26 @@ x-variables:
     NIGHTKEEP_HTTP_HOST: 0.0.0.0
     NIGHTKEEP_LOG_LEVEL:
     TZ: ${TZ:-UTC}
-  - &model-keys { ANTHROPIC_API_KEY: ~, OPENAI_API_KEY: ~, OPENROUTER_API_KEY: ~, GEMINI_API_KEY: ~, MISTRAL_API_KEY: ~ }
+  - &model-keys {
+      ANTHROPIC_API_KEY: ~,
+      OPENAI_API_KEY: ~,
+      OPENROUTER_API_KEY: ~,
+      GEMINI_API_KEY: ~,
+      MISTRAL_API_KEY: ~,
+    }
   - &models-file { path: .env.models, required: false }
   - &forge-tokens { GITHUB_TOKEN: ~, GITEA_TOKEN: ~ }
   - &forge-file { path: .env.forge, required: false }
   - &setup-tokens { NPM_TOKEN: ~ }
   - &setup-file { path: .env.setup, required: false }
-  - &console-secrets { NIGHTKEEP_TOKEN: ~, NTFY_URL: ~, NTFY_TOKEN: ~, SLACK_WEBHOOK_URL: ~, WEBHOOK_URL: ~, WEBHOOK_TOKEN: ~ }
+  - &console-secrets {
+      NIGHTKEEP_TOKEN: ~,
+      NTFY_URL: ~,
+      NTFY_TOKEN: ~,
+      SLACK_WEBHOOK_URL: ~,
+      WEBHOOK_URL: ~,
+      WEBHOOK_TOKEN: ~,
+    }
   - &console-file { path: .env.console, required: false }
 
 services:
@@ -78,7 +91,18 @@ services:
   nats:
     <<: *confined
     image: docker.io/library/nats:2.10.27-alpine
-    command: [nats-server, --config, /etc/nats/nats.conf, --store_dir, /var/lib/nats-store, --port, "4222", --http_port, "8222"]
+    command:
+      [
+        nats-server,
+        --config,
+        /etc/nats/nats.conf,
+        --store_dir,
+        /var/lib/nats-store,
+        --port,
+        "4222",
+        --http_port,
+        "8222",
+      ]
     user: "1000:1000"
     depends_on:
       prepare: { condition: service_completed_successfully }

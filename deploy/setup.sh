@@ -33,14 +33,14 @@ install_system_packages() {
   DEBIAN_FRONTEND=noninteractive $install -qq -o DPkg::Lock::Timeout=300 >&2
 }
 
-# install_npm_packages FOLDER [OPTION...]: a copy of the lock file records what is installed.
+# install_npm_packages FOLDER COMMAND [OPTION...]: a copy of the lock file records what is installed.
 install_npm_packages() {
   folder=$1
   shift
   installed=$folder/node_modules/.installed-lock.json
   if cmp -s "$folder/package-lock.json" "$installed"; then return 0; fi
   note "installing the npm packages of $folder/package.json"
-  npm ci --prefix "$folder" --include=dev --no-audit --no-fund --loglevel=error "$@" >&2
+  npm "$@" --prefix "$folder" --include=dev --no-audit --no-fund --loglevel=error >&2
   cp "$folder/package-lock.json" "$installed"
 }
 
@@ -105,10 +105,11 @@ if [ "$level" = full ]; then
   need cargo cargo --version
 fi
 install_system_packages
-install_npm_packages . --ignore-scripts
+install_npm_packages . ci --ignore-scripts
 if [ "$level" = full ]; then
-  install_npm_packages test/agent-clis
-  install_npm_packages test/github-api
+  # `npm ci` refuses this lock file, which lacks opencode's optional builds for other systems. The versions still hold.
+  install_npm_packages test/agent-clis install --no-save
+  install_npm_packages test/github-api ci
   install_conda_programs gitea ntfy docker-compose
   unpack_newer_programs
 fi

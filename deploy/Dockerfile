@@ -4,6 +4,7 @@ FROM ${BASE_IMAGE} AS build
 WORKDIR /opt/nightkeep
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
+COPY tsconfig.json ./
 COPY shared shared
 COPY services services
 COPY deploy deploy

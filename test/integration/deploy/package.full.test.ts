@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { cpSync, existsSync } from "node:fs";
+import { cpSync, existsSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, it } from "vitest";
@@ -25,7 +25,7 @@ async function copyOfSource() {
 
 const SOURCES = {
   async "npm pack"(repo) {
-    await npm(repo.dir, "ci", "--ignore-scripts", "--include=dev");
+    symlinkSync(packageFile("node_modules"), join(repo.dir, "node_modules"));
     const { stdout } = await npm(repo.dir, "pack", "--silent");
     return ["--global", join(repo.dir, stdout.trim().split("\n").at(-1))];
   },

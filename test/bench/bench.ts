@@ -36,20 +36,18 @@ async function machine() {
   return [`${cpus().length} × ${cpus()[0].model}`, memory, `Node ${process.version}`, nats, load()].join(", ");
 }
 
-/** Gives the benchmark's rows, or none if it failed. */
 async function run(name) {
   const startedAt = performance.now();
   const overdue = sleep(TIME_LIMIT_MS, undefined, { ref: false }).then(() => Promise.reject(new Error("Timed out")));
   try {
     const rows = await Promise.race([BENCHMARKS[name](), overdue]);
     await cleanUp();
-    console.error(`${name}: ${Math.round((performance.now() - startedAt) / 1000)} s, ${load()}`);
-    return rows;
+    console.log(`\n${name} (${Math.round((performance.now() - startedAt) / 1000)} s, ${load()})`);
+    console.log(table(HEADERS, rows.map(cellsOf)));
   } catch (error) {
     await cleanUp({ hasFailed: true });
     console.error(`${name} failed:`, error);
     process.exitCode = 1;
-    return [];
   }
 }
 
@@ -62,7 +60,5 @@ if (unknown) {
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => cleanUp().finally(() => process.exit(1)));
 
 console.log(await machine());
-const rows = [];
-for (const name of asked.length > 0 ? asked : Object.keys(BENCHMARKS)) rows.push(...(await run(name)));
-console.log(table(HEADERS, rows.map(cellsOf)));
+for (const name of asked.length > 0 ? asked : Object.keys(BENCHMARKS)) await run(name);
 process.exit();

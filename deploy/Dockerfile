@@ -21,7 +21,7 @@ RUN apt-get update \
   && rm -rf /var/lib/apt/lists/*
 RUN npm install --global --no-audit --no-fund pnpm@10.34.10 && npm cache clean --force
 # A new volume takes the owner of the folder that it first covers.
-RUN install -d -o node -g node -m 700 /data /run/nightkeep /var/lib/nats-store && install -d /config
+RUN install -d -o node -g node -m 700 /home/node /data /run/nightkeep /var/lib/nats-store && install -d /config
 
 COPY --from=build /opt/nightkeep/package.json /opt/nightkeep/package.json
 COPY --from=build /opt/nightkeep/node_modules /opt/nightkeep/node_modules

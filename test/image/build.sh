@@ -35,7 +35,7 @@ builder bud --pull-never --build-arg BASE_IMAGE=localhost/nightkeep-base --file 
 container=$(builder from --pull-never localhost/nightkeep)
 builder run "$container" sh -eux -c '
   [ "$(id -u)" = 1000 ]
-  touch /data/probe /run/nightkeep/probe /var/lib/nats-store/probe
+  touch /home/node/probe /data/probe /run/nightkeep/probe /var/lib/nats-store/probe
   node --version; pnpm --version; git --version; bwrap --version; nats-server --version
   python -m venv /tmp/venv; /tmp/venv/bin/pip --version
   echo "int main(void) { return 0; }" | cc -x c -o /tmp/program -; /tmp/program

@@ -6,7 +6,8 @@ const patience = { testTimeout: 180_000, hookTimeout: 180_000 };
 export default defineConfig({
   test: {
     globalSetup: ["test/support/global-setup.ts"],
-    maxWorkers: 2,
+    // One more than a small machine has cores, since many tests spend their time waiting on a lease.
+    maxWorkers: 3,
     projects: [
       {
         test: {

@@ -40,7 +40,7 @@ export function installDriver() {
 export function machine(
   user,
   files = { "a.txt": "one\n" },
-  { homeFiles = {}, env = () => ({}), prepare = () => {} } = {},
+  { homeFiles = {}, env = () => ({}), prepare = () => {}, diskBytes = undefined } = {},
 ) {
   const top = scratch();
   chmodSync(top, 0o755);
@@ -53,12 +53,15 @@ export function machine(
   if (ids.uid) execFileSync("chown", ["-Rh", `${ids.uid}:${ids.gid}`, home]);
   const folders = { dataDir: join(home, "data/executor"), cacheDir: join(home, "data/cache") };
 
+  // With `diskBytes`, the process finds its data on a file system of that size, which only it sees.
+  const smallDisk = ["--dev-bind", "/", "/", "--size", `${diskBytes}`, "--tmpfs", join(home, "data")];
+
   function startProcess() {
     const child = fork(join(programs.dir, "driver.mjs"), {
       ...ids,
       cwd: home,
-      execPath: programs.node,
-      execArgv: [],
+      execPath: diskBytes ? "bwrap" : programs.node,
+      execArgv: diskBytes ? ["--die-with-parent", ...smallDisk, programs.node] : [],
       serialization: "advanced",
       env: cleanEnv(home, env(home)),
     });

@@ -4,7 +4,7 @@ import { type BacklogItem, readyItems } from "../../shared/domain/backlog.js";
 import { newTask, taskId } from "../../shared/domain/task/new-task.js";
 import { type BacklogEntry, backlogKey, backlogStore, readBacklog } from "../../shared/store/backlog.js";
 import { readQueue } from "../../shared/store/queue.js";
-import { changeTask, createTask, getTasks } from "../../shared/store/tasks.js";
+import { changeTask, createTask, getTask, getTasks } from "../../shared/store/tasks.js";
 import { agentPlan } from "./agent-plan.js";
 import type { Planning } from "./planning.js";
 
@@ -18,6 +18,9 @@ export async function queueBacklog(planning: Planning): Promise<number | null> {
   const repos = new Set(namesOf(config.repos));
   const entries = (await readBacklog(bus)).filter(({ repo }) => repos.has(repo));
   if (entries.length === 0) return null;
+  for (const [index, entry] of entries.entries()) {
+    if (entry.withdrawing) entries[index] = await finishWithdrawal(planning, entry);
+  }
   const nowMs = clock.now();
   const queue = new Map((await readQueue(bus)).map((entry) => [entry.id, entry]));
 
@@ -28,9 +31,9 @@ export async function queueBacklog(planning: Planning): Promise<number | null> {
     for (const item of readyItems(items, await finishedIds(planning, items, ended), nowMs)) ready.add(item);
   }
   for (const entry of entries.sort((a, b) => a.item.priority - b.item.priority)) {
-    const queued = queue.get(entry.task ?? "");
-    if (ready.has(entry.item) && entry.task === null) await enqueue(planning, entry);
-    if (!ready.has(entry.item) && queued && !queued.has_started) await withdraw(planning, entry, queued.id);
+    if (ready.has(entry.item)) {
+      if (entry.task === null) await enqueue(planning, entry);
+    } else if (queue.get(taskIdOf(entry))?.has_started === false) await withdraw(planning, entry);
   }
   const later = entries.map(({ item }) => Date.parse(item.not_before ?? "")).filter((atMs) => atMs > nowMs);
   return later.length > 0 ? later.reduce((a, b) => Math.min(a, b)) : null;
@@ -65,9 +68,14 @@ function typeOf({ agents }: Config, { type, labels }: BacklogItem): string {
   return wanted.find((each) => agents.some(({ types }) => types.includes(each))) ?? type;
 }
 
+/** A crash may leave a task that its entry does not name yet. */
+function taskIdOf({ task, repo, origin, item, withdrawn }: BacklogEntry): string {
+  return task ?? taskId("backlog", repo, origin, item.id, withdrawn);
+}
+
 async function enqueue({ bus, config, clock }: Planning, entry: BacklogEntry): Promise<void> {
-  const { repo, origin, item, withdrawn } = entry;
-  const id = taskId("backlog", repo, origin, item.id, withdrawn);
+  const { repo, item, withdrawn } = entry;
+  const id = taskIdOf(entry);
   const labels = item.labels.length > 0 ? `Labels: ${item.labels.join(", ")}` : "";
   const text = [item.title, labels, item.url, item.body].filter(Boolean).join("\n\n");
   const task = newTask(
@@ -86,11 +94,23 @@ async function enqueue({ bus, config, clock }: Planning, entry: BacklogEntry): P
   );
 }
 
-async function withdraw({ bus, clock }: Planning, entry: BacklogEntry, id: string): Promise<void> {
-  const { item, withdrawn } = entry;
-  const reason = `Its issue ${item.id} was ${item.state === "closed" ? "closed" : "held back"} before it started.`;
-  await changeTask(bus, id, { type: "cancel", reason }, clock.now());
-  await backlogStore(bus).update(backlogKey(entry), (now) =>
-    now?.task === id ? { ...now, task: null, withdrawn: withdrawn + 1 } : now,
+async function withdraw(planning: Planning, entry: BacklogEntry): Promise<void> {
+  const marked = await backlogStore(planning.bus).update(backlogKey(entry), (now) =>
+    now?.withdrawn === entry.withdrawn ? { ...now, task: taskIdOf(entry), withdrawing: true } : now,
   );
+  if (marked?.withdrawing) await finishWithdrawal(planning, marked);
+}
+
+/** Safe to repeat. A task that has started in the meantime stays the issue's. Gives the entry as it is then. */
+async function finishWithdrawal({ bus, clock }: Planning, entry: BacklogEntry): Promise<BacklogEntry> {
+  const { item, withdrawn } = entry;
+  const id = taskIdOf(entry);
+  const reason = `Its issue ${item.id} was ${item.state === "closed" ? "closed" : "held back"} before it started.`;
+  if ((await getTask(bus, id))?.attempts === 0) await changeTask(bus, id, { type: "cancel", reason }, clock.now());
+  const task = await getTask(bus, id);
+  const freed = !task || task.state === "cancelled" ? { task: null, withdrawn: withdrawn + 1 } : {};
+  const finished = await backlogStore(bus).update(backlogKey(entry), (now) =>
+    now?.task === id ? { ...now, ...freed, withdrawing: false } : now,
+  );
+  return finished ?? entry;
 }

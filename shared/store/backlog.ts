@@ -19,6 +19,8 @@ const entrySchema = z.object({
   task: z.string().nullable(),
   /** How many of its tasks were taken out of the queue before they started. */
   withdrawn: z.number().int(),
+  /** Set before `task` is cancelled, so that a crash does not make that look like a person's doing. */
+  withdrawing: z.boolean().optional(),
 });
 export type BacklogEntry = z.infer<typeof entrySchema>;
 

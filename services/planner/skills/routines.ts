@@ -1,9 +1,9 @@
 import type { Every, Skill } from "../../../shared/domain/skill.js";
 import { getRepoState } from "../../../shared/store/repos.js";
 import type { Planning } from "../planning.js";
-import { isOnlyOwnChange } from "./own-change.js";
+import { hasChanged } from "./repo-change.js";
 import { runSkill } from "./run-skill.js";
-import { getSkillRun, recordSkillRun, type SkillRun } from "./skill-runs.js";
+import { getSkillRun, recordSkillRun } from "./skill-runs.js";
 import { turnOf } from "./turns.js";
 
 /** Starts each routine that is due in a repo that has changed since its last run. Gives when to look again. */
@@ -36,11 +36,4 @@ async function runRoutine(planning: Planning, skill: Skill, every: Every, repo: 
   }
   if (needsMark) await recordSkillRun(bus, skill.name, repo, { passed_at_ms: nowMs });
   return hasRun && "intervalMs" in every ? nowMs + every.intervalMs : nextMs;
-}
-
-async function hasChanged(planning: Planning, skill: Skill, repo: string, { last }: SkillRun, head: string) {
-  if (last?.commit === head) return false;
-  if (!last || !(await isOnlyOwnChange(planning, last.task, head))) return true;
-  await recordSkillRun(planning.bus, skill.name, repo, { last: { ...last, commit: head } });
-  return false;
 }

@@ -2,17 +2,25 @@ import { formatLocal } from "../../../shared/domain/calendar.js";
 import { headline } from "../../../shared/domain/goal.js";
 import type { PassedSignal } from "../../../shared/domain/signal.js";
 import type { Skill } from "../../../shared/domain/skill.js";
+import { hasEnded } from "../../../shared/domain/task/task.js";
 import { getRepoState } from "../../../shared/store/repos.js";
+import { getTask } from "../../../shared/store/tasks.js";
 import { agentPlan } from "../agent-plan.js";
 import { type Proposal, propose, type Ruling } from "../duplicates.js";
-import { type Outcome, outcomeOf } from "../outcome.js";
+import { noTask, type Outcome, outcomeOf } from "../outcome.js";
 import { originOf, type Planning, signalDatum } from "../planning.js";
+import { hasChanged, headNow } from "./repo-change.js";
 import { getSkillRun, recordSkillRun } from "./skill-runs.js";
 
 const MAX_GOAL_CHARS = 200;
 const DAILY_KINDS = ["morning_greeting", "daily_summary"];
+/** These tell only that time has passed, so a skill on one of them waits for a change, as a routine does. */
+const TIME_KINDS = [...DAILY_KINDS, "patrol"];
 
-export type SkillOccasion = Pick<Proposal, "origin" | "context" | "dueSinceMs">;
+export type SkillOccasion = Pick<Proposal, "origin" | "context" | "dueSinceMs"> & {
+  /** The repo's head, where it is known better than from the record. */
+  head?: string;
+};
 
 export function isReadOnly({ scope, type }: Skill): boolean {
   return scope.length === 0 || type === "research";
@@ -23,12 +31,12 @@ export async function runSkill(
   planning: Pick<Planning, "bus" | "config" | "clock">,
   skill: Skill,
   repo: string,
-  { origin, context = [], dueSinceMs }: SkillOccasion,
+  { origin, context = [], dueSinceMs, head }: SkillOccasion,
 ): Promise<Ruling> {
   const { bus, config, clock } = planning;
   const { name, description, instructions, scope, agent, type, priority } = skill;
   const { last } = await getSkillRun(bus, name, repo);
-  const commit = (await getRepoState(bus, repo)).head?.commit ?? null;
+  const commit = head ?? (await getRepoState(bus, repo)).head?.commit ?? null;
   const since = last?.commit ? `Its last run was at commit ${last.commit}.` : "It has not run here before.";
   const ruling = await propose(planning, {
     ...{ repo, source: "skill", type, priority, dueSinceMs },
@@ -49,11 +57,31 @@ export async function runBoundSkills(planning: Planning, skills: Skill[], { sign
   // These come once a day, which is a little less than 24 hours after the last run ended.
   const dueSinceMs = DAILY_KINDS.includes(signal.kind) ? Date.parse(at) : undefined;
   const occasion = { origin: originOf(signal), context: [signalDatum(signal)], dueSinceMs };
-  const outcomes: Outcome[] = [];
-  for (const skill of skills.filter(({ on }) => on.includes(signal.kind))) {
-    for (const repo of skill.repos.filter((name) => signal.repo === null || signal.repo === name)) {
-      outcomes.push(outcomeOf(await runSkill(planning, skill, repo, occasion), signal.id, `The skill ${skill.name}`));
+  const runs = skills
+    .filter(({ on }) => on.includes(signal.kind))
+    .flatMap((skill) => skill.repos.map((repo) => ({ skill, repo })))
+    .filter(({ repo }) => signal.repo === null || signal.repo === repo);
+  const gated = TIME_KINDS.includes(signal.kind) ? [...new Set(runs.map(({ repo }) => repo))] : [];
+  const heads = new Map(await Promise.all(gated.map(async (repo) => [repo, await headNow(planning, repo)] as const)));
+
+  async function run(skill: Skill, repo: string): Promise<Outcome> {
+    const who = `The skill ${skill.name}`;
+    const head = heads.get(repo);
+    if (head && "fault" in head) return noTask(`${who} started nothing. ${head.fault}`);
+    if (head && !(await isWorthARun(planning, skill, repo, head.commit, signal.id))) {
+      return noTask(`${who} started nothing, because ${repo} has not changed since its last run.`);
     }
+    return outcomeOf(await runSkill(planning, skill, repo, { ...occasion, head: head?.commit }), signal.id, who);
   }
+  const outcomes: Outcome[] = [];
+  for (const { skill, repo } of runs) outcomes.push(await run(skill, repo));
   return outcomes;
+}
+
+/** The last run may be this very signal's, from an earlier delivery. */
+async function isWorthARun(planning: Planning, skill: Skill, repo: string, head: string, signalId: string) {
+  const run = await getSkillRun(planning.bus, skill.name, repo);
+  if (await hasChanged(planning, skill, repo, run, head)) return true;
+  const task = run.last && (await getTask(planning.bus, run.last.task));
+  return task?.origin.signal_id === signalId && !hasEnded(task.state);
 }

@@ -64,8 +64,9 @@ test("skills run on their signals, and routines when they are due in a repo that
   it.clock.advance(HOUR);
   expect(await ran()).toEqual(["evening"]);
   it.clock.advance(23 * HOUR);
+  await change();
   await it.send("daily_summary");
-  expect(await ran()).toEqual(["evening"]);
+  expect(await ran()).toEqual(["daily", "evening"]);
 
   const memory = () => memoryStore(it.bus).get("api");
   await until("the last task is noted", async () =>
@@ -73,6 +74,6 @@ test("skills run on their signals, and routines when they are due in a repo that
   );
   it.clock.advance(24 * HOUR);
   await until("the notes are consolidated", async () => (await memory()).notes.length === 0);
-  expect((await memory()).entries.map(({ tasks }) => tasks.length).sort()).toEqual([1, 1, 2, 3]);
+  expect((await memory()).entries.map(({ tasks }) => tasks.length).sort()).toEqual([1, 1, 2, 4]);
   expect(it.model.requests).toEqual([]);
 });

@@ -13,6 +13,7 @@ import { agendaStore } from "./agenda.js";
 import { answerRequests } from "./answer-requests.js";
 import { ensureLook } from "./observer/looks.js";
 import { queueBacklog } from "./queue-backlog.js";
+import { startSecondTries } from "./rules/second-try.js";
 import { runRoutines } from "./skills/routines.js";
 import { concludeChecks, isAgendaSettled, observeAgenda } from "./work-agenda.js";
 
@@ -33,6 +34,7 @@ export function startRounds(context: ActorContext, skills: Skill[]): void {
   const backlog = repeat(context, async () => ({ atMs: await queueBacklog(context) }));
   const checks = repeat(context, () => concludeChecks(context).then(() => ({})));
   const observer = repeat(context, async () => ((await observeAgenda(context)) ? { afterMs: WAITING_LOOK_MS } : {}));
+  const secondTries = repeat(context, () => startSecondTries(context).then(() => ({})));
   const firstLooks = repeat(context, () => takeFirstLooks().then(() => ({})));
 
   async function takeFirstLooks(): Promise<void> {
@@ -52,11 +54,12 @@ export function startRounds(context: ActorContext, skills: Skill[]): void {
     firstLooks.ring();
   }
 
-  /** The end of a task may let its routine run again, or unblock more of its backlog. */
+  /** The end of a task may let its routine run again, unblock more of its backlog, or call for a second fix. */
   const waitingForEnd = new Map<string, Alarm>();
   function onQueueChange(id: string, entry: QueueEntry | undefined): void {
     if (entry?.source === "skill") waitingForEnd.set(id, routines);
     if (entry?.source === "backlog") waitingForEnd.set(id, backlog);
+    if (entry?.fixes) waitingForEnd.set(id, secondTries);
     if (entry) return;
     waitingForEnd.get(id)?.ring();
     waitingForEnd.delete(id);
@@ -68,7 +71,7 @@ export function startRounds(context: ActorContext, skills: Skill[]): void {
   }
 
   spawn(() => repoStore(bus).watch({ signal, onChange: onRepoChange }));
-  spawn(() => queueStore(bus).watch({ signal, onChange: onQueueChange }));
+  spawn(() => queueStore(bus).watch({ signal, onChange: onQueueChange, onRestart: secondTries.ring }));
   spawn(() => backlogStore(bus).watch({ signal, onChange: backlog.ring }));
   spawn(() => agendaStore(bus).watch({ signal, onChange: onAgendaChange }));
   spawn(() =>
@@ -77,6 +80,7 @@ export function startRounds(context: ActorContext, skills: Skill[]): void {
       await takeFirstLooks();
       await runRoutines(context, skills);
       await queueBacklog(context);
+      await startSecondTries(context);
       return true;
     }),
   );

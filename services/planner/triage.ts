@@ -9,6 +9,7 @@ import { modelObstacle } from "./observer/consult.js";
 import { combined, noTask, type Outcome } from "./outcome.js";
 import type { Planning } from "./planning.js";
 import { onRedCheck } from "./rules/red-check.js";
+import { waitBehindFix } from "./rules/second-try.js";
 import { runBoundSkills } from "./skills/run-skill.js";
 
 /** The cheapest means goes first: rules, skills, and only then the Observer. What is slow goes on the agenda. */
@@ -34,7 +35,11 @@ export async function triage(planning: Planning, skills: Skill[], passed: Passed
     if (!repo) return explain(noTask("It names no repo, so there are no checks to run."));
     return putOff(await askForChecks(bus, repo.name, { fresh: true, by: ref }), "It waits for the repo's checks.");
   }
-  if (byRule.length + bySkills.length > 0) return explainDecision(bus, ref, earlier);
+  if (byRule.length + bySkills.length > 0) {
+    await explainDecision(bus, ref, earlier);
+    if (byRule[0]?.behind) await waitBehindFix(planning, byRule[0].behind, passed, combined(bySkills));
+    return;
+  }
 
   const obstacle = await modelObstacle(planning);
   const reason = obstacle?.lasting ? obstacle.reason : await whyNoModelHelps(planning, signal);

@@ -16,8 +16,18 @@ const FIX_PRIORITY = 1;
 const OFFER_LOOK_PATIENCE_MS = 30_000;
 const OFFER_LOOK_POLL_MS = 250;
 
+export interface FixOutcome extends Outcome {
+  /** The open fix, made for an earlier head, whose failure would leave room for another. */
+  behind?: string;
+}
+
 /** A watched check's signal may have waited, so what counts is how the check stands now. */
-export async function onRedCheck(planning: Planning, repo: RepoConfig, signal: Signal, seen: RedCheck) {
+export async function onRedCheck(
+  planning: Planning,
+  repo: RepoConfig,
+  signal: Signal,
+  seen: RedCheck,
+): Promise<FixOutcome> {
   await waitForOfferLook(planning, repo, seen.name);
   const { streaks } = await getRepoState(planning.bus, repo.name);
   const streak = streaks.find(({ name }) => name === seen.name);
@@ -40,7 +50,12 @@ async function waitForOfferLook({ bus, signal }: Planning, repo: RepoConfig, che
 }
 
 /** A failure is known by its repo, its check and its first red commit, and its tasks' ids follow from those. */
-export async function ensureFix(planning: Planning, repo: RepoConfig, red: RedCheck, signal: Signal): Promise<Outcome> {
+export async function ensureFix(
+  planning: Planning,
+  repo: RepoConfig,
+  red: RedCheck,
+  signal: Signal,
+): Promise<FixOutcome> {
   const { bus, clock } = planning;
   if (!Object.hasOwn(repo.checks, red.name)) return noTask(`The check ${red.name} is no longer configured.`);
   for (let round = 1; round <= MAX_TASKS_FOR_A_FAILURE; round++) {
@@ -50,7 +65,8 @@ export async function ensureFix(planning: Planning, repo: RepoConfig, red: RedCh
       return { tasks: [id], reason: `The check ${red.name} is red, so task ${id} is to fix it.` };
     }
     const obstacle = whyNotAgain(task, red);
-    if (obstacle) return noTask(obstacle);
+    const mayFollow = !hasEnded(task.state) && round < MAX_TASKS_FOR_A_FAILURE && task.origin.key !== red.commit;
+    if (obstacle) return { ...noTask(obstacle), ...(mayFollow && { behind: id }) };
   }
   return noTask(
     `${MAX_TASKS_FOR_A_FAILURE} tasks have tried to fix ${red.name} since it turned red, which is the limit.`,

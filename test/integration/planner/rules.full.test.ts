@@ -4,6 +4,7 @@ import { recall, searchMemory } from "../../../shared/store/memory.js";
 import { recordOfferLook } from "../../../shared/store/offer-looks.js";
 import { getRepoState } from "../../../shared/store/repos.js";
 import { listDecisions, sendSignal } from "../../../shared/store/signals.js";
+import { changeTask } from "../../../shared/store/tasks.js";
 import { until } from "../../support/wait.js";
 import { FAIL, HOUR, NO_COOLDOWNS, plannerStack, settledAs } from "./planner-stack.js";
 
@@ -112,4 +113,35 @@ test("a check that is still red on the merge of its fix gets its second task, th
   await recordOfferLook(it.bus, "api", answeredUpTo(await getRepoState(it.bus, "api")));
   expect((await decision).tasks).toHaveLength(1);
   expect((await it.tasks()).map(({ state }) => state).sort()).toEqual(["merged", "queued"]);
+});
+
+test("a branch that moves during a fix gets its second task when that fix fails, with no further signal", async () => {
+  const checks = { lint: { run: "true" }, types: { run: "true" }, docs: { run: "true" } };
+  const it = await plannerStack({ repo: { test: "true", checks }, config: { filter: NO_COOLDOWNS } });
+  const { planner } = await it.stack.startAll(["filter", "planner"]);
+  const red = { test: "fail", lint: "fail", types: "fail", docs: "fail" };
+  const first = {};
+  const moved = {};
+  await it.report(red);
+  for (const check in red) [first[check]] = (await it.announce(check)).tasks;
+  const head = it.repo.commit({});
+  await it.report(red);
+  for (const check in red) moved[check] = await it.announce(check);
+  expect(moved.test).toMatchObject({ tasks: [], reason: expect.stringMatching(/is already queued/) });
+  const secondFor = async (check) =>
+    (await it.tasks()).find(({ id, fix }) => fix.check === check && id !== first[check]);
+
+  await it.drive(first.test, FAIL);
+  const second = await until("the second task is created", () => secondFor("test"));
+  await it.planned();
+  expect((await it.decision(moved.test.id)).tasks).toEqual([second.id]);
+
+  await planner.kill();
+  await it.drive(first.lint, FAIL);
+  await it.drive(first.types, { type: "baseline_taken", base: { branch: "main", commit: head }, context: [] }, FAIL);
+  await changeTask(it.bus, first.docs, { type: "cancel", reason: "Not wanted." }, it.clock.now());
+  await it.drive(second.id, FAIL);
+  await it.stack.start("planner");
+  await it.planned();
+  expect((await it.tasks()).slice(4).map(({ fix }) => fix.check)).toEqual(["test", "lint"]);
 });

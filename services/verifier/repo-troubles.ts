@@ -11,7 +11,7 @@ const TITLES = {
 };
 type Fault = keyof typeof TITLES;
 
-/** signal-source raises `reach` and `checks` under the same keys, and clears them at the next good report. */
+/** Gives the trouble's key. signal-source raises `reach` and `checks` too, and clears them at the next good report. */
 export async function raiseRepoTrouble(
   { bus, clock, config }: ActorContext,
   repo: string,
@@ -19,8 +19,10 @@ export async function raiseRepoTrouble(
   cause: string,
 ) {
   const text = { title: TITLES[fault](repo), body: createRedactor(config).text(cause), repo };
-  const isNew = await raiseTrouble(bus, `repo-${fault}:${repo}`, text, clock.now());
+  const key = `repo-${fault}:${repo}`;
+  const isNew = await raiseTrouble(bus, key, text, clock.now());
   if (isNew && (fault === "reach" || fault === "checks")) await askForChecks(bus, repo);
+  return key;
 }
 
 export function clearRepoTrouble({ bus }: ActorContext, repo: string, fault: "push" | "pulls"): Promise<void> {

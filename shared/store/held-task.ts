@@ -4,6 +4,7 @@ import type { Stored } from "../bus/records.js";
 import type { HolderEvent } from "../domain/task/events.js";
 import type { Stage, Task } from "../domain/task/task.js";
 import { syncQueue } from "./queue.js";
+import { recordReturn } from "./returned-holders.js";
 import { changeTask, taskStore } from "./tasks.js";
 
 export const taskLease = (id: string) => `task/${id}`;
@@ -78,6 +79,7 @@ export class HeldTask {
     } finally {
       await this.lease.release();
     }
+    if (this.#task.lost_fences?.includes(this.fence)) await recordReturn(this.holder.bus, this.#task.id, this.fence);
   }
 
   #remember(stored: Stored<Task>): void {

@@ -24,6 +24,7 @@ export const taskEventSchema = z.object({
   kind: z.enum(MILESTONES),
   detail: z.string(),
   approval: z.string().optional(),
+  trouble: z.string().optional(),
 });
 export type TaskEventMessage = z.infer<typeof taskEventSchema>;
 

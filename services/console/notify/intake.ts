@@ -1,11 +1,11 @@
 import { consume, DONE, type Verdict } from "../../../shared/bus/consume.js";
 import type { ActorContext } from "../../../shared/service/service-actor.js";
-import { noticeSchema, openTroubles } from "../../../shared/store/notices.js";
+import { noticeSchema } from "../../../shared/store/notices.js";
 import { EVENTS_TO_TELL, NOTICES_TO_TELL } from "../../../shared/store/outbox.js";
 import { type TaskEventMessage, taskEventSchema } from "../../../shared/store/task-events.js";
 import { getTask } from "../../../shared/store/tasks.js";
 import type { Draft } from "./notification.js";
-import { isNews, isToldAsTrouble, taskNews } from "./task-news.js";
+import { isNews, taskNews } from "./task-news.js";
 
 /** Queues a notification for every channel that it is meant for. A repeat of its id is harmless. */
 export type Notify = (draft: Draft) => Promise<void>;
@@ -15,9 +15,7 @@ export function startIntake({ bus, log, signal, spawn }: ActorContext, notify: N
   async function onTaskEvent(event: TaskEventMessage): Promise<Verdict> {
     if (!isNews(event)) return DONE;
     const task = await getTask(bus, event.task);
-    // Whoever fails a task for a lasting fault raises the trouble first.
-    const isTold = task && event.kind === "failed" && isToldAsTrouble(task, await openTroubles(bus));
-    if (task && !isTold) await notify(taskNews(event, task));
+    if (task) await notify(taskNews(event, task));
     return DONE;
   }
 

@@ -1,5 +1,4 @@
 import type { Task } from "../../../shared/domain/task/task.js";
-import type { Trouble } from "../../../shared/store/notices.js";
 import type { TaskEventMessage } from "../../../shared/store/task-events.js";
 import type { Draft } from "./notification.js";
 
@@ -11,11 +10,9 @@ const HEADINGS = {
 } as const;
 export type NewsEvent = TaskEventMessage & { kind: keyof typeof HEADINGS };
 
-/** Shorter text could be in a task's reason by chance. */
-const MIN_CAUSE_CHARS = 20;
-
+/** A failure that names a trouble as its cause has been told as that trouble. */
 export function isNews(event: TaskEventMessage): event is NewsEvent {
-  return event.kind in HEADINGS;
+  return event.kind in HEADINGS && event.trouble === undefined;
 }
 
 /** The task may have moved on, so the event says what happened, and the task adds only what is still about it. */
@@ -39,14 +36,4 @@ export function taskNews(event: NewsEvent, task: Task): Draft {
     task: task.id,
     approval: approval?.id,
   };
-}
-
-/** Whether the task failed of a fault that has its own notification: one that names it, or whose cause it quotes. */
-export function isToldAsTrouble(task: Task, troubles: Trouble[]): boolean {
-  return troubles.some((trouble) => {
-    if (trouble.task === task.id) return true;
-    // The first line may start with the names of the checks that met the fault.
-    const cause = trouble.body.replace(/\n.*/s, "").replace(/^.*?: /, "");
-    return (trouble.repo ?? task.repo) === task.repo && cause.length >= MIN_CAUSE_CHARS && task.reason.includes(cause);
-  });
 }

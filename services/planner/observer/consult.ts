@@ -11,7 +11,7 @@ import { createRedactor } from "../../../shared/service/redact.js";
 import { isPaused } from "../../../shared/store/control.js";
 import { readLedger } from "../../../shared/store/ledger.js";
 import { providerBlock, recordFailure } from "../../../shared/store/providers.js";
-import { openPurse } from "../../../shared/store/purse.js";
+import { openPurse, type PurseRequest } from "../../../shared/store/purse.js";
 import type { Planning } from "../planning.js";
 
 const MAX_REQUESTS = 3;
@@ -26,7 +26,7 @@ export interface Obstacle {
   lasting: boolean;
 }
 
-export interface Question {
+export interface Question extends Pick<PurseRequest, "onSpend"> {
   /** A lease that the caller holds throughout, so that a crash frees the reservation. */
   lease: string;
   system: string;
@@ -72,10 +72,11 @@ export async function modelObstacle({ bus, config, clock }: Planning): Promise<O
 /** Puts one question to the planner's model, paid for from the same ledger as every agent. */
 export async function consult(planning: Planning, question: Question): Promise<Consultation> {
   const { bus, config, clock, signal } = planning;
-  const { lease, system, tools } = question;
+  const { lease, onSpend, system, tools } = question;
   const route = routeFor(config);
   const claims = claimsOf(config, route ? [route] : [], BUDGET, clock.now());
-  const purse = route && (await openPurse(planning, { id: `planner-${randomUUID()}`, lease, budget: BUDGET, claims }));
+  const id = `planner-${randomUUID()}`;
+  const purse = route && (await openPurse(planning, { id, lease, budget: BUDGET, claims, onSpend }));
   if (!route || !purse) return { ended: "unanswered", reason: NO_BUDGET };
 
   try {

@@ -61,7 +61,7 @@ export function startReplanning(context: ActorContext): void {
 /** Where no better plan can be had, the old one stands: the agent still gets the evidence. */
 async function replan(planning: Planning, held: HeldTask): Promise<void> {
   const { task } = held;
-  const { plan, note } = await revised(planning, task);
+  const { plan, note } = await revised(planning, held);
   const at = new Date(planning.clock.now()).toISOString();
   await appendTranscript(planning.bus, task.id, {
     at,
@@ -72,13 +72,15 @@ async function replan(planning: Planning, held: HeldTask): Promise<void> {
   await held.apply({ type: "replanned", plan });
 }
 
-async function revised(planning: Planning, task: Task): Promise<{ plan: Plan; note: string }> {
+async function revised(planning: Planning, held: HeldTask): Promise<{ plan: Plan; note: string }> {
+  const { task } = held;
   const { config } = planning;
   const obstacle = await modelObstacle(planning);
   if (obstacle) return { plan: task.plan, note: `The plan stays as it is. ${obstacle.reason}` };
   let result: { plan: Plan; note: string } | undefined;
   const consultation = await consult(planning, {
     lease: taskLease(task.id),
+    onSpend: (used, inFlight) => held.apply({ type: "spend", used, inFlight }),
     system: SYSTEM,
     prompt: promptFor(task),
     tools: [{ name: "revise_plan", description: "Give the next attempt a better plan.", parameters: revision }],

@@ -5,6 +5,7 @@ import type { ActorContext } from "../../../shared/service/service-actor.js";
 import { taskLease } from "../../../shared/store/held-task.js";
 import { changeLedger, readLedger } from "../../../shared/store/ledger.js";
 import { syncQueue } from "../../../shared/store/queue.js";
+import { returnedFences } from "../../../shared/store/returned-holders.js";
 import { changeTask, getTask } from "../../../shared/store/tasks.js";
 
 /** What a dead spender had in flight is spent, and the rest goes back. */
@@ -25,6 +26,7 @@ export async function freeAbandonedTask(context: ActorContext, id: string): Prom
   if (await isLeased(bus, taskLease(id))) return;
   // First, or the next holder's lease would keep the dead one's reservation alive.
   await settleAbandonedReservations(context);
-  const freed = await changeTask(bus, id, { type: "lease_expired", fence: task.fence }, clock.now());
+  const returned = await returnedFences(bus, task);
+  const freed = await changeTask(bus, id, { type: "lease_expired", fence: task.fence, returned }, clock.now());
   if (freed.ok) log.warn({ task: id, holder: task.holder }, "The task's worker is gone, so its lease was freed");
 }

@@ -1,4 +1,4 @@
-import { branchOf, type Task } from "../../../shared/domain/task/task.js";
+import { branchOf, causeOfEnd, type Task } from "../../../shared/domain/task/task.js";
 import type { Forge, PullRequest } from "../../../shared/forge/forge.js";
 import { fenced } from "./inert-text.js";
 import { offerTitle, pullRequestBody } from "./offer-text.js";
@@ -18,7 +18,6 @@ export async function ensurePullRequest(forge: Forge, task: Task): Promise<PullR
 export async function closePullRequest(forge: Forge, task: Task): Promise<PullRequest | undefined> {
   const pulls = task.base ? await forge.pullsOf(branchOf(task), task.base.branch) : [];
   const pull = pulls.find(({ state }) => state === "open");
-  const cause = task.history.findLast(({ kind }) => kind === "cancelled")?.detail ?? task.reason;
-  if (pull) await forge.closePull(pull, `Nightkeep has withdrawn this offer.\n\n${fenced(cause)}`);
+  if (pull) await forge.closePull(pull, `Nightkeep has withdrawn this offer.\n\n${fenced(causeOfEnd(task))}`);
   return pull;
 }

@@ -39,8 +39,12 @@ const isError = ({ outcome }: CheckResult) => outcome === "error";
 const placeOf = ({ branch, commit }: Head) => `${branch} at ${commit.slice(0, 8)}`;
 
 async function cannotCheck(taken: Case, { name, reason }: CheckResult): Promise<void> {
-  await raiseRepoTrouble(taken.context, taken.held.task.repo, "checks", `${name}: ${reason}`);
-  await taken.apply({ type: "fail", reason: `No agent was started, because a check cannot run. ${name}: ${reason}` });
+  const trouble = await raiseRepoTrouble(taken.context, taken.held.task.repo, "checks", `${name}: ${reason}`);
+  await taken.apply({
+    type: "fail",
+    reason: `No agent was started, because a check cannot run. ${name}: ${reason}`,
+    trouble,
+  });
 }
 
 async function diagnose(taken: Case, fix: Fix, base: Head): Promise<void> {

@@ -5,7 +5,7 @@ import { closePullRequest } from "../offers/pull-requests.js";
 import type { Case } from "./case.js";
 import { onForge, onRemote } from "./remote-faults.js";
 
-/** Takes back a cancelled task's branch and pull request, unless a person has touched the branch. */
+/** Takes back a cancelled or failed task's branch and pull request, unless a person has touched the branch. */
 export async function withdraw(taken: Case): Promise<void> {
   const { held, checker } = taken;
   const { offer } = held.task;

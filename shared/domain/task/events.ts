@@ -6,7 +6,8 @@ import type { Datum, Stage, StepOutput, Task, Work } from "./task.js";
 /** What people, the reconciler and the watchers of offers may do to a task. */
 export type OutsideEvent =
   | { type: "claim"; stage: Stage; holder: string }
-  | { type: "lease_expired"; fence: number }
+  /** `returned` are the fences of earlier lost holders that have turned out to be alive. */
+  | { type: "lease_expired"; fence: number; returned?: number[] }
   /** Ends a wait for budget or a provider, or a postponement. */
   | { type: "wake" }
   /** Moves work on spare quota, parked for its provider or that provider's floor, to another subscription. */
@@ -29,7 +30,8 @@ export type HolderEvent =
   | { type: "postpone"; reason: string }
   /** Without `wakeAtMs` it waits until its cause is gone. An outage waits at least as long as a postponement. */
   | { type: "park"; waitingFor: "budget" | "provider"; reason: string; wakeAtMs?: number; isOutage?: boolean }
-  | { type: "fail"; reason: string; summary?: string }
+  /** `trouble` is the key of the trouble that is the cause, of which the owner has been told. */
+  | { type: "fail"; reason: string; summary?: string; trouble?: string }
   | { type: "report"; reason: string; summary: string }
   // The baseline stage
   | { type: "baseline_taken"; base: NonNullable<Task["base"]>; context: Datum[]; diagnosis?: string }

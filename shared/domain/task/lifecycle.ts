@@ -1,10 +1,19 @@
 import { clip } from "../transcript.js";
 import type { HolderEvent, OutsideEvent, TaskEvent, Transition } from "./events.js";
 import { duringExecution } from "./execution.js";
-import { ended, handedTo, noted, parked, progressed } from "./moves.js";
+import { calledOff, ended, handedTo, noted, parked, progressed } from "./moves.js";
 import { firstStage } from "./new-task.js";
 import { failStep, freshSteps, withStep } from "./steps.js";
-import { type Approval, hasEnded, isoTime, type Stage, type Task } from "./task.js";
+import {
+  type Approval,
+  branchOf,
+  causeOfEnd,
+  hasEnded,
+  isoTime,
+  type Milestone,
+  type Stage,
+  type Task,
+} from "./task.js";
 import { aroundExecution } from "./verification.js";
 
 const MAX_CRASHES = 5;
@@ -31,7 +40,9 @@ function byOthers(task: Task, event: OutsideEvent): Task | string {
       return { ...task, holder: event.holder, fence: task.fence + 1 };
     case "lease_expired": {
       if (task.holder === null || task.stage === null || task.fence !== event.fence) return "That lease is over.";
-      return crashed(task, task.stage, "Its worker was lost.");
+      const cleared = withoutOutages(task, event.returned ?? []);
+      const lost_fences = [...(cleared.lost_fences ?? []), event.fence];
+      return crashed({ ...cleared, lost_fences }, task.stage, "Its worker was lost.");
     }
     case "wake": {
       const isAsleep = task.state === "waiting" ? task.waiting_for !== "approval" : task.wake_at !== null;
@@ -49,9 +60,7 @@ function byOthers(task: Task, event: OutsideEvent): Task | string {
       return answered(task, event);
     case "cancel": {
       if (hasEnded(task.state)) return `Task ${task.id} has already ended: it is ${task.state}.`;
-      const cancelled = ended(progressed(task), "cancelled", event.reason);
-      // Once the commit is recorded, the push may have happened.
-      return task.offer ? { ...cancelled, stage: "withdraw" } : cancelled;
+      return calledOff(task, "cancelled", event.reason);
     }
     case "retry":
       return retried(task, event);
@@ -81,8 +90,15 @@ function byHolder(task: Task, event: HolderEvent & { fence: number }, nowMs: num
       if (event.type === "postpone") return { ...handedTo(setBack, stage, event.reason), wake_at: isoTime(dueMs) };
       return parked(setBack, event.waitingFor, event.reason, Math.max(dueMs, event.wakeAtMs ?? 0));
     }
-    case "fail":
-      return gaveUp({ ...task, summary: event.summary ?? task.summary }, event.reason);
+    case "fail": {
+      const failed = gaveUp({ ...task, summary: event.summary ?? task.summary }, event.reason);
+      const { trouble } = event;
+      const isNew = (milestone: Milestone) => !task.history.includes(milestone);
+      return {
+        ...failed,
+        history: failed.history.map((each) => (trouble && isNew(each) ? { ...each, trouble } : each)),
+      };
+    }
     case "report":
       if (task.offer) return "A task with an offer cannot end as a report.";
       return ended({ ...task, summary: clip(event.summary, 16_000) }, "done", event.reason);
@@ -91,19 +107,33 @@ function byHolder(task: Task, event: HolderEvent & { fence: number }, nowMs: num
   }
 }
 
+/**
+ * A lost holder that came back had met an outage, and had not crashed. That is bounded like other outages, since a
+ * task that stalls each of its workers looks the same.
+ */
+function withoutOutages(task: Task, returned: number[]): Task {
+  const { lost_fences: before = [], crashes, setbacks } = task;
+  if (setbacks >= MAX_SETBACKS) return task;
+  const lost_fences = before.filter((fence) => !returned.includes(fence));
+  const outages = before.length - lost_fences.length;
+  return { ...task, lost_fences, crashes: crashes - outages, setbacks: setbacks + outages };
+}
+
 function crashed(before: Task, stage: Stage, reason: string): Task {
   const task = { ...before, crashes: before.crashes + 1 };
   if (task.crashes < MAX_CRASHES) return handedTo(task, stage, keptReason(task, reason));
   return gaveUp(task, `It ended its worker ${MAX_CRASHES} times in a row, in the ${stage} stage. ${reason}`);
 }
 
-/** A cancelled task goes on saying why it was cancelled. */
+/** A task whose branch is being withdrawn goes on saying why it ended. */
 function keptReason(task: Task, reason: string): string {
-  return task.state === "cancelled" ? task.reason : reason;
+  return task.stage === "withdraw" ? task.reason : reason;
 }
 
 function gaveUp(task: Task, reason: string): Task {
-  return ended(task, task.state === "cancelled" ? "cancelled" : "failed", reason);
+  if (task.stage !== "withdraw") return calledOff(task, "failed", reason);
+  const left = `The branch ${branchOf(task)} could not be withdrawn, and may still be there.`;
+  return ended(task, task.state, `${causeOfEnd(task)} ${left} ${reason}`);
 }
 
 function answered(before: Task, { approval: id, granted, by }: Extract<OutsideEvent, { type: "answer" }>) {

@@ -8,13 +8,12 @@ const MAX_REASON_CHARS = 2000;
 const MAX_DATUM_CHARS = 8000;
 const MAX_DATA = 12;
 
-const RESTING_STATE: Record<Stage, TaskState> = {
+const RESTING_STATE: Record<Exclude<Stage, "withdraw">, TaskState> = {
   baseline: "queued",
   execute: "queued",
   replan: "queued",
   verify: "verifying",
   publish: "verifying",
-  withdraw: "cancelled",
 };
 
 export function noted(task: Task, kind: Milestone["kind"], detail: string, approval?: string): Task {
@@ -28,7 +27,7 @@ export function bounded(data: Datum[]): Datum[] {
 }
 
 export function progressed(task: Task): Task {
-  return { ...task, crashes: 0, setbacks: 0 };
+  return { ...task, crashes: 0, lost_fences: undefined, setbacks: 0 };
 }
 
 /** Nobody holds the task any more: open requests count in full, and running steps will start again. */
@@ -50,7 +49,7 @@ export function moved(task: Task, state: TaskState, reason: string): Task {
 
 /** Leaves the task for the service that owns `stage`. */
 export function handedTo(task: Task, stage: Stage, reason: string): Task {
-  return { ...moved(unheld(task), RESTING_STATE[stage], reason), stage };
+  return { ...moved(unheld(task), stage === "withdraw" ? task.state : RESTING_STATE[stage], reason), stage };
 }
 
 export function parked(task: Task, waitingFor: NonNullable<Task["waiting_for"]>, reason: string, wakeAtMs?: number) {
@@ -72,6 +71,12 @@ export function ended(task: Task, state: TaskState, reason: string): Task {
     candidate: last.work ?? last.candidate,
     steps: last.steps.map((step) => (hasStepEnded(step) ? step : { id: step.id, state: "skipped" })),
   };
+}
+
+/** Ends the task unoffered. Once its commit is recorded the push may have happened, so the branch is taken back. */
+export function calledOff(task: Task, state: "cancelled" | "failed", reason: string): Task {
+  const last = ended(progressed(task), state, reason);
+  return task.offer ? { ...last, stage: "withdraw" } : last;
 }
 
 export function asked(task: Task, question: Omit<Approval, "id" | "state" | "asked_at">): Task {

@@ -30,7 +30,7 @@ export const STAGE_OWNERS = {
   execute: "executor",
   verify: "verifier",
   publish: "verifier",
-  /** Takes back the branch of a cancelled task. */
+  /** Takes back the branch of a cancelled or failed task. */
   withdraw: "verifier",
   /** Asks the model that wrote the plan for a better one. */
   replan: "planner",
@@ -91,6 +91,8 @@ const milestoneSchema = z.object({
   kind: z.enum(MILESTONES),
   detail: z.string(),
   approval: z.string().optional(),
+  /** On a failure: the key of the trouble that caused it. */
+  trouble: z.string().optional(),
 });
 export type Milestone = z.infer<typeof milestoneSchema>;
 
@@ -144,7 +146,9 @@ export const taskSchema = z.object({
   fence: count,
   /** Holders lost since the task last made progress. */
   crashes: count,
-  /** Outages of its provider or remote since it last made progress. */
+  /** The fences of those whose lease ran out. One that was only cut off from NATS comes back, and is no crash. */
+  lost_fences: z.array(count).optional(),
+  /** Outages of its provider, its remote or NATS since it last made progress. */
   setbacks: count,
 
   attempts: count,
@@ -185,6 +189,11 @@ export function hasEnded(state: TaskState): boolean {
 
 export function branchOf(task: Pick<Task, "id">): string {
   return `nightkeep/${task.id}`;
+}
+
+/** Why a task ended, while its `reason` tells how the withdrawal of its branch is going. */
+export function causeOfEnd({ history, state, reason }: Task): string {
+  return history.findLast(({ kind }) => kind === state)?.detail ?? reason;
 }
 
 export function pendingApprovals(task: Task): Approval[] {

@@ -1,7 +1,8 @@
+import { addUsage } from "../budget.js";
 import type { HolderEvent } from "./events.js";
 import { asked, bounded, ended, handedTo, moved, noted, parked, progressed, triedAgain } from "./moves.js";
 import { freshSteps } from "./steps.js";
-import { branchOf, type Task } from "./task.js";
+import { branchOf, causeOfEnd, type Task } from "./task.js";
 
 /** Whether a person has let `setup` run on the current candidate. */
 export function areDependenciesApproved({ approvals, work }: Task): boolean {
@@ -33,8 +34,11 @@ export function aroundExecution(task: Task, event: HolderEvent): Task | string {
     );
   }
   if (task.stage === "withdraw" && event.type === "withdrawn") {
-    const cause = task.history.findLast(({ kind }) => kind === "cancelled")?.detail ?? "";
-    return noted(ended(task, "cancelled", `${cause} ${event.reason}`.trim()), "withdrawn", event.reason);
+    return noted(ended(task, task.state, `${causeOfEnd(task)} ${event.reason}`.trim()), "withdrawn", event.reason);
+  }
+  if (task.stage === "replan" && event.type === "spend") {
+    // The planner's tokens are the task's, but `tool_calls` counts what agents do.
+    return { ...task, usage: addUsage(task.usage, { ...event.used, tool_calls: 0 }), in_flight: event.inFlight };
   }
   if (task.stage === "replan" && event.type === "replanned") {
     const plan = { ...event.plan, goal: task.goal, repo: task.repo };

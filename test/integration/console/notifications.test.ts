@@ -39,8 +39,8 @@ test("offers, approvals, reports, failures and notices are each told once, by tw
   await scene.reported("ccc3", `Found \u001b[31mthree\u001b[0m TODOs, and ${TOKEN}`);
   const trouble = { title: "The checks of app cannot run", body: `compile, test: ${cause}\nlog at 10:01`, repo: "app" };
   await raiseTrouble(scene.bus, "repo-checks:app", trouble, scene.stack.clock.now());
-  await scene.failed("ddd4", `The check test cannot run. ${cause}\nlog at 10:02`, { fix });
-  await scene.failed("eee5", "The checks stayed red.", { fix });
+  await scene.failed("ddd4", "It cannot be checked.", { fix }, "repo-checks:app");
+  await scene.failed("eee5", `The agent printed: ${cause}`, { fix });
   await tell(scene, "Only for the other", { channel: "other" });
   await until("all is sent", async () => hook.taken.length >= 5 && other.taken.length >= 6);
   await tell(scene, "Last");

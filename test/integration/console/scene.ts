@@ -60,9 +60,9 @@ export async function makeScene(settings = {}, { env = {}, now = START } = {}) {
       const offer = { type: "offer_recorded", offer: { commit: "0ffe4000", bundle: "none" } };
       return judged(id, draft, "pass", { after: [offer, { type: "offered", url }] });
     },
-    async failed(id, reason, draft = {}) {
+    async failed(id, reason, draft = {}, trouble = undefined) {
       await create(id, draft);
-      await hold(id, "baseline", { type: "fail", reason });
+      await hold(id, "baseline", { type: "fail", reason, trouble });
     },
     async reported(id, summary) {
       await create(id, { plan: { agent: { type: "research" } } });

@@ -100,3 +100,35 @@ test("a retry with a note goes on from the last candidate, and one without start
   expect(retry("Mind the empty case")).toMatchObject({ stage: "execute", work: WORK, base: BASE, max_attempts: 2 });
   expect(retry(null)).toMatchObject({ stage: "baseline", work: null, base: null });
 });
+
+test("a task that gives up once its push may have happened withdraws the branch, and stays failed", () => {
+  const pushing = after(aTask(), baseline, attempt(), judged("pass"), { type: "offer_recorded", offer: WORK });
+  const failed = after(pushing, { type: "fail", reason: "No luck." });
+  expect(failed).toMatchObject({ state: "failed", stage: "withdraw" });
+  const again = after(failed, claim("withdraw"), { type: "lease_expired" }, claim("withdraw"));
+  expect(again).toMatchObject({ state: "failed", reason: "No luck." });
+  expect(after(again, { type: "withdrawn", reason: "It is gone." })).toMatchObject({
+    state: "failed",
+    stage: null,
+    reason: "No luck. It is gone.",
+  });
+  expect(after(again, { type: "fail", reason: "No remote." })).toMatchObject({
+    state: "failed",
+    stage: null,
+    reason: "No luck. The branch nightkeep/abc123 could not be withdrawn, and may still be there. No remote.",
+  });
+});
+
+test("a lost holder that came back is no crash, though not for ever", () => {
+  const lost = after(aTask(), baseline, start, { type: "lease_expired" });
+  const lapse = [...start, { type: "lease_expired", returned: [lost.fence] }];
+  expect(after(lost, lapse).crashes).toBe(1);
+  expect(after(lost, lapse, lapse).crashes).toBe(2);
+
+  let task = lost;
+  let lapses = 1;
+  for (; task.state !== "failed" && lapses < 1000; lapses++) {
+    task = after(task, start, { type: "lease_expired", returned: [task.fence] });
+  }
+  expect(lapses).toBe(105);
+});

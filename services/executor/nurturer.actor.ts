@@ -6,9 +6,9 @@ import { serviceActor } from "../../shared/service/service-actor.js";
 import { followPause, isPaused } from "../../shared/store/control.js";
 import { unblockChanged } from "../../shared/store/providers.js";
 import { workOnTasks } from "../../shared/store/work-on-tasks.js";
-import { fetchAhead } from "./fetch-ahead.js";
 import { Capacity, firstNeedOf } from "./pool/capacity.js";
 import { StepPool } from "./pool/step-pool.js";
+import { HeadStart } from "./run/head-start.js";
 import { runTask } from "./run/run-task.js";
 
 serviceActor(async (context) => {
@@ -16,7 +16,13 @@ serviceActor(async (context) => {
   const { mode, limits } = config;
   const bell = new Bell();
   const capacity = new Capacity(context, limits.maxConcurrentAgents, bell.ring);
-  const executor = { context, pool: new StepPool(limits.maxConcurrentAgents), redact: createRedactor(config) };
+  const headStart = new HeadStart(context);
+  const executor = {
+    context,
+    pool: new StepPool(limits.maxConcurrentAgents),
+    headStart,
+    redact: createRedactor(config),
+  };
 
   await Promise.all([unblockChanged(bus, config.providers), sweepWorkspaces(context.dataDir)]);
   let paused = await isPaused(bus);
@@ -27,10 +33,10 @@ serviceActor(async (context) => {
     }),
   );
 
-  if (mode === "work") fetchAhead(context);
   workOnTasks(context, {
     stages: ["execute"],
     bell,
+    onQueueChange: (changed, queue) => mode === "work" && headStart.notice(changed, queue),
     admits: (entry, queue) => !heldBackBy(entry, queue, { mode, paused, maxOpenOffers: limits.maxOpenOffers }),
     kindOfRoom: firstNeedOf,
     findRoom: (entry) => capacity.admit(firstNeedOf(entry)),

@@ -6,6 +6,7 @@ import { createRedactor } from "../../shared/service/redact.js";
 import type { ActorContext } from "../../shared/service/service-actor.js";
 import { audit } from "../../shared/store/audit.js";
 import { type Checker, createChecker } from "./checks/checker.js";
+import { discardCheckout } from "./discard-checkout.js";
 
 const RESULT_TTL_MS = 7 * 86_400_000;
 
@@ -47,6 +48,7 @@ export async function openChecker(
     redact: redactor.value,
     signal,
     onCommand,
+    discard: (workspace) => discardCheckout(context, workspace),
     onSetup: (detail) =>
       audit(bus, { atMs: clock.now(), action: "command", task, repo: repo.name, detail: redactor.text(detail) }),
   });

@@ -23,6 +23,8 @@ export interface TaskWorker<R extends Room> {
   /** Whether the task may start now. It is asked again at each change of the queue, and at each ring of `bell`. */
   admits?(entry: QueueEntry, queue: QueueEntry[]): boolean;
   bell?: Bell;
+  /** `changed` is undefined for an entry that has left. */
+  onQueueChange?(changed: QueueEntry | undefined, queue: ReadonlyMap<string, QueueEntry>): unknown;
   /** Names the kind of room that a task needs. Tasks of one kind go on starting while another kind is full. */
   kindOfRoom?(entry: QueueEntry): string;
   /** Room is found before the claim, so a task is never held by a worker that cannot start it. */
@@ -102,7 +104,8 @@ export function workOnTasks<R extends Room>(context: ActorContext, worker: TaskW
   }
 
   /** A cancellation shows in the queue first. */
-  function noticeChanges(): void {
+  function noticeChanges(changed: QueueEntry | undefined): void {
+    worker.onQueueChange?.(changed, entries);
     for (const [id, held] of holding) {
       if (held.isHeld && entries.get(id)?.holder !== context.instance) void held.refresh().catch(() => {});
     }

@@ -5,6 +5,7 @@ import type { ActorContext } from "../../../shared/service/service-actor.js";
 import type { HeldTask } from "../../../shared/store/held-task.js";
 import type { Purse } from "../../../shared/store/purse.js";
 import type { StepPool } from "../pool/step-pool.js";
+import type { HeadStart } from "./head-start.js";
 import type { Journal } from "./journal.js";
 import type { Worktree } from "./worktree.js";
 
@@ -12,6 +13,7 @@ import type { Worktree } from "./worktree.js";
 export interface Executor {
   context: ActorContext;
   pool: StepPool;
+  headStart: HeadStart;
   redact: Redactor;
 }
 

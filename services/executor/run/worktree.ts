@@ -64,10 +64,19 @@ export class Worktree {
   }
 
   async #checkOut(): Promise<Workspace> {
-    const { bus, config, dataDir, cacheDir } = this.executor.context;
+    const { context, headStart } = this.executor;
+    const { mirror, base } = this.source;
+    const { id, work } = this.held.task;
+    const commit = work ? await importBundle(mirror, await loadArtifact(context.bus, work.bundle)) : base;
+    const ready = work ? undefined : await headStart.take(id, base, this.held.signal);
+    const workspace = ready ?? (await this.#openAt(commit));
+    this.#savedSnapshot = commit;
+    return workspace;
+  }
+
+  async #openAt(commit: string): Promise<Workspace> {
+    const { config, dataDir, cacheDir } = this.executor.context;
     const { repo, mirror, base, onSetup } = this.source;
-    const { work } = this.held.task;
-    const commit = work ? await importBundle(mirror, await loadArtifact(bus, work.bundle)) : base;
     const opened = await openWorkspace({
       dataDir,
       cacheDir,
@@ -81,7 +90,6 @@ export class Worktree {
       signal: this.held.signal,
     });
     if (!opened.ok) throw new Problem(opened.reason);
-    this.#savedSnapshot = commit;
     return opened.workspace;
   }
 }

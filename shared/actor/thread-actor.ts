@@ -31,7 +31,7 @@ export interface ThreadActor<Api extends Methods<Api>> extends Child {
 
 /** Starts one life of an actor in a thread of its own. */
 export function startThreadActor<Api extends Methods<Api>>(options: ThreadActorOptions): ThreadActor<Api> {
-  const { mailboxSize = 64, pingIntervalMs = 5000, maxMissedPings = 6 } = options;
+  const { mailboxSize = 64, pingIntervalMs = 10_000, maxMissedPings = 3 } = options;
   const worker = new Worker(options.file, {
     workerData: options.args,
     resourceLimits: options.resourceLimits,

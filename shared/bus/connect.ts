@@ -80,6 +80,14 @@ export class Bus {
     return this.#connected && !this.nats.isClosed();
   }
 
+  /**
+   * How long a watch or a pull may hear nothing before it asks again. A single server cannot lose one without breaking
+   * the connection too, so there they wake seldom. A cluster may lose one with any of its nodes.
+   */
+  get silenceMs(): number {
+    return this.nats.info?.cluster ? 5000 : 50_000;
+  }
+
   get serverVersion(): string {
     return this.nats.info?.version ?? "unknown";
   }
@@ -169,7 +177,7 @@ function connectionOptions(options: BusOptions): ConnectionOptions {
     name,
     maxReconnectAttempts: -1,
     reconnectTimeWait: RETRY_PAUSE_MS,
-    pingInterval: 20_000,
+    pingInterval: 30_000,
     noAsyncTraces: true,
     ...(token ? { token } : user ? { user, pass: password } : {}),
     ...(credsFile && { authenticator: credsAuthenticator(readNamedFile("NATS_CREDS", credsFile)) }),

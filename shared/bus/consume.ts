@@ -39,7 +39,6 @@ export interface Delivery extends StoredMessage {
 
 const ACK_WAIT_MS = 12_000;
 const MAX_DELIVERIES = 12;
-const PULL_MS = 30_000;
 
 /** Hands each message to `handle`, `concurrency` at a time, until the signal aborts. */
 export async function consume<T>(
@@ -62,7 +61,7 @@ export async function consume<T>(
   }
   while (!options.signal.aborted) {
     if (running.size >= (options.concurrency ?? 1)) await Promise.race(running);
-    const messages = await pull(bus, consumer, 1, PULL_MS, options.signal);
+    const messages = await pull(bus, consumer, 1, longPullMs(bus), options.signal);
     if (messages.length === 0) continue;
     const work: Promise<void> = settle(bus, spec, options, messages, parseAndHandle).finally(() =>
       running.delete(work),
@@ -81,7 +80,7 @@ export async function consumeBatches(
 ): Promise<void> {
   const consumer = await openConsumer(bus, spec);
   while (!options.signal.aborted) {
-    const [first] = await pull(bus, consumer, 1, PULL_MS, options.signal);
+    const [first] = await pull(bus, consumer, 1, longPullMs(bus), options.signal);
     if (!first) continue;
     // A message that keeps coming back goes alone, so that it cannot take its neighbours to the dead letters.
     const more = first.info.redeliveryCount > 3 ? 0 : Math.min(first.info.pending, options.maxBatch - 1);
@@ -110,6 +109,9 @@ async function openConsumer(bus: Bus, spec: ConsumerSpec): Promise<Consumer> {
     return bus.js.consumers.get(spec.stream.name, spec.name);
   });
 }
+
+/** The client asks for a heartbeat half way through a pull. */
+const longPullMs = (bus: Bus) => 2 * bus.silenceMs;
 
 /** Asks for no more than can be handled now: the timer of a prefetched message runs while it waits. */
 async function pull(bus: Bus, consumer: Consumer, count: number, expires: number, signal: AbortSignal) {

@@ -8,7 +8,6 @@ import { ensureStream, type StoredMessage, type StreamSpec } from "./stream.js";
 // messages, in one write, and purges them later.
 
 const MESSAGE_NOT_FOUND = 10037;
-const LONG_PULL_MS = 10_000;
 const ANSWER_PATIENCE_MS = 5000;
 /** What the server says when a pull simply has no more to give. */
 const ORDINARY_END = /no messages|request timeout|requests pending|exceeds maxbytes/i;
@@ -29,7 +28,7 @@ export async function* followInbox(bus: Bus, spec: StreamSpec, following: Follow
     const reader = await openReader(bus, spec, afterSequence, signal);
     try {
       while (reader.isSound()) {
-        const [first] = await reader.pull({ batch: 1, expires: nanos(LONG_PULL_MS) });
+        const [first] = await reader.pull({ batch: 1, expires: nanos(bus.silenceMs) });
         if (!first) continue;
         const more = Math.min(first.pending, maxBatch - 1);
         const rest = more > 0 ? await reader.pull({ batch: more, max_bytes: maxBatchBytes, no_wait: true }) : [];
@@ -130,7 +129,7 @@ async function openReader(bus: Bus, spec: StreamSpec, afterSequence: number, sig
     bus.nats.publish(`$JS.API.CONSUMER.MSG.NEXT.${spec.name}.${name}`, JSON.stringify(request), {
       reply: replies.getSubject(),
     });
-    await over.wait(ANSWER_PATIENCE_MS + (request.no_wait ? 0 : LONG_PULL_MS), signal);
+    await over.wait(ANSWER_PATIENCE_MS + (request.no_wait ? 0 : bus.silenceMs), signal);
     replies.unsubscribe();
     if (!answered) sound = false;
     return found;

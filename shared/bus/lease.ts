@@ -103,10 +103,18 @@ export async function withLease(
   return true;
 }
 
-/** Runs `work` in one copy of a service at a time, and takes over when that copy dies. */
-export async function asLeader(bus: Bus, request: LeaseRequest, work: (signal: AbortSignal) => Promise<void>) {
+/**
+ * Runs `work` in one copy of a service at a time, and takes over when that copy dies. Work that comes and goes returns
+ * when it has run out, and no lease is renewed until `untilNeeded` resolves.
+ */
+export async function asLeader(
+  bus: Bus,
+  request: LeaseRequest,
+  work: (signal: AbortSignal) => Promise<void>,
+  untilNeeded?: () => Promise<void>,
+) {
   while (!request.signal.aborted) {
-    await withLease(bus, request, work);
-    await pause(LEADER_RETRY_MS, request.signal);
+    const hasLed = await withLease(bus, request, work);
+    await (hasLed && untilNeeded ? untilNeeded() : pause(LEADER_RETRY_MS, request.signal));
   }
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { headers, type KV, type KvEntry, KvWatchInclude } from "nats";
+import { consumerOpts, headers, type KV, type KvEntry } from "nats";
 import type { z } from "zod";
 import { Bell, pause } from "../domain/bell.js";
 import { isProblem, type Problem } from "../domain/problem.js";
@@ -140,21 +140,22 @@ export class RecordStore<T> {
 
   /** Tells each value, then each change, until the signal aborts. It outlives restarts of the server. */
   async watch({ signal, key, updatesOnly, onChange, onRestart }: Watch<T>): Promise<void> {
-    const kv = await this.#open();
+    await this.#open();
+    const subject = this.#subject(key === undefined ? ">" : encodeKey(key));
+    // As the client's own watch, whose heartbeat cannot be slowed.
+    function subscribe(bus: Bus, stream: string) {
+      const options = consumerOpts().bindStream(stream).orderedConsumer().idleHeartbeat(bus.silenceMs);
+      return bus.js.subscribe(subject, updatesOnly ? options.deliverNew() : options.deliverLastPerSubject());
+    }
     while (!signal.aborted && !this.bus.nats.isClosed()) {
       const restart = new Bell();
       const undo = this.bus.onReconnect(restart.ring);
-      const entries = await this.bus.persist(() =>
-        kv.watch({
-          key: key === undefined ? ">" : encodeKey(key),
-          ...(updatesOnly && { include: KvWatchInclude.UpdatesOnly }),
-        }),
-      );
+      const messages = await this.bus.persist(() => subscribe(this.bus, this.#stream));
       onRestart?.();
       const reading = (async () => {
-        for await (const entry of entries) {
-          const changed = decodeKey(entry.key);
-          onChange(changed, this.#readable(changed, entry.value));
+        for await (const message of messages) {
+          const changed = this.#keyOf(message.subject);
+          onChange(changed, this.#readable(changed, message.data));
         }
       })();
       try {
@@ -163,7 +164,7 @@ export class RecordStore<T> {
       } finally {
         undo();
         restart.ring();
-        entries.stop();
+        messages.unsubscribe();
       }
     }
   }

@@ -1,4 +1,4 @@
-import { setTimeout as wait } from "node:timers/promises";
+import { pause } from "../domain/bell.js";
 
 /** Calendar time. Leases and time-outs use real elapsed time instead. */
 export interface Clock {
@@ -15,11 +15,6 @@ export const systemClock: ClockSource = "system:";
 
 /** Timers stand still while a laptop sleeps, so a long sleep looks at the calendar again this often. */
 const LONGEST_TIMER_MS = 60_000;
-
-/** Waits in real time. Resolves early, and never rejects, when `signal` aborts. */
-export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
-  await wait(ms, undefined, { signal }).catch(() => {});
-}
 
 const realClock: Clock = {
   now: () => Date.now(),

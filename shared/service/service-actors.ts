@@ -1,8 +1,8 @@
 import { type ChildSpec, type Exit, errorOf } from "../actor/child.js";
 import { type Supervisor, supervise } from "../actor/supervisor.js";
 import { startThreadActor, type ThreadActor } from "../actor/thread-actor.js";
+import { pause } from "../domain/bell.js";
 import type { ActorApi, ActorArgs, ActorHost } from "./actor-link.js";
-import { pause } from "./clock.js";
 import type { Logger } from "./log.js";
 import type { MetricRegistry } from "./metric-registry.js";
 import { packageFile } from "./package-file.js";

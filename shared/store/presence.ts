@@ -30,9 +30,17 @@ export async function announcePresence(
 ) {
   const store = presenceStore(bus);
   const presence: Presence = { v: 1, ...copy, host: hostname(), started_at: new Date().toISOString() };
+  let revision = 0;
+  async function repeat(): Promise<void> {
+    for (;;) {
+      const written = await store.write(copy.instance, presence, revision);
+      revision = written ?? (await store.read(copy.instance)).revision;
+      if (written !== undefined) return;
+    }
+  }
   while (!signal.aborted) {
     // A full disk is reported by the work that it stops, and must not end the service here.
-    await store.put(copy.instance, presence).catch((error) => (isProblem(error) ? undefined : Promise.reject(error)));
+    await repeat().catch((error) => (isProblem(error) ? undefined : Promise.reject(error)));
     await pause(REPEAT_EVERY_MS, signal);
   }
   await store.delete(copy.instance);

@@ -3,8 +3,8 @@
 import { spawn } from "node:child_process";
 import { closeSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { pause } from "../../../shared/domain/bell.js";
 import { Problem } from "../../../shared/domain/problem.js";
-import { pause } from "../../../shared/service/clock.js";
 import { ensureFolder } from "../../../shared/service/data-folder.js";
 import { type FileLock, lockDescriptor, lockFile } from "../../../shared/service/file-lock.js";
 import { chooseAddress, isAnswering, type NatsAddress, natsVariables, readAddress } from "./nats-address.js";
@@ -12,6 +12,8 @@ import { findNatsProgram } from "./nats-program.js";
 
 export interface LocalNats {
   variables: ReturnType<typeof natsVariables>;
+  /** Resolves when the server has ended, after `waitMs`, or on abort. */
+  untilEnded(waitMs: number, signal: AbortSignal): Promise<void>;
   /** Starts the server again if it has died. Says whether it had to. */
   revive(): Promise<boolean>;
   /** The last user to leave stops the server, and waits for it. */
@@ -78,16 +80,17 @@ async function ensureServer(folder: string, env: NodeJS.ProcessEnv) {
   );
 }
 
+async function hasEnded(folder: string, waitMs: number, signal?: AbortSignal): Promise<boolean> {
+  const lock = await lockFile(join(folder, "server.lock"), { waitMs, signal });
+  lock?.release();
+  return lock !== undefined;
+}
+
 async function stopServer(folder: string): Promise<void> {
-  const hasEnded = async (waitMs: number) => {
-    const lock = await lockFile(join(folder, "server.lock"), { waitMs });
-    lock?.release();
-    return lock !== undefined;
-  };
   // While the lock is held its holder lives, so the pid is nobody else's.
-  if (await hasEnded(0)) return;
+  if (await hasEnded(folder, 0)) return;
   process.kill(Number(readFileSync(join(folder, "server.pid"), "utf8")), "SIGTERM");
-  await hasEnded(PATIENCE_MS);
+  await hasEnded(folder, PATIENCE_MS);
 }
 
 /** Joins the users of the data folder's own nats-server, and starts it if there is none. */
@@ -102,6 +105,9 @@ export async function useLocalNats(root: string, env: NodeJS.ProcessEnv = proces
   });
   return {
     variables: natsVariables(address),
+    async untilEnded(waitMs, signal) {
+      await hasEnded(folder, waitMs, signal).catch((error) => signal.aborted || Promise.reject(error));
+    },
     async revive() {
       const now = await ensureServer(folder, env);
       if (now.address.port === address.port) return now.wasStarted;

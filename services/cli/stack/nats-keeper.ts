@@ -1,8 +1,8 @@
 import { type Child, crashed, type Exit } from "../../../shared/actor/child.js";
-import { pause } from "../../../shared/service/clock.js";
 import type { LocalNats } from "./local-nats.js";
 
-const LOOK_EVERY_MS = 2000;
+/** A server that dies is noticed at once. This is for one that lives and does not answer. */
+const LOOK_EVERY_MS = 60_000;
 
 /** The local server as a supervised child. Others may use it too, so stopping this child only stops watching it. */
 export function startNatsKeeper(nats: LocalNats): Child {
@@ -10,7 +10,7 @@ export function startNatsKeeper(nats: LocalNats): Child {
 
   async function watch(): Promise<Exit> {
     for (;;) {
-      await pause(LOOK_EVERY_MS, stopping.signal);
+      await nats.untilEnded(LOOK_EVERY_MS, stopping.signal);
       if (stopping.signal.aborted) return { reason: "normal" };
       if (await nats.revive()) return crashed(new Error("nats-server died"));
     }

@@ -9,7 +9,7 @@ import type { ActorContext } from "../../../shared/service/service-actor.js";
 import { followPause } from "../../../shared/store/control.js";
 import { queueStore } from "../../../shared/store/queue.js";
 import { repoStore } from "../../../shared/store/repos.js";
-import { changeSpare, followSpare, scheduleOf } from "../../../shared/store/spare.js";
+import { changeSpare, followSpare, readSpare, scheduleOf } from "../../../shared/store/spare.js";
 import { readSubscriptions } from "./providers.js";
 import { adoptUnrecorded, startNextTask } from "./start-next.js";
 import { tendTask } from "./tend.js";
@@ -33,25 +33,39 @@ export async function spendSpareQuota(context: ActorContext, skills: Skill[]): P
   context.spawn(() => followPause(bus, context.signal, alarm.ring));
   context.spawn(() => queueStore(bus).watch({ signal: context.signal, updatesOnly: true, onChange: ringForCurrent }));
 
-  await asLeader(bus, { name: "spare", holder: instance, signal: context.signal }, async (signal) => {
+  const schedule = scheduleOf(config);
+
+  async function lead(signal: AbortSignal): Promise<void> {
     await adoptUnrecorded(context);
     while (!signal.aborted) {
       const nowMs = clock.now();
       try {
         const state = await look({ ...context, signal }, skills, nowMs);
-        const isBusy = state.current !== null || openWindowOf(state) !== undefined;
-        await alarm.waitUntil(
-          nextChangeMs(state, scheduleOf(config), nowMs),
-          signal,
-          isBusy ? BUSY_LOOK_MS : undefined,
-        );
+        if (!isBusy(state)) return;
+        await alarm.waitUntil(nextChangeMs(state, schedule, nowMs), signal, BUSY_LOOK_MS);
       } catch (error) {
         if (!isProblem(error)) throw error;
         context.log.error(error.message);
         await pause(BUSY_LOOK_MS, signal);
       }
     }
-  });
+  }
+
+  async function untilNeeded(): Promise<void> {
+    while (!context.signal.aborted) {
+      const nowMs = clock.now();
+      // A record that cannot be read is reported by the leader.
+      const state = await readSpare(bus).catch((error) => (isProblem(error) ? undefined : Promise.reject(error)));
+      if (!state || isBusy(state) || byTheClock(state, schedule, nowMs) !== state) return;
+      await alarm.waitUntil(nextChangeMs(state, schedule, nowMs), context.signal);
+    }
+  }
+
+  await asLeader(bus, { name: "spare", holder: instance, signal: context.signal }, lead, untilNeeded);
+}
+
+function isBusy(state: SpareState): boolean {
+  return state.current !== null || openWindowOf(state) !== undefined;
 }
 
 /** Takes one step. Whatever it stores rings the alarm, which brings the next. */

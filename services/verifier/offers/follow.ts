@@ -1,7 +1,9 @@
 import { setMaxListeners } from "node:events";
 import { asLeader } from "../../../shared/bus/lease.js";
 import type { RepoConfig } from "../../../shared/config/config.js";
-import { answeredUpTo } from "../../../shared/domain/repo-state.js";
+import { namesOf } from "../../../shared/config/lookup.js";
+import { Bell } from "../../../shared/domain/bell.js";
+import { answeredUpTo, type RepoState } from "../../../shared/domain/repo-state.js";
 import type { QueueEntry } from "../../../shared/domain/task/queue-entry.js";
 import { Alarm } from "../../../shared/service/alarm.js";
 import type { ActorContext } from "../../../shared/service/service-actor.js";
@@ -10,29 +12,45 @@ import { followQueue } from "../../../shared/store/queue.js";
 import { repoStore } from "../../../shared/store/repos.js";
 import { OfferWatch } from "./offer-watch.js";
 
-/** Looks at each repo's offers and open fixes at each report and each poll. A repo that has none costs nothing. */
-export function startFollowingOffers(context: ActorContext): void {
-  const { bus, instance, signal } = context;
-  context.spawn(() =>
-    asLeader(bus, { name: "follow-offers", holder: instance, signal }, (leading) => follow(context, leading)),
-  );
+const IDLE_MS = 3_600_000;
+
+interface Followed {
+  repo: RepoConfig;
+  alarm: Alarm;
+  watch: OfferWatch;
+  /** The report that the last look came after, and when that was on the calendar and in real time. */
+  last: { report: number; atMs: number; realMs: number };
 }
 
-async function follow(context: ActorContext, signal: AbortSignal): Promise<void> {
-  const { bus, clock, config } = context;
+/** Looks at each repo's offers and open fixes at each report and each poll. A repo that has none costs nothing. */
+export function startFollowingOffers(context: ActorContext): void {
+  const { bus, clock, config, instance, spawn } = context;
   const entries = new Map<string, QueueEntry>();
   const reports = new Map<string, number>();
-  const repos = config.repos.map((repo) => ({ repo, alarm: new Alarm(clock) }));
-  setMaxListeners(0, signal);
+  const repos = config.repos.map(
+    (repo): Followed => ({
+      repo,
+      alarm: new Alarm(clock),
+      watch: new OfferWatch(context, repo),
+      last: { report: -1, atMs: 0, realMs: 0 },
+    }),
+  );
+  const changed = new Bell();
+  const names = new Set(namesOf(config.repos));
+  const isNeeded = () => [...entries.values()].some((entry) => isFollowed(entry) && names.has(entry.repo));
+  /** Once set, every repo's loop ends, after the look that it is in. */
+  let hasRunOut = false;
 
   function ringAll(): void {
+    hasRunOut ||= !isNeeded();
+    changed.ring();
     for (const { alarm } of repos) alarm.ring();
   }
 
-  async function followRepo(repo: RepoConfig, alarm: Alarm): Promise<void> {
-    const watch = new OfferWatch(context, repo);
-    let last = { report: -1, atMs: 0, realMs: 0 };
-    while (!signal.aborted) {
+  async function followRepo(each: Followed, signal: AbortSignal): Promise<void> {
+    const { repo, alarm, watch } = each;
+    while (!signal.aborted && !hasRunOut) {
+      const { last } = each;
       const followed = [...entries.values()].filter((entry) => entry.repo === repo.name && isFollowed(entry));
       const report = reports.get(repo.name) ?? 0;
       // People merge in real time, whatever the calendar does.
@@ -42,20 +60,28 @@ async function follow(context: ActorContext, signal: AbortSignal): Promise<void>
       else {
         await watch.look(followed, signal);
         if (report !== last.report) await recordOfferLook(bus, repo.name, report);
-        last = { report, atMs: clock.now(), realMs: performance.now() };
+        each.last = { report, atMs: clock.now(), realMs: performance.now() };
       }
     }
   }
 
-  await Promise.all([
-    followQueue(bus, entries, signal, ringAll),
-    repoStore(bus).watch({
-      signal,
-      onChange(repo, state) {
-        reports.set(repo, state ? answeredUpTo(state) : 0);
-        ringAll();
-      },
-    }),
-    ...repos.map(({ repo, alarm }) => followRepo(repo, alarm)),
-  ]);
+  async function lead(signal: AbortSignal): Promise<void> {
+    setMaxListeners(0, signal);
+    hasRunOut = !isNeeded();
+    await Promise.all(repos.map((each) => followRepo(each, signal)));
+  }
+
+  async function untilNeeded(): Promise<void> {
+    while (!context.signal.aborted && !isNeeded()) await changed.wait(IDLE_MS, context.signal);
+  }
+
+  function onRepoChange(repo: string, state: RepoState | undefined): void {
+    reports.set(repo, state ? answeredUpTo(state) : 0);
+    ringAll();
+  }
+
+  const { signal } = context;
+  spawn(() => followQueue(bus, entries, signal, ringAll));
+  spawn(() => repoStore(bus).watch({ signal, onChange: onRepoChange }));
+  spawn(() => asLeader(bus, { name: "follow-offers", holder: instance, signal }, lead, untilNeeded));
 }

@@ -1,7 +1,7 @@
 // An actor that does what the test asks of it over HTTP.
 import { once } from "node:events";
+import { pause } from "../../../shared/domain/bell.js";
 import { Problem } from "../../../shared/domain/problem.js";
-import { pause } from "../../../shared/service/clock.js";
 import { serviceActor } from "../../../shared/service/service-actor.js";
 
 serviceActor(async ({ log, bus, clock, signal, metrics, dataDir, cacheDir, instance, spawn, serve }) => {

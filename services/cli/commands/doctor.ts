@@ -48,21 +48,42 @@ async function examineAll(examine: Examine, config: Config): Promise<void> {
 
 const COLOURS = { ok: "green", warn: "yellow", fail: "red" } as const;
 
-function renderFinding({ status, subject, message }: Finding): string {
+const WIDEST_SUBJECT = 44;
+
+/** Findings are printed as they come, so the column is sized from the names that they will hold. */
+function subjectWidth({ repos, providers, agents, channels }: Config): number {
+  const ofAgents = agents.map(({ name }) => `agent ${name}`);
+  const subjects = [
+    "sandbox.pass_env",
+    ...ofAgents,
+    ...providers.map(({ name }) => `provider ${name}`),
+    ...channels.map(({ name }) => `channel ${name}`),
+    ...repos.flatMap(({ name, checks }) =>
+      [...ofAgents, ...Object.keys(checks).map((check) => `check ${check}`)].map((subject) => `${name}: ${subject}`),
+    ),
+  ];
+  return Math.min(
+    WIDEST_SUBJECT,
+    subjects.reduce((width, { length }) => Math.max(width, length), 0),
+  );
+}
+
+function renderFinding({ status, subject, message }: Finding, width: number): string {
   const text = message.replaceAll("\n", "\n      ");
-  return `${paint(COLOURS[status], status.padEnd(4))}  ${paint("bold", subject.padEnd(22))}  ${text}`;
+  return `${paint(COLOURS[status], status.padEnd(4))}  ${paint("bold", subject.padEnd(width))}  ${text}`;
 }
 
 async function doctor(): Promise<void> {
   const config = loadConfig();
   const redactor = createRedactor(config);
+  const width = subjectWidth(config);
   const findings: Finding[] = [];
   const examine = examiner(
     (subject) => showProgress(`Trying ${subject}…`),
     (found) => {
       const finding = redactor.value(found);
       findings.push(finding);
-      say(renderFinding(finding));
+      say(renderFinding(finding, width));
     },
   );
   await examineAll(examine, config);

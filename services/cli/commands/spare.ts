@@ -2,9 +2,11 @@ import { type Command, InvalidArgumentError } from "commander";
 import { Problem } from "../../../shared/domain/problem.js";
 import { parseDurationMs } from "../../../shared/domain/quantity.js";
 import { opened, type StopReason, stopped } from "../../../shared/domain/spare.js";
+import { formatTokens } from "../../../shared/owner/figures.js";
 import { changeSpare, type SpareReport, spareReport } from "../../../shared/store/spare.js";
 import { addExamples } from "../examples.js";
 import { print } from "../output.js";
+import { localMinute } from "../render/layout.js";
 import { table } from "../table.js";
 import { withBus } from "../with-bus.js";
 
@@ -17,8 +19,7 @@ const ENDINGS: Record<StopReason, string> = {
   cancelled: "was stopped",
 };
 
-const local = (instant: string | null) =>
-  instant && new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "short" }).format(new Date(instant));
+const local = (instant: string | null) => instant && localMinute(instant);
 
 function headline({ started_at, ends_at, stop_reason }: SpareReport): string {
   if (!started_at) return "No window has been opened yet. `nightkeep spare start` opens one.";
@@ -32,9 +33,7 @@ function render(report: SpareReport): string {
     providers.map((each) => [
       each.name,
       each.state,
-      each.tokens_used,
-      each.token_limit,
-      each.floor_tokens,
+      ...[each.tokens_used, each.token_limit, each.floor_tokens].map(formatTokens),
       local(each.until),
     ]),
   );
@@ -42,7 +41,7 @@ function render(report: SpareReport): string {
     ["id", "repo", "source", "state", "provider", "model", "goal"],
     tasks.map(({ id, repo, source, state, provider, model, goal }) => [id, repo, source, state, provider, model, goal]),
   );
-  const sum = `Tasks: ${totals.tasks}. Tokens: ${totals.input_tokens} in, ${totals.output_tokens} out.`;
+  const sum = `Tasks: ${totals.tasks}. Tokens: ${formatTokens(totals.input_tokens)} in, ${formatTokens(totals.output_tokens)} out.`;
   return [
     headline(report),
     ...(providers.length > 0 ? [standings] : []),

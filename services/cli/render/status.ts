@@ -36,11 +36,13 @@ function renderProvider({ name, state, reason, until, quota }: Status["providers
   return `${name}: ${paint("yellow", state)} until ${until ? localMinute(until) : "`nightkeep resume`"}${left}. ${reason}`;
 }
 
+/** Without a price, "$0.00" would say that the tokens were free. */
 function renderSpend({ spent, reserved, limit }: Status["spend"]): string {
-  const money = limit.usd === null ? formatUsd(spent.usd) : `${formatUsd(spent.usd)} of ${formatUsd(limit.usd)}`;
-  const held =
-    reserved.tokens > 0 ? `; ${formatTokens(reserved.tokens)} tokens and ${formatUsd(reserved.usd)} reserved` : "";
-  return `${formatTokens(spent.tokens)} of ${formatTokens(limit.tokens)} tokens, ${money}${held}`;
+  const isPriced = limit.usd !== null || spent.usd > 0 || reserved.usd > 0;
+  const money = isPriced ? `, ${formatUsd(spent.usd)}${limit.usd === null ? "" : ` of ${formatUsd(limit.usd)}`}` : "";
+  const heldMoney = isPriced ? ` and ${formatUsd(reserved.usd)}` : "";
+  const held = reserved.tokens > 0 ? `; ${formatTokens(reserved.tokens)} tokens${heldMoney} reserved` : "";
+  return `${formatTokens(spent.tokens)} of ${formatTokens(limit.tokens)} tokens${money}${held}`;
 }
 
 export function renderStatus(status: Status): string {

@@ -63,7 +63,9 @@ test("run --wait exits 0 for a report, 1 for a failure, and 3 for a paused provi
   expect(await stack.json("pause")).toMatchObject({ paused: true });
   const paused = await stack.cli(args);
   expect([paused.code, JSON.parse(paused.stdout).reason]).toEqual([3, expect.stringContaining("nightkeep resume")]);
-  expect((await stack.cli(["status"])).stdout).toMatch(/No service is running.*paused.*1 held back/s);
+  expect((await stack.cli(["status"])).stdout).toMatch(
+    /No service is running.*paused.*1 held back.*0 of 2,000,000 tokens\n/s,
+  );
   expect(await stack.json("resume")).toMatchObject({ paused: false });
 });
 

@@ -164,3 +164,15 @@ it("exits 2 on a bad config", async () => {
     stderr: expect.stringContaining('Did you mean "mode"?'),
   });
 });
+
+it("keeps its messages in one column beside long names", async () => {
+  const repo = makeRepo({ a: "" }, { name: "a-long-project" });
+  const config = stringify({ repos: [{ url: repo.url, checks: { integration: "true" } }] });
+  const stack = await makeStack({ config, nats: false });
+
+  const { stdout } = await stack.cli(["doctor"]);
+
+  const starts = stdout.match(/^(ok|warn) +\S.*? {2,}/gm).map(({ length }) => length);
+  expect(stdout).toContain("a-long-project: check integration  `true` passes");
+  expect(new Set(starts).size).toBe(1);
+});

@@ -85,6 +85,7 @@ services:
     command: [sh, /opt/nightkeep/deploy/container/prepare.sh, /run/nightkeep]
     restart: "no"
     network_mode: none
+    environment: { NIGHTKEEP_CONSOLE_PORT: "${NIGHTKEEP_CONSOLE_PORT:-7740}" }
     # It mounts NATS's store first, so that the volume belongs to user 1000.
     volumes: [*config, "nats-token:/run/nightkeep", "nats-store:/var/lib/nats-store"]
 

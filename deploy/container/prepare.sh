@@ -11,8 +11,8 @@ fi
 echo "authorization { token: \"$(cat nats-token)\", timeout: 30 }" >nats-auth.conf
 
 if [ -f "$NIGHTKEEP_CONFIG" ]; then
+  echo "Dashboard:  http://127.0.0.1:$NIGHTKEEP_CONSOLE_PORT"
   cat <<'TEXT'
-Dashboard:  http://127.0.0.1:7740
 Its token:  NIGHTKEEP_TOKEN in .env, or else `docker compose exec console cat /data/dashboard-token`
 Health:     docker compose exec console nightkeep status
 TEXT

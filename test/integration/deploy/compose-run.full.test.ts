@@ -1,13 +1,15 @@
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { stringify } from "smol-toml";
 import { expect, it } from "vitest";
 import { SERVICE_NAMES } from "../../../shared/service/service-names.js";
 import { openBus } from "../../support/bus.js";
 import { say, startModel, write } from "../../support/model.js";
 import { makeRepo } from "../../support/repo.js";
+import { scratch } from "../../support/scratch.js";
 import { until } from "../../support/wait.js";
 import { composeProject, giveToContainers } from "./containers.js";
 
+const STORE = "/var/lib/nats-store";
 const FIXED = "export const add = (a, b) => a + b;\n";
 const FILES = {
   "package.json": '{ "type": "module", "scripts": { "test": "node --test" } }\n',
@@ -25,14 +27,21 @@ function ownersRepo() {
   return repo;
 }
 
-async function composeUp(files, names) {
+async function composeUp(files, names, backup = undefined) {
   const project = await composeProject(files);
   const prepare = await project.start("prepare");
   expect(await prepare.exited, prepare.stderr).toBe(0);
+  if (backup) expect(await prepare.exec("tar", "-C", STORE, "-xzf", backup)).toMatchObject({ code: 0 });
   const started = [];
   for (const name of ["nats", ...names]) started.push(await project.start(name));
   for (const each of started) await each.until("it is healthy", each.isHealthy);
-  return { ...project, prepare, services: started.slice(1), console: started[1 + names.indexOf("console")] };
+  return {
+    ...project,
+    prepare,
+    nats: started[0],
+    services: started.slice(1),
+    console: started[1 + names.indexOf("console")],
+  };
 }
 
 it("starts with no config, says what to do next, and writes a config when asked", async () => {
@@ -91,4 +100,42 @@ it("turns a red repo into a verified branch, with three executors on one volume"
   for (const name of wanted)
     await expect.poll(metrics, { timeout: 120_000 }).toMatch(new RegExp(`^nightkeep_${name}\\b`, "m"));
   expect(await Promise.all(services.map((service) => service.stop()))).toEqual(services.map(() => 0));
+});
+
+it("restores a backup into new volumes, with every record, and goes on with the task that was waiting", async () => {
+  const repo = ownersRepo();
+  const plan = stringify({
+    goal: "Add a note",
+    steps: [
+      { id: "write", action: { type: "shell", command: "echo kept > note.txt" } },
+      { id: "look", depends_on: ["write"], action: { type: "review", artifact: "diff" } },
+    ],
+  });
+  const files = {
+    "nightkeep.toml": stringify({ repos: [{ url: repo.url, test: "true" }] }),
+    ".nightkeep/plan.toml": plan,
+    ".env": "NIGHTKEEP_CONSOLE_PORT=8800\n",
+  };
+  const names = ["console", "executor", "verifier"];
+  const json = async ({ console }, ...args) => JSON.parse((await console.exec("nightkeep", "--json", ...args)).stdout);
+  const before = await composeUp(files, names);
+  expect(before.prepare.stdout).toContain("http://127.0.0.1:8800\n");
+  const { id, waiting_for } = await json(before, "run", "--wait", "--plan", "/config/.nightkeep/plan.toml");
+  expect(waiting_for).toBe("approval");
+  await Promise.all(before.services.map((service) => service.stop()));
+  const records = (project) =>
+    Promise.all([["show", id], ["logs", id], ["audit"]].map((args) => json(project, ...args)));
+  const stored = await records(before);
+  await before.nats.stop();
+  const backup = join(scratch(), "state.tgz");
+  giveToContainers(dirname(backup));
+  expect(await before.prepare.exec("tar", "-C", STORE, "-czf", backup, ".")).toMatchObject({ code: 0 });
+
+  const after = await composeUp(files, names, backup);
+  expect(await records(after)).toEqual(stored);
+  await json(after, "approve", id);
+  const { branch } = await until("it is offered", async () =>
+    (await json(after, "tasks")).find(({ state }) => state === "offered"),
+  );
+  expect((await after.console.exec("git", "-C", repo.url, "show", `${branch}:note.txt`)).stdout).toBe("kept\n");
 });

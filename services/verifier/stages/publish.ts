@@ -3,20 +3,26 @@ import { branchOf, type Work } from "../../../shared/domain/task/task.js";
 import { createBundle } from "../../../shared/git/bundle.js";
 import { commitTree } from "../../../shared/git/commit.js";
 import { isAncestor } from "../../../shared/git/history.js";
-import type { Mirror } from "../../../shared/git/mirror.js";
+import { hasCommit, type Mirror } from "../../../shared/git/mirror.js";
 import { deleteBranchAt, pushNew } from "../../../shared/git/push.js";
-import { remoteBranches } from "../../../shared/git/remote.js";
+import { type Head, remoteBranches } from "../../../shared/git/remote.js";
 import { saveArtifact } from "../../../shared/store/artifacts.js";
 import { commitMessage } from "../offers/offer-text.js";
 import { ensurePullRequest } from "../offers/pull-requests.js";
 import type { Case } from "./case.js";
-import { bringIn, onForge, onRemote } from "./remote-faults.js";
+import { bringIn, fetchHead, onForge, onRemote } from "./remote-faults.js";
 
 /** Records the commit, pushes it, opens its pull request, and records that. Dying between any two of them changes nothing. */
 export async function publish(taken: Case): Promise<void> {
   const { held, checker } = taken;
   const { base, id } = held.task;
   if (!base) throw new Error(`Task ${id} has passed without a base`);
+  if (!held.task.offer && (await isDropped(taken, base))) {
+    const reason = `${base.branch} was force-pushed and no longer holds ${base.commit.slice(0, 8)}, so the task starts over.`;
+    await taken.note(reason);
+    await taken.apply({ type: "base_dropped", reason });
+    return;
+  }
   const commit = await bringIn(taken, base.commit, held.task.offer ?? (await recordOffer(taken, base.commit)));
   const branch = branchOf(held.task);
   await makeWay(taken, branch, commit);
@@ -31,6 +37,14 @@ export async function publish(taken: Case): Promise<void> {
   const pull = await onForge(taken, (forge) => ensurePullRequest(forge, taken.redact(held.task)));
   if (pull) await taken.record("pull_request", `Opened ${pull.url}`);
   await taken.apply({ type: "offered", url: pull?.url ?? null });
+}
+
+/** An offer on such a base would push the commits that the owner has just removed. */
+async function isDropped(taken: Case, base: Head): Promise<boolean> {
+  const { mirror } = taken.checker;
+  const head = await fetchHead(taken);
+  if (head?.branch !== base.branch || head.commit === base.commit) return false;
+  return !(await hasCommit(mirror, base.commit)) || !(await isAncestor(mirror, base.commit, head.commit));
 }
 
 /** A retried task takes back its own earlier branch, unless a person has touched it. */

@@ -48,6 +48,8 @@ export type HolderEvent =
   // The verify stage. `evidence` is more for the agent to learn from, such as its rejected diff.
   | { type: "judged"; judgement: Judgement; captures: Task["captures"]; evidence: Datum[] }
   // The publish, withdraw and replan stages
+  /** The watched branch no longer holds the base, as after a force-push. */
+  | { type: "base_dropped"; reason: string }
   | { type: "offer_recorded"; offer: Work }
   | { type: "offered"; url: string | null }
   | { type: "withdrawn"; reason: string }

@@ -1,6 +1,18 @@
 import { addUsage } from "../budget.js";
 import type { HolderEvent } from "./events.js";
-import { asked, bounded, ended, handedTo, moved, noted, parked, progressed, triedAgain } from "./moves.js";
+import {
+  asked,
+  bounded,
+  ended,
+  handedTo,
+  moved,
+  noted,
+  parked,
+  progressed,
+  triedAgain,
+  withoutOpenApprovals,
+} from "./moves.js";
+import { firstStage } from "./new-task.js";
 import { freshSteps } from "./steps.js";
 import { branchOf, causeOfEnd, type Task } from "./task.js";
 
@@ -21,6 +33,7 @@ export function aroundExecution(task: Task, event: HolderEvent): Task | string {
     return handedTo(taken, "execute", "It is waiting for an executor.");
   }
   if (task.stage === "verify" && event.type === "judged") return judged(progressed(task), event);
+  if (task.stage === "publish" && event.type === "base_dropped" && !task.offer) return startedOver(task, event.reason);
   if (task.stage === "publish" && event.type === "offer_recorded" && !task.offer)
     return { ...task, offer: event.offer };
   if (task.stage === "publish" && event.type === "offered" && task.offer) {
@@ -46,6 +59,14 @@ export function aroundExecution(task: Task, event: HolderEvent): Task | string {
     return handedTo(next, "execute", "It has a new plan.");
   }
   return `A task in the ${task.stage} stage cannot take ${event.type}.`;
+}
+
+/** The attempt that was made for the old base is not held against the task. */
+function startedOver(before: Task, reason: string): Task {
+  const task = withoutOpenApprovals(progressed(before));
+  const blank = { base: null, work: null, candidate: null, attempt: null, judgement: null, captures: [] };
+  const next = { ...task, ...blank, steps: freshSteps(task), max_attempts: task.max_attempts + 1 };
+  return handedTo(next, firstStage(next), reason);
 }
 
 function judged(before: Task, { judgement, captures, evidence }: Extract<HolderEvent, { type: "judged" }>) {

@@ -38,6 +38,15 @@ test("a verified change is offered, and only after its commit is recorded", () =
   expect(offered).toMatchObject({ state: "offered", branch: "nightkeep/abc123", attempts: 1, holder: null });
 });
 
+test("a task whose base was dropped starts over with its attempts, unless its commit may have been pushed", () => {
+  const dropped = { type: "base_dropped", reason: "Force-pushed." };
+  const passed = after(aTask(), baseline, attempt(), judged("pass"));
+  const again = after(passed, dropped);
+  expect(again).toMatchObject({ state: "queued", stage: "baseline", base: null, work: null, candidate: null });
+  expect(after(again, baseline, attempt(), judged("fail"))).toMatchObject({ state: "queued", attempts: 2 });
+  expect(tryEvent(after(passed, { type: "offer_recorded", offer: WORK }), dropped).ok).toBe(false);
+});
+
 test("a rejected attempt starts again from the base with the evidence, until the attempts run out", () => {
   const again = after(aTask(), baseline, attempt(), judged("fail", { failed: "same_judge" }));
   expect(again).toMatchObject({ state: "queued", stage: "execute", work: null, candidate: WORK });

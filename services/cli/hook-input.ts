@@ -3,6 +3,8 @@ import type { Readable } from "node:stream";
 import { z } from "zod";
 import type { RepoConfig } from "../../shared/config/config.js";
 import { named } from "../../shared/config/lookup.js";
+import { withLowerCaseKeys } from "../../shared/config/toml.js";
+import { nestsDeeperThan } from "../../shared/domain/json-nesting.js";
 import { messageOf, Problem } from "../../shared/domain/problem.js";
 import { decodeText } from "../../shared/domain/text.js";
 
@@ -10,9 +12,13 @@ import { decodeText } from "../../shared/domain/text.js";
 const MAX_INPUT_BYTES = 32 * 1024 * 1024;
 /** Some callers leave standard input open and never write to it. */
 const PATIENCE_MS = 5000;
+const MAX_NESTING = 256;
 const MAX_SUMMARY_LENGTH = 500;
 
-const text = z.string().optional().catch(undefined);
+const text = z
+  .union([z.string(), z.int().transform(String)])
+  .optional()
+  .catch(undefined);
 /** A coding agent's hook input, or the body of `nightkeep.activity`. */
 const inputSchema = z.object({
   session_id: text,
@@ -36,9 +42,12 @@ export interface HookInput {
 export async function readHookInput(input: Readable): Promise<HookInput | undefined> {
   const content = decodeText(await readBounded(input), "Standard input").trim();
   if (!content) return undefined;
+  if (nestsDeeperThan(content, MAX_NESTING)) {
+    throw new Problem(`Standard input is nested over ${MAX_NESTING} levels deep.`, "Use --session instead.");
+  }
   let fields: z.infer<typeof inputSchema>;
   try {
-    fields = inputSchema.parse(JSON.parse(content));
+    fields = inputSchema.parse(withLowerCaseKeys(JSON.parse(content)));
   } catch (error) {
     const detail = error instanceof SyntaxError ? ` (${messageOf(error)})` : "";
     throw new Problem(`Standard input is not a JSON object${detail}.`, "Send a hook's JSON, or use --session.");

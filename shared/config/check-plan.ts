@@ -2,9 +2,11 @@ import { forbiddenIn, toArgv } from "../domain/command.js";
 import { type Fault, problemFrom, quoted } from "../domain/fault.js";
 import type { Action, Plan } from "../domain/plan.js";
 import { isProblem, Problem } from "../domain/problem.js";
-import { parseScope } from "../domain/scope.js";
+import { parseScope } from "../domain/scope-entry.js";
 import { suggest } from "../domain/suggest.js";
+import { foldName } from "../domain/text.js";
 import type { Config, RepoConfig, SandboxConfig } from "./config.js";
+import { command as commandField } from "./fields.js";
 import { agentFor, named, namesOf } from "./lookup.js";
 
 /** Throws a Problem that lists whatever the plan asks for and this config cannot give. `name` is what it calls the plan. */
@@ -42,8 +44,10 @@ function checkTest(test: string, repo: RepoConfig): void {
   if (Object.hasOwn(repo.checks, test)) return;
   // Quoting keeps a name from the shell, but the runner would still take it for an option.
   if (test.startsWith("-")) throw new Problem(`${quoted(test)} would be taken for an option.`, "Name a test.");
-  if (repo.testOne !== undefined) return;
   const checks = Object.keys(repo.checks);
+  const alike = checks.find((check) => foldName(check) === foldName(test));
+  if (alike) throw new Problem(`${quoted(test)} could be a check or one test.`, `Did you mean the check "${alike}"?`);
+  if (repo.testOne !== undefined) return;
   throw new Problem(
     `${quoted(test)} is not a check of repo "${repo.name}", which has no test_one to run a test by its name.`,
     checks.length > 0 ? suggest(test, checks) : "Set test or test_one in the config.",
@@ -67,6 +71,8 @@ export function checkAction(action: Action, plan: Plan, config: Config): void {
 }
 
 function checkCommand({ type, command }: { type: string; command: string }, { allow, forbid }: SandboxConfig): void {
+  const fault = command.trim() && commandField.safeParse(command).error?.issues[0]?.message;
+  if (fault) throw new Problem(`The command ${fault}`);
   const forbidden = forbiddenIn(command, forbid);
   if (forbidden)
     throw new Problem(`${quoted(forbidden)} is on sandbox.forbid.`, "Do without it, or take it off that list.");

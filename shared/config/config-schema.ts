@@ -1,10 +1,13 @@
 import { z } from "zod";
 import type { Budget } from "../domain/budget.js";
-import type { ChannelConfig, Config, DailyWindow, Limits, SandboxConfig } from "./config.js";
+import type { DailyWindow } from "../domain/calendar.js";
+import { parseTimeOfDay } from "../domain/quantity.js";
+import type { ChannelConfig, Config, Limits, SandboxConfig } from "./config.js";
 import * as field from "./fields.js";
 import { agentsSchema, providerSchema } from "./model-schema.js";
 import { repoSchema } from "./repo-schema.js";
 import { machineZone, timezone } from "./timezone.js";
+import { isTable } from "./toml.js";
 
 const DEFAULT_ALLOW = [
   "node npm npx pnpm yarn bun deno python python3 pytest uv go cargo rustc make cmake mvn gradle git",
@@ -28,9 +31,19 @@ function toWindow({ start, end }: { start: number; end: number }, context: z.Ref
 
 const dailyWindow = field.optionalTable(z.strictObject(windowFields).transform(toWindow));
 
+/** "9:00" to "5:00" is more likely an office's day than twenty hours. */
+const workHours = z
+  .preprocess((table, context) => {
+    if (!isTable(table) || !/^[1-9][:.h]\d\d$/.test(String(table.end).trim())) return table;
+    const [start = 0, end = 0] = [table.start, table.end].map(parseTimeOfDay);
+    if (end >= start || start >= 13 * 60) return table;
+    return field.refuse(context, 'could be morning or afternoon. Write it as "17:00" or "5pm", or as "05:00".', "end");
+  }, dailyWindow)
+  .optional();
+
 const signals = z
   .strictObject({
-    work_hours: dailyWindow,
+    work_hours: workHours,
     session_completed: field.durationMs().prefault("10m"),
     session_idle: field.durationMs().prefault("1h"),
     patrol: field.durationMs().prefault("30m"),
@@ -54,7 +67,7 @@ const filter = z
   .strictObject({
     quiet_hours: field.optionalTable(quietHours),
     max_hourly: field.count(1).prefault(20),
-    cooldowns: z.record(field.signalKind, field.durationMs({ zero: true, maxDays: 366 })).prefault({}),
+    cooldowns: field.tableOf(field.signalKind, field.durationMs({ zero: true, maxDays: 366 })).prefault({}),
   })
   .transform((table) => ({
     quietHours: table.quiet_hours,

@@ -1,4 +1,5 @@
 import type { Budget, Price } from "../domain/budget.js";
+import type { DailyWindow } from "../domain/calendar.js";
 
 /**
  * The config with every default resolved. It is plain data, so it crosses threads, and it holds the names of
@@ -32,12 +33,6 @@ export interface Config {
   nats: { replicas: number };
   channels: ChannelConfig[];
   http: { host: string; port: number; publicUrl?: string; tokenEnv: string };
-}
-
-/** Minutes after local midnight, 0 to 1439. The two differ; an end before the start is on the next day. */
-export interface DailyWindow {
-  startMinute: number;
-  endMinute: number;
 }
 
 export interface RepoConfig {

@@ -4,9 +4,13 @@ import { join, resolve } from "node:path";
 import { TomlDate } from "smol-toml";
 import { z } from "zod";
 import { quoted } from "../domain/fault.js";
+import { isProblem } from "../domain/problem.js";
 import { parseBytes, parseCount, parseDurationMs, parseTimeOfDay } from "../domain/quantity.js";
+import { parseScope } from "../domain/scope-entry.js";
 import { normalizeKind } from "../domain/signal.js";
+import { kindFault } from "../domain/signal-body.js";
 import { suggest } from "../domain/suggest.js";
+import { foldName } from "../domain/text.js";
 import { isTable } from "./toml.js";
 
 const MAX_LIST_LENGTH = 1000;
@@ -38,7 +42,30 @@ export const text = z
   .refine((value) => !value.includes("\0"), "holds a NUL character. Remove it.");
 
 export const taskType = text.transform((value) => value.toLowerCase());
-export const signalKind = text.transform(normalizeKind);
+export const signalKind = text.transform((kind, context) => {
+  const fault = kindFault(kind);
+  return fault ? refuse(context, `${quoted(kind)} can match no signal. ${fault}`) : normalizeKind(kind);
+});
+
+/** Text that is copied from a web page has spaces that a shell takes for letters. */
+export const command = text.refine(
+  (line) => !/[\u00a0\u200b\u202f\u3000]/.test(line.replace(/'[^']*'|"[^"]*"/g, "")),
+  "holds a non-breaking or invisible space. Replace it with an ordinary one.",
+);
+
+/** Text as `read` gives it back. A Problem that it throws becomes a fault at the key. */
+export function readBy<T>(read: (text: string) => T) {
+  return text.transform((typed, context) => {
+    try {
+      return read(typed);
+    } catch (error) {
+      if (!isProblem(error)) throw error;
+      return refuse(context, error.message);
+    }
+  });
+}
+
+export const scopeEntry = readBy((entry) => parseScope(entry) && entry);
 
 const SWITCH_WORDS: Record<string, boolean> = { true: true, yes: true, on: true, false: false, no: false, off: false };
 export const flag = readAs(
@@ -89,13 +116,37 @@ function within(value: unknown, min: number, max: number): number | undefined {
   return typeof value === "number" && value >= min && value <= max ? value : undefined;
 }
 
+/** The commas of a glob's `{a,b}` separate nothing. */
+export function splitAtCommas(line: string): string[] {
+  return line.match(/(?:[^,{]+|\{[^{}]*\}|\{)+/g) ?? [];
+}
+
 /** A single value stands for a list of one. */
 export function listOf<T extends z.ZodType>(item: T, max = MAX_LIST_LENGTH) {
   return z.preprocess((value, context) => {
+    if (typeof value === "string" && splitAtCommas(value).length > 1) {
+      return refuse(context, 'could be one entry or several. Write a list: ["a", "b"], or ["a, b"] for one.');
+    }
     const list = Array.isArray(value) || value === undefined ? value : [value];
     if (!list || list.length <= max) return list;
     return refuse(context, `has ${list.length} entries, and the limit is ${max}. Use fewer.`);
   }, z.array(item));
+}
+
+/** A table whose keys the user chooses. Two that are spelt alike once read would hide each other. */
+export function tableOf<T extends z.ZodType>(key: z.ZodType<string, string>, value: T) {
+  return z.preprocess(
+    (table, context) => {
+      const written = isTable(table) ? Object.keys(table) : [];
+      if (written.length > MAX_LIST_LENGTH) {
+        return refuse(context, `has ${written.length} entries, and the limit is ${MAX_LIST_LENGTH}. Use fewer.`);
+      }
+      const read = written.map((each) => foldName(key.safeParse(each).data ?? each));
+      const twin = written.find((_, index) => read.indexOf(read[index] ?? "") < index);
+      return twin === undefined ? table : refuse(context, "is given twice, in different spellings. Keep one.", twin);
+    },
+    z.record(key, value),
+  );
 }
 
 /** An empty table is the same as none. */
@@ -135,6 +186,21 @@ export function resolvePath(folder: string, path: string): string {
   return resolve(folder, /^~(\/|$)/.test(path) ? join(homedir(), path.slice(1)) : path);
 }
 
-export function localPath(folder: string) {
-  return text.transform((path) => resolvePath(folder, path));
+/** Why a path that would be taken from the config's folder was surely not meant so. */
+export function pathFault(path: string): string | undefined {
+  if (/^([a-z]:[\\/]|(\.\.?|~)?\\)/i.test(path)) {
+    return 'is a Windows path. Write it as Linux sees it, such as "/mnt/c/code/api" or "./api".';
+  }
+  if (!/^(\$[{A-Za-z_]|%\w+%)/.test(path)) return undefined;
+  return 'starts with a variable, and those are not expanded. Write the path out, or from "~/".';
 }
+
+export function localPath(folder: string) {
+  return text.transform((path, context) => {
+    const fault = pathFault(path);
+    return fault ? refuse(context, fault) : resolvePath(folder, path);
+  });
+}
+
+/** A path from the repo's root, with Windows' separators turned. */
+export const repoPath = text.transform((path) => path.replaceAll("\\", "/"));

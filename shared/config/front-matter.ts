@@ -1,5 +1,7 @@
 import { parseDocument } from "yaml";
+import { quoted } from "../domain/fault.js";
 import { messageOf, Problem } from "../domain/problem.js";
+import { foldName } from "../domain/text.js";
 import { isTable, type Table } from "./toml.js";
 
 const MAX_FRONT_MATTER_CHARS = 16_384;
@@ -11,9 +13,12 @@ export function splitFrontMatter(text: string, name: string): { settings: Table;
   if (lines[0]?.trim() !== "---") return { settings: {}, body: text.trim() };
   const end = lines.findIndex((line, index) => index > 0 && line.trimEnd() === "---");
   if (end < 0) throw new Problem(`${name}: the front matter never ends.`, "Close it with a line that holds only ---.");
-  const entries = Object.entries(parseSettings(lines.slice(1, end).join("\n"), name));
+  const source = lines.slice(1, end).join("\n").replaceAll("\u00a0", " ");
+  const entries = Object.entries(parseSettings(source, name)).map(([key, value]) => [foldName(key), value] as const);
+  const [twin] = entries.find(([key], index) => entries.findIndex(([other]) => other === key) < index) ?? [];
+  if (twin) throw new Problem(`${name}: ${quoted(twin)} is given twice, in different letter case.`, "Keep one.");
   return {
-    settings: Object.fromEntries(entries.flatMap(([key, value]) => (value ? [[key.trim().toLowerCase(), value]] : []))),
+    settings: Object.fromEntries(entries.filter(([, value]) => value)),
     body: lines
       .slice(end + 1)
       .join("\n")
@@ -27,12 +32,12 @@ function parseSettings(source: string, name: string): Table {
   }
   const strict = parseYaml(source);
   const parsed = "error" in strict ? parseYaml(withProseQuoted(source)) : strict;
+  if ("error" in parsed ? parsed.error.includes("call stack") : depthOf(parsed.value) > MAX_NESTING) {
+    throw new Problem(`${name}: the front matter is nested over ${MAX_NESTING} deep.`, "Flatten it.");
+  }
   if ("error" in parsed) {
     const cause = `${name}: the front matter is not valid YAML (${parsed.error.split("\n")[0]?.replace(/:$/, "")}).`;
     throw new Problem(cause, "Indent with spaces, and put quotes around a value that starts with * or holds a colon.");
-  }
-  if (depthOf(parsed.value) > MAX_NESTING) {
-    throw new Problem(`${name}: the front matter is nested over ${MAX_NESTING} deep.`, "Flatten it.");
   }
   if (!parsed.value) return {};
   if (isTable(parsed.value)) return parsed.value;

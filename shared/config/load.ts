@@ -5,9 +5,10 @@ import { problemFrom } from "../domain/fault.js";
 import { Problem } from "../domain/problem.js";
 import type { Config } from "./config.js";
 import { configSchema } from "./config-schema.js";
+import { readDocument } from "./document.js";
 import { resolvePath } from "./fields.js";
 import { referenceFaults, withProviders } from "./references.js";
-import { isTable, parseToml, readDocument, type Table } from "./toml.js";
+import { isTable, parseToml, type Table } from "./toml.js";
 import { validate } from "./validate.js";
 
 /** The absolute path of the config, whether or not it exists: the flag, else NIGHTKEEP_CONFIG, else ./nightkeep.toml. */

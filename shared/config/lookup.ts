@@ -2,12 +2,14 @@ import type { Price } from "../domain/budget.js";
 import { quoted } from "../domain/fault.js";
 import { Problem } from "../domain/problem.js";
 import { suggest } from "../domain/suggest.js";
+import { foldName } from "../domain/text.js";
 import type { AgentConfig, Config, ModelChoice, ProviderConfig, RepoConfig } from "./config.js";
 
 /** Finds an entry by its name, in any letter case. */
 export function named<T extends { name: string }>(entries: readonly T[], name: string): T | undefined {
-  const fold = (text: string) => text.trim().toLowerCase().normalize("NFC");
-  return entries.find((entry) => entry.name === name) ?? entries.find((entry) => fold(entry.name) === fold(name));
+  return (
+    entries.find((entry) => entry.name === name) ?? entries.find((entry) => foldName(entry.name) === foldName(name))
+  );
 }
 
 /** The name may be left out where there is one repo. Store the result's own `name`: letter case is forgiven. */

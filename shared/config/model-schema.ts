@@ -87,13 +87,15 @@ const agentTable = z.strictObject({
   types: field.listOf(field.taskType).prefault([]),
 });
 
-export const agentsSchema = z.record(field.name, agentTable).transform((tables, context): AgentConfig[] =>
+const agentName = field.name.transform((name) => (name.toLowerCase() === "builtin" ? "builtin" : name));
+
+export const agentsSchema = field.tableOf(agentName, agentTable).transform((tables, context): AgentConfig[] =>
   Object.entries<z.output<typeof agentTable>>({ builtin: { types: [] }, ...tables }).map(([name, table]) => {
     if (table.preset && table.command) field.refuse(context, "has both preset and command. Keep one.", name);
     if (name === "builtin" && (table.preset || table.command)) {
       field.refuse(context, "takes no preset or command. Give that agent a name of its own.", name);
     }
-    const preset = table.preset ?? (table.command ? undefined : PRESETS.find((each) => each === name));
+    const preset = table.preset ?? (table.command ? undefined : PRESETS.find((each) => each === name.toLowerCase()));
     return { ...table, name, preset };
   }),
 );

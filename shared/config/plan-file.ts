@@ -1,10 +1,9 @@
 import { stringify } from "smol-toml";
 import { z } from "zod";
 import { actionSchema, MAX_STEPS, type Plan, planSchema, TIERS } from "../domain/plan.js";
-import { messageOf } from "../domain/problem.js";
-import { parseScope } from "../domain/scope.js";
+import { readDocument } from "./document.js";
 import * as field from "./fields.js";
-import { isTable, parseToml, readDocument } from "./toml.js";
+import { isTable, parseToml } from "./toml.js";
 import { validate } from "./validate.js";
 
 const actionType = field.choice(actionSchema.options.map((option) => option.shape.type.value));
@@ -12,20 +11,17 @@ const actionType = field.choice(actionSchema.options.map((option) => option.shap
 const action = z.preprocess((table, context) => {
   if (!isTable(table)) return table;
   const type = actionType.safeParse(table.type);
-  return type.success
-    ? { ...table, type: type.data }
-    : field.refuse(context, type.error.issues[0]?.message ?? "", "type");
+  if (!type.success) return field.refuse(context, type.error.issues[0]?.message ?? "", "type");
+  const { workdir, artifact } = table;
+  return {
+    ...table,
+    type: type.data,
+    ...(typeof workdir === "string" && { workdir: workdir.replaceAll("\\", "/") }),
+    ...(typeof artifact === "string" && { artifact: artifact.replace(/^diff$/i, "diff") }),
+  };
 }, actionSchema);
 
 const stepId = z.preprocess((id) => (typeof id === "number" ? String(id) : id), field.text);
-
-const scopeEntry = field.text.superRefine((entry, context) => {
-  try {
-    parseScope(entry);
-  } catch (error) {
-    field.refuse(context, messageOf(error));
-  }
-});
 
 /** A plan as people write it. What passes is then held to `planSchema`, which adds the defaults. */
 const writtenPlan = z.strictObject({
@@ -34,7 +30,7 @@ const writtenPlan = z.strictObject({
   agent: z
     .strictObject({
       type: field.choice(["implementation", "research"]).optional(),
-      scope: field.listOf(scopeEntry).optional(),
+      scope: field.listOf(field.scopeEntry).optional(),
       name: field.text.optional(),
     })
     .optional(),
@@ -74,7 +70,7 @@ export function parsePlan(text: string, name: string): Plan {
 }
 
 export function loadPlan(path: string): Plan {
-  return parsePlan(readDocument(field.resolvePath(".", path)), path);
+  return parsePlan(readDocument(field.resolvePath(".", path), { mayBePipe: true }), path);
 }
 
 /** `parsePlan` reads the result back as the same plan. */

@@ -1,6 +1,7 @@
 // What one table of the config says about another.
 import { type Fault, quoted } from "../domain/fault.js";
 import { suggest } from "../domain/suggest.js";
+import { foldName } from "../domain/text.js";
 import type { AgentPreset, ModelApi, ModelChoice, ProviderConfig } from "./config.js";
 import type { Settings } from "./config-schema.js";
 import { named, priceOf } from "./lookup.js";
@@ -41,9 +42,9 @@ export function referenceFaults(settings: Settings): Fault[] {
 }
 
 function repeatedNames(key: string, entries: { name: string }[]): Fault[] {
-  const names = entries.map((entry) => entry.name.toLowerCase());
+  const names = entries.map((entry) => foldName(entry.name));
   return entries.flatMap(({ name }, index) => {
-    const first = names.indexOf(name.toLowerCase());
+    const first = names.indexOf(foldName(name));
     const message = `"${name}" is already the name of ${key}[${first}]. Give each its own name = "…".`;
     return first < index ? [{ path: [key, index, "name"], message }] : [];
   });
@@ -63,9 +64,10 @@ function providerFaults({ providers }: Settings, user: ModelUser, path: string[]
 }
 
 function routingFaults({ agents }: Settings): Fault[] {
+  const firstFor = new Map(agents.toReversed().flatMap((agent) => agent.types.map((type) => [type, agent])));
   return agents.flatMap((agent) =>
     agent.types.flatMap((type) => {
-      const first = agents.find((each) => each.types.includes(type));
+      const first = firstFor.get(type);
       const message = `${quoted(type)} already goes to agent "${first?.name}". List each type under one agent.`;
       return first === agent ? [] : [{ path: ["agents", agent.name, "types"], message }];
     }),

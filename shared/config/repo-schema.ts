@@ -2,16 +2,18 @@ import { z } from "zod";
 import { quoted } from "../domain/fault.js";
 import type { CheckConfig, ForgeConfig, RepoConfig } from "./config.js";
 import * as field from "./fields.js";
-import { isLocalPath, locate } from "./repo-url.js";
+import { isFileUrl, isLocalPath, locate } from "./repo-url.js";
 
 const TRANSPORTS = /^(https?|ssh|git|file|git\+ssh):\/\//i;
 
 function repoUrl(folder: string) {
   return field.text.transform((url, context) => {
-    if (/^[a-z]:[\\/]/i.test(url)) {
-      return field.refuse(context, 'is a Windows path. Write it as Linux sees it, such as "/mnt/c/code/api".');
-    }
+    const fault = field.pathFault(url);
+    if (fault) return field.refuse(context, fault);
     if (isLocalPath(url)) return field.resolvePath(folder, url);
+    if (/^file:\/\//i.test(url) && !isFileUrl(url)) {
+      return field.refuse(context, 'names no folder on this machine. Write "file:///srv/api", or just the path.');
+    }
     // "ext::" and other remote helpers run programs, and ssh would take a host that starts with a dash for an option.
     const isOdd = url.includes("://") ? !TRANSPORTS.test(url) || !URL.canParse(url) : /^[\w+.-]+::/.test(url);
     if (!isOdd && !locate(url).host?.startsWith("-")) return url.replace(TRANSPORTS, (scheme) => scheme.toLowerCase());
@@ -30,23 +32,28 @@ const branch = field.text
     "is one of Nightkeep's own branches. Watch the one you merge into.",
   );
 
-const repoPath = field.text
+const repoPath = field.repoPath
   .transform((path) => path.replace(/^(\.\/)+/, ""))
   .refine(
-    (path) => path !== "" && !/^(\/|~\/)/.test(path) && !path.split("/").includes(".."),
+    (path) => path !== "" && !/^(\/|~\/|[a-z]:\/)/i.test(path) && !path.split("/").includes(".."),
     'must be inside the repo. Write it from the repo\'s root, such as "migrations/**".',
   );
+
+/** A glob that cannot be read would otherwise come to light only when a change is judged. */
+const repoGlob = repoPath.pipe(field.scopeEntry);
 
 const cacheFolder = repoPath
   .transform((path) => path.replace(/\/(\*\*)?$/, ""))
   .refine((path) => !/^(\.|\.git(\/.*)?)$|\*/.test(path), 'must be a folder of build output, such as "target".');
 
 /** Checks keep the order written, but JavaScript would move a key that is a number to the front. */
-const checkName = field.name.refine((name) => /\D/.test(name), 'is only a number. Use a word, such as "lint".');
+const checkName = field.name
+  .refine((name) => /\D/.test(name), 'is only a number. Use a word, such as "lint".')
+  .transform((name) => (/^(compile|test)$/i.test(name) ? name.toLowerCase() : name));
 
 const check = z.preprocess(
   (value) => (typeof value === "string" ? { run: value } : value),
-  z.strictObject({ run: field.text, fix: field.text.optional() }),
+  z.strictObject({ run: field.command, fix: field.command.optional() }),
 );
 
 const environment = z.record(
@@ -89,17 +96,19 @@ export function repoSchema(folder: string) {
       url: repoUrl(folder),
       branch: branch.optional(),
       poll: field.durationMs().prefault("60s"),
-      setup: field.text.optional(),
-      compile: field.text.optional(),
-      test: field.text.optional(),
-      test_one: field.text.includes("{name}", 'needs {name} where the test goes: "npx vitest run {name}".').optional(),
-      capture: field.text.optional(),
-      protect: field.listOf(repoPath).prefault([]),
-      judge: field.listOf(repoPath).prefault([]),
+      setup: field.command.optional(),
+      compile: field.command.optional(),
+      test: field.command.optional(),
+      test_one: field.command
+        .includes("{name}", 'needs {name} where the test goes: "npx vitest run {name}".')
+        .optional(),
+      capture: field.command.optional(),
+      protect: field.listOf(repoGlob).prefault([]),
+      judge: field.listOf(repoGlob).prefault([]),
       cache: field.listOf(cacheFolder).prefault([]),
       env: environment.prefault({}),
       timeout: field.durationMs().prefault("20m"),
-      checks: z.record(checkName, check).prefault({}),
+      checks: field.tableOf(checkName, check).prefault({}),
       forge: field.optionalTable(forgeTable),
     })
     .transform(({ name, poll, compile, test, test_one, timeout, checks, forge, ...rest }, context): RepoConfig => {

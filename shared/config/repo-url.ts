@@ -1,4 +1,5 @@
 import { unescape as percentDecode } from "node:querystring";
+import { fileURLToPath } from "node:url";
 
 /** Where a repo lives, as git reads its url. */
 export interface RepoLocation {
@@ -15,6 +16,15 @@ const SCP_LIKE = /^(?:[^@/:\s]+@)?(\[[^\]/]+\]|[^@/:\s]+):(?!\/\/)(.*)$/;
 /** Whatever starts with a dash counts as a path, so that making it absolute keeps git from taking it for an option. */
 export function isLocalPath(url: string): boolean {
   return /^[-.~/]/.test(url) || !(/^[a-z][a-z\d+.-]*:\/\//i.test(url) || SCP_LIKE.test(url));
+}
+
+/** False for `file://api`, which names a host, and for a broken percent escape. */
+export function isFileUrl(url: string): boolean {
+  try {
+    return fileURLToPath(url) !== "";
+  } catch {
+    return false;
+  }
 }
 
 export function locate(url: string): RepoLocation {

@@ -1,9 +1,8 @@
 import { basename, dirname } from "node:path";
 import { z } from "zod";
 import { problemFrom, quoted } from "../domain/fault.js";
-import { isProblem, Problem } from "../domain/problem.js";
+import { Problem } from "../domain/problem.js";
 import { parseDurationMs } from "../domain/quantity.js";
-import { parseScope } from "../domain/scope.js";
 import type { Every, Skill } from "../domain/skill.js";
 import { closest } from "../domain/suggest.js";
 import type { Config } from "./config.js";
@@ -28,21 +27,9 @@ function parseEvery(typed: string): Every | undefined {
   return intervalMs ? { intervalMs } : undefined;
 }
 
-/** Turns the Problem of a lookup into a fault at the key. */
-function resolved<T>(resolve: (text: string) => T) {
-  return field.text.transform((text, context) => {
-    try {
-      return resolve(text);
-    } catch (error) {
-      if (!isProblem(error)) throw error;
-      return field.refuse(context, error.message);
-    }
-  });
-}
-
 /** `a, b` is as good as `[a, b]`. */
 function commaList<T extends z.ZodType>(item: T) {
-  return z.preprocess((value) => (typeof value === "string" ? value.split(",") : value), field.listOf(item));
+  return z.preprocess((value) => (typeof value === "string" ? field.splitAtCommas(value) : value), field.listOf(item));
 }
 
 function settingsSchema(config: Config) {
@@ -57,9 +44,9 @@ function settingsSchema(config: Config) {
     every: every.optional(),
     type: field.taskType.optional(),
     priority: field.count(0, 4).default(SKILL_PRIORITY),
-    scope: field.listOf(resolved((entry) => parseScope(entry) && entry)).default([]),
-    repos: commaList(resolved((name) => findRepo(config, name).name)).default(namesOf(config.repos)),
-    agent: resolved((agent) => agentFor(config, { agent }).name).optional(),
+    scope: commaList(field.scopeEntry).default([]),
+    repos: commaList(field.readBy((name) => findRepo(config, name).name)).default(namesOf(config.repos)),
+    agent: field.readBy((agent) => agentFor(config, { agent }).name).optional(),
   });
 }
 
@@ -75,6 +62,10 @@ function refuseMisspelt(settings: Table, keys: string[], path: string): void {
 /** Undefined for a skill that is not autonomous, whose other settings are not Nightkeep's to judge. Throws a Problem. */
 export function parseSkill(text: string, path: string, config: Config): Skill | undefined {
   const { settings, body } = splitFrontMatter(text, path);
+  if (Object.keys(settings).length === 0 && /^autonomous:/im.test(body.slice(0, 1000))) {
+    const remedy = "Start the file with a line of ---, then the settings, then another ---.";
+    throw new Problem(`${path}: \`autonomous\` stands outside the front matter.`, remedy);
+  }
   refuseMisspelt(settings, ["autonomous"], path);
   if (!validate(z.object({ autonomous: field.flag.default(false) }), settings, path).autonomous) return undefined;
   refuseMisspelt(settings, KEYS, path);

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { isProblem, messageOf, Problem } from "../domain/problem.js";
 import type { Skill } from "../domain/skill.js";
 import type { Config } from "./config.js";
+import { readDocument } from "./document.js";
 import { named } from "./lookup.js";
-import { readDocument } from "./toml.js";
 
 const MAX_SKILLS_IN_A_FOLDER = 1000;
 

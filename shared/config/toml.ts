@@ -1,10 +1,7 @@
-import { closeSync, openSync, readSync } from "node:fs";
 import { parse, TomlError } from "smol-toml";
-import { messageOf, Problem } from "../domain/problem.js";
-import { decodeText } from "../domain/text.js";
+import { Problem } from "../domain/problem.js";
+import { MAX_DOCUMENT_BYTES, tooLarge } from "./document.js";
 
-/** What a kind of document may hold. Both are far above real use. */
-const MAX_DOCUMENT_BYTES = 1024 * 1024;
 const MAX_NESTING = 16;
 
 export type Table = Record<string, unknown>;
@@ -13,23 +10,10 @@ export function isTable(value: unknown): value is Table {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Date);
 }
 
-/** Reads at most one byte past the limit, so that a huge file or an endless pipe is refused at once. */
-export function readDocument(path: string, maxBytes = MAX_DOCUMENT_BYTES): string {
-  const buffer = Buffer.allocUnsafe(maxBytes + 1);
-  let length = 0;
-  let file: number | undefined;
-  try {
-    file = openSync(path, "r");
-    for (let read = -1; read !== 0 && length < buffer.length; length += read) {
-      read = readSync(file, buffer, length, buffer.length - length, null);
-    }
-  } catch (error) {
-    throw new Problem(`Cannot read ${path} (${messageOf(error)}).`, "Check that it is a file that this user may read.");
-  } finally {
-    if (file !== undefined) closeSync(file);
-  }
-  if (length > maxBytes) throw tooLarge(path, maxBytes);
-  return decodeText(buffer.subarray(0, length), path);
+/** Anything but a table is given back as it is. */
+export function withLowerCaseKeys(value: unknown): unknown {
+  if (!isTable(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key.toLowerCase(), inner]));
 }
 
 export function parseToml(text: string, name: string): Table {
@@ -51,10 +35,6 @@ export function parseToml(text: string, name: string): Table {
 function nestsBeyond(value: unknown, levels: number): boolean {
   if (!isTable(value) && !Array.isArray(value)) return false;
   return levels < 0 || Object.values(value).some((inner) => nestsBeyond(inner, levels - 1));
-}
-
-function tooLarge(name: string, maxBytes = MAX_DOCUMENT_BYTES): Problem {
-  return new Problem(`${name} is over the limit of ${maxBytes / 2 ** 20} MiB.`, "Check that it is the right file.");
 }
 
 function tooDeep(name: string): Problem {

@@ -27,10 +27,10 @@ export function readyItems(items: BacklogItem[], finished: ReadonlySet<string>, 
   const live = new Map(
     items.flatMap((item) => (item.state === "closed" || finished.has(item.id) ? [] : [[item.id, item]])),
   );
-  const children = new Map<string, string[]>();
+  const children = new Map<string, Set<string>>();
   const blocked = new Set<string>();
   for (const { id, state, not_before, blocked_by, parents } of live.values()) {
-    for (const parent of parents) children.set(parent, [...(children.get(parent) ?? []), id]);
+    for (const parent of parents) children.set(parent, (children.get(parent) ?? new Set<string>()).add(id));
     const isEarly = not_before !== null && Date.parse(not_before) > nowMs;
     if (state === "held" || isEarly || blocked_by.some((other) => live.has(other))) blocked.add(id);
   }

@@ -13,7 +13,7 @@ const stepId = z
   .string()
   .regex(/^[A-Za-z0-9][\w.-]{0,63}$/, "must be at most 64 letters, digits, dots, dashes and underscores.");
 const workdir = words.refine(
-  (path) => !/^[/~]/.test(path) && !path.split("/").includes(".."),
+  (path) => !/^([/~]|[A-Za-z]:\/)/.test(path) && !path.split("/").includes(".."),
   'must be a folder inside the repo. Write it from the repo\'s root, such as "packages/api".',
 );
 const commandFields = { command: words, workdir: workdir.optional() };

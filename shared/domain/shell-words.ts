@@ -68,7 +68,7 @@ export function readShell(line: string, nesting = 0): ShellReading {
       reading.syntax ??= /\$[\w{(?@*#!$]\w*|`/.exec(live)?.[0];
       if (nesting < MAX_NESTING) {
         for (const [, inner, ticked] of live.matchAll(/\$\(([^)]*)|`([^`]*)`/g)) {
-          reading.commands.push(...readShell(inner ?? ticked ?? "", nesting + 1).commands);
+          for (const command of readShell(inner ?? ticked ?? "", nesting + 1).commands) reading.commands.push(command);
         }
       }
       word = (word ?? "") + double.replace(/\\\n|\\([$`"\\])/g, "$1");

@@ -1,7 +1,8 @@
 import { z } from "zod";
+import { nestsDeeperThan } from "./json-nesting.js";
 import { messageOf } from "./problem.js";
 import { normalizeKind, type Signal } from "./signal.js";
-import { decodeText } from "./text.js";
+import { decodeText, foldName } from "./text.js";
 
 export const MAX_BODY_BYTES = 64 * 1024;
 const MAX_NESTING = 32;
@@ -17,10 +18,15 @@ export interface Activity {
   summary: string;
 }
 
-const text = z.union([z.string(), z.number()], "must be text").nullish();
+/** JSON's reader rounds a longer number, and two ids that round alike would pass for a repeat. */
+const exactNumber = z.number().refine((value) => Math.abs(value) < 2 ** 53, "is too long a number. Put it in quotes");
+const text = z.union([z.string(), exactNumber], "must be text").nullish();
 const fieldsSchema = z.object({ id: text, repo: text, key: text, session: text, summary: text });
 const FIELDS = new Set([...Object.keys(fieldsSchema.shape), "data"]);
 const NAME_FIELDS = ["id", "repo", "key", "session"] as const;
+/** Fields behind a quote that cmd.exe kept, a list's bracket, a Markdown fence or a comment. */
+const WRAPPED_FIELDS =
+  /^(?:['"`[]|(?:```|\/\/|#).{0,200}\n)\s*\{\s*\\?"?(?:id|repo|key|session|summary|data)\\?"?\s*:/i;
 
 /** Reads what someone published to `nightkeep.signal.<kind>`. `defaultId` stands in for a missing id. */
 export function readSignal(kind: string, body: Uint8Array, defaultId: string, repos: readonly string[]): Reading {
@@ -68,19 +74,21 @@ function fillFromBody(signal: Signal, body: Uint8Array): string | undefined {
   } catch (error) {
     return messageOf(error);
   }
+  if (WRAPPED_FIELDS.test(content)) {
+    return "The body has a signal's fields inside quotes, a list, a fence or after a comment. Send the bare {…} object.";
+  }
   if (!content.startsWith("{")) {
     signal.summary = content;
     return undefined;
   }
+  if (nestsDeeperThan(content, MAX_NESTING)) return `The body is nested more than ${MAX_NESTING} levels deep.`;
   let json: Record<string, unknown>;
   try {
     json = JSON.parse(content);
   } catch (error) {
     return `The body starts with { but is not valid JSON: ${messageOf(error)}.`;
   }
-  return nestsDeeperThan(json, MAX_NESTING)
-    ? `The body is nested more than ${MAX_NESTING} levels deep.`
-    : fillFromJson(signal, json);
+  return fillFromJson(signal, json);
 }
 
 function fillFromJson(signal: Signal, json: Record<string, unknown>): string | undefined {
@@ -112,15 +120,10 @@ function asRecord(data: unknown): object {
   return typeof data === "object" && !Array.isArray(data) ? data : { value: data };
 }
 
-function nestsDeeperThan(value: unknown, levels: number): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  return levels === 0 || Object.values(value).some((inner) => nestsDeeperThan(inner, levels - 1));
-}
-
 function resolveRepo(signal: Signal, repos: readonly string[]): string | undefined {
   const named = signal.repo;
   if (named !== null && repos.includes(named)) return undefined;
-  const alike = named === null ? repos : repos.filter((repo) => repo.toLowerCase() === named.toLowerCase());
+  const alike = named === null ? repos : repos.filter((repo) => foldName(repo) === foldName(named));
   signal.repo = impliedRepo(alike) ?? named;
   if (named === null || alike.length === 1) return undefined;
   const listed = repos.slice(0, 5).join(", ") + (repos.length > 5 ? " and more" : "");

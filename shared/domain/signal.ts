@@ -13,6 +13,7 @@ export const BUILT_IN_KINDS = [
 export type BuiltInKind = (typeof BUILT_IN_KINDS)[number];
 
 const builtInKinds = new Set<string>(BUILT_IN_KINDS);
+const builtInByLetters = new Map(BUILT_IN_KINDS.map((kind) => [kind.replaceAll("_", ""), kind]));
 
 export function isFailureKind(kind: string): boolean {
   return kind === "check_failed" || kind === "task_failed";
@@ -28,11 +29,10 @@ export function isOwnSession(session: string | null): boolean {
   return session?.startsWith("nightkeep") ?? false;
 }
 
-/** The spelling in which kinds are compared: lower case, and `check-failed` is `check_failed`. */
+/** The spelling in which kinds are compared: lower case, and `check-failed` or `CheckFailed` is `check_failed`. */
 export function normalizeKind(typed: string): string {
-  const kind = typed.trim().toLowerCase();
-  const underscored = kind.replace(/[- ]/g, "_");
-  return builtInKinds.has(underscored) ? underscored : kind;
+  const kind = typed.trim().toLowerCase().normalize("NFC");
+  return builtInByLetters.get(kind.replace(/[-_ ]/g, "")) ?? kind;
 }
 
 /** A configured check that is red on the head of a watched branch. */
@@ -77,12 +77,7 @@ export type SignalOutcome = z.infer<typeof signalOutcomeSchema>;
 /** What became of a signal, or of `count` repeats of it, of which this describes the newest. */
 export const decisionSchema = z.object({
   ref: z.string(),
-  id: z.string(),
-  kind: z.string(),
-  repo: z.string().nullable(),
-  key: z.string().nullable(),
-  session: z.string().nullable(),
-  summary: z.string(),
+  ...signalSchema.omit({ data: true, check: true }).shape,
   outcome: signalOutcomeSchema,
   reason: z.string(),
   tasks: z.array(z.string()),

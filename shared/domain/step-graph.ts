@@ -1,4 +1,4 @@
-import type { Fault } from "./fault.js";
+import { type Fault, quoted } from "./fault.js";
 import { suggest } from "./suggest.js";
 
 interface GraphStep {
@@ -19,7 +19,7 @@ export function graphFaults(steps: GraphStep[]): Fault[] {
   for (const [index, step] of steps.entries()) {
     const unknown = step.depends_on.find((id) => !byId.has(id));
     if (unknown === undefined) continue;
-    const message = `no step has the id "${unknown}". ${suggest(unknown, [...byId.keys()])}`;
+    const message = `no step has the id ${quoted(unknown)}. ${suggest(unknown, [...byId.keys()])}`;
     faults.push({ path: [index, "depends_on"], message });
   }
   const cycle = faults.length === 0 ? findCycle(byId) : undefined;

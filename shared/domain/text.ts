@@ -21,3 +21,8 @@ function decodeStrictly(bytes: Uint8Array): string | undefined {
     return undefined;
   }
 }
+
+/** The spelling in which names are compared: letter case and the encoding of accents make no difference. */
+export function foldName(name: string): string {
+  return name.trim().toLowerCase().normalize("NFC");
+}

@@ -1,11 +1,15 @@
 import { z } from "zod";
 import { listOf } from "../../../shared/config/fields.js";
-import { isTable } from "../../../shared/config/toml.js";
+import { isTable, withLowerCaseKeys } from "../../../shared/config/toml.js";
 import type { BacklogDraft, BacklogItem } from "../../../shared/domain/backlog.js";
 import { keyOf } from "../../../shared/domain/fault.js";
+import { nestsDeeperThan } from "../../../shared/domain/json-nesting.js";
 import { Problem } from "../../../shared/domain/problem.js";
 
 const MAX_ISSUES = 100_000;
+const MAX_LINES = 1_000_000;
+const MAX_LINE_CHARS = 4 * 2 ** 20;
+const MAX_NESTING = 32;
 const MAX_LINKS = 1000;
 const MAX_FAULTS_SHOWN = 10;
 
@@ -24,7 +28,7 @@ const textOrNumber = z.union([z.string(), z.number().transform(String)]);
 const id = textOrNumber.pipe(z.string().trim().min(1).max(200));
 const word = z.string().trim().toLowerCase().max(100).nullish();
 const prose = z.string().nullish();
-const list = <T extends z.ZodType>(item: T) => z.preprocess((value) => value ?? [], listOf(item, MAX_LINKS));
+const list = <T extends z.ZodType>(item: T) => z.preprocess((value) => [value ?? []].flat(), listOf(item, MAX_LINKS));
 const priority = textOrNumber
   .pipe(
     z
@@ -35,8 +39,9 @@ const priority = textOrNumber
   .transform((text) => Number(text.at(-1)));
 const time = z
   .string()
+  .trim()
   .refine(
-    (text) => text === "" || (/^\d{4}-/.test(text) && !Number.isNaN(new Date(text).getTime())),
+    (text) => text === "" || (/^\d{4}-\d\d?-\d/.test(text) && new Date(text).getUTCFullYear() <= 9999),
     "must be a time, such as 2026-06-01T09:00:00Z",
   );
 
@@ -52,7 +57,9 @@ const issueSchema = z.object({
   priority: priority.nullish(),
   labels: list(z.string()),
   defer_until: time.nullish(),
-  dependencies: list(z.object({ issue_id: id.nullish(), depends_on_id: id, type: word })),
+  dependencies: list(
+    z.preprocess(withLowerCaseKeys, z.object({ issue_id: id.nullish(), depends_on_id: id, type: word })),
+  ),
 });
 type Issue = z.infer<typeof issueSchema>;
 
@@ -63,7 +70,10 @@ type Issue = z.infer<typeof issueSchema>;
 export function readIssues(text: string, name: string): BacklogDraft[] {
   const items = new Map<string, BacklogDraft>();
   const faults: string[] = [];
-  for (const [index, line] of text.split("\n").entries()) {
+  const lines = text.split("\n", MAX_LINES + 1);
+  if (lines.length > MAX_LINES)
+    throw new Problem(`${name} has over ${MAX_LINES} lines.`, "Check that it is the right file.");
+  for (const [index, line] of lines.entries()) {
     const reading = readLine(line.trim());
     if (typeof reading === "string") faults.push(`${name}:${index + 1}: ${reading}`);
     else if (reading) items.set(reading.id, itemOf(reading));
@@ -79,9 +89,11 @@ export function readIssues(text: string, name: string): BacklogDraft[] {
 function readLine(line: string): Issue | string | undefined {
   if (line === "") return undefined;
   if (/^(<{7}|={7}|>{7})/.test(line)) return "a merge conflict marker. Resolve the conflict.";
+  if (line.length > MAX_LINE_CHARS) return `over the limit of ${MAX_LINE_CHARS / 2 ** 20} MiB for one issue.`;
+  if (nestsDeeperThan(line, MAX_NESTING)) return `nested over the limit of ${MAX_NESTING} levels.`;
   let json: unknown;
   try {
-    json = JSON.parse(line);
+    json = withLowerCaseKeys(JSON.parse(line));
   } catch {
     return "not JSON. The file must hold one whole object a line.";
   }
@@ -98,7 +110,9 @@ function readLine(line: string): Issue | string | undefined {
 function itemOf(issue: Issue): BacklogDraft {
   const own = issue.dependencies.filter(({ issue_id }) => (issue_id ?? issue.id) === issue.id);
   const linked = (kind: string) =>
-    own.filter(({ type }) => (type || "blocks").replace("_", "-") === kind).map(({ depends_on_id }) => depends_on_id);
+    own
+      .filter(({ type }) => (type || "blocks").replace(/[_ ]/, "-") === kind)
+      .map(({ depends_on_id }) => depends_on_id);
   const sections = { Design: issue.design, "Acceptance criteria": issue.acceptance_criteria, Notes: issue.notes };
   const more = Object.entries(sections).map(([heading, text]) => text && `${heading}:\n${text}`);
   return {

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import type { Bus } from "../../../shared/bus/connect.js";
+import { readDocument } from "../../../shared/config/document.js";
 import { resolvePath } from "../../../shared/config/fields.js";
 import { loadConfig } from "../../../shared/config/load.js";
 import { findRepo } from "../../../shared/config/lookup.js";
-import { readDocument } from "../../../shared/config/toml.js";
 import type { BacklogDraft } from "../../../shared/domain/backlog.js";
 import { mergeBacklog, readBacklog } from "../../../shared/store/backlog.js";
 import { getTask, taskStore } from "../../../shared/store/tasks.js";
@@ -28,7 +28,7 @@ async function withoutOwnTasks(bus: Bus, items: BacklogDraft[]): Promise<Backlog
 
 async function importFile(file: string, options: { repo?: string }): Promise<void> {
   const repo = findRepo(loadConfig(), options.repo).name;
-  const items = readIssues(readDocument(resolvePath(".", file), MAX_FILE_BYTES), file);
+  const items = readIssues(readDocument(resolvePath(".", file), { maxBytes: MAX_FILE_BYTES, mayBePipe: true }), file);
   const { added, changed } = await withBus(async (bus) =>
     mergeBacklog(bus, repo, ORIGIN, await withoutOwnTasks(bus, items)),
   );

@@ -39,7 +39,7 @@ const READERS: Reader[] = [
 
 /** Every reader sees the output, because one command may run several runners. */
 export function readInventory(output: string): Inventory {
-  const text = stripVTControlCharacters(output);
+  const text = stripVTControlCharacters(output).replaceAll("\ufeff", "");
   const lines = text.split(/\r\n|[\r\n]/).map((line) => line.slice(0, MAX_LINE_CHARS).trimEnd());
   const tallies = new Map<string | null, Tally>();
   for (const { name, status, count = 1 } of READERS.flatMap((read) => read(lines)).concat(readJunit(text))) {

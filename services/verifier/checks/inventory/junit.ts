@@ -1,11 +1,20 @@
 import type { Report } from "./report.js";
 
-const TAG = /<(\/?)(testcase|failure|error|skipped)((?:\s+[\w:.-]+\s*=\s*(?:"[^"<]*"|'[^'<]*'))*)\s*(\/?)>/g;
-const ENTITIES: Record<string, string> = { lt: "<", gt: ">", amp: "&", quot: '"', apos: "'" };
+const TAG = /<(\/?)(testcase|failure|error|skipped)((?:\s+[\w:.-]+\s*=\s*(?:"[^"<]*"|'[^'<]*')){0,100})\s*(\/?)>/g;
+const ENTITIES = new Map(Object.entries({ lt: "<", gt: ">", amp: "&", quot: '"', apos: "'" }));
 
 function attribute(attributes: string, name: string): string {
   const value = new RegExp(`\\s${name}\\s*=\\s*(?:"([^"]*)"|'([^']*)')`).exec(attributes);
-  return (value?.[1] ?? value?.[2] ?? "").replace(/&(\w+);/g, (whole, entity: string) => ENTITIES[entity] ?? whole);
+  return (value?.[1] ?? value?.[2] ?? "").replace(
+    /&(#?\w+);/g,
+    (whole, entity: string) => characterOf(entity) ?? whole,
+  );
+}
+
+function characterOf(entity: string): string | undefined {
+  if (!entity.startsWith("#")) return ENTITIES.get(entity);
+  const code = Number(entity.replace("#", "0"));
+  return code <= 0x10ffff ? String.fromCodePoint(code) : undefined;
 }
 
 /** Goes by tags and not by a parser, because the reports stand amid other output and may be cut short. */

@@ -1,6 +1,7 @@
 import { nodeReport, type Report, type TestStatus } from "./report.js";
 
 const POINT = /^( *)(not )?ok\b(?: +\d+)?(?: +-)? *(.*)$/;
+const MAX_SUITES_IN_A_NAME = 16;
 
 interface Point {
   depth: number;
@@ -56,12 +57,16 @@ function readNested(lines: string[]): Report[] {
     for (let at = points.length - 1; at >= 0 && braces.length === 0; at--) {
       const child = points[at];
       if (!child || child.depth <= point.depth) break;
-      child.path.unshift(point.name);
+      if (child.path.length <= MAX_SUITES_IN_A_NAME) child.path.unshift(point.name);
       isSuite = true;
     }
     // A suite stays in the list, without a verdict of its own, to end its children's run.
     const status = isSuite ? (point.status === "failed" ? "broken" : "skipped") : point.status;
-    points.push({ depth: braces.length > 0 ? 0 : point.depth, path: [...braces, point.name], status });
+    points.push({
+      depth: braces.length > 0 ? 0 : point.depth,
+      path: [...braces.slice(0, MAX_SUITES_IN_A_NAME), point.name],
+      status,
+    });
   }
   return points.map(({ path, status }) => nodeReport(path.join(" > "), status));
 }

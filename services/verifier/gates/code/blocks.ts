@@ -27,12 +27,14 @@ interface Line {
 }
 
 const MAX_DEPTH = 40;
+/** Any kind of space indents, or a byte-order mark or a non-breaking space would hide its line. */
+const LINE = /^\ufeff?([^\S\r\n\u2028\u2029]*)\S.*$/gm;
 const CLOSER = /^([)\]}]|(fi|done|esac|end)\b)/;
 const DECORATOR = /^(@(?!test )|#\[.*\]$|#\[[^\]]*$)/;
 
 export function outline(source: string, language: Language): Block[] {
   const { text, code } = lex(source, language);
-  const lines = [...code.matchAll(/^([ \t]*)\S.*$/gm)].map(({ 0: whole, 1: indent = "", index }) => ({
+  const lines = [...code.matchAll(LINE)].map(({ 0: whole, 1: indent = "", index }) => ({
     indent: indent.length,
     text: text.slice(index, index + whole.length).trim(),
     code: whole.trim(),

@@ -3,6 +3,7 @@ import { type FileChange, SUBMODULE_MODE, SYMLINK_MODE } from "../../../../share
 import { isManifest } from "../../../../shared/domain/manifests.js";
 import { pathInScope } from "../../../../shared/domain/scope.js";
 import { entriesAt, readFileAt } from "../../../../shared/git/files.js";
+import { git } from "../../../../shared/git/local.js";
 import type { Mirror } from "../../../../shared/git/mirror.js";
 import { type Language, languageOf } from "../code/lexer.js";
 import { findCheckScripts } from "./check-scripts.js";
@@ -33,7 +34,16 @@ export async function filesOf(mirror: Mirror, commit: string): Promise<CommitFil
   const entries = (await entriesAt(mirror, commit)).filter(({ mode }) => mode !== SUBMODULE_MODE);
   const paths = new Set(entries.map(({ path }) => path));
   const links = new Set(entries.filter(({ mode }) => mode === SYMLINK_MODE).map(({ path }) => path));
-  const read = async (path: string) => (paths.has(path) && (await readFileAt(mirror, commit, path))) || "";
+  async function read(path: string): Promise<string> {
+    if (!paths.has(path)) return "";
+    if (!path.includes("\ufffd")) return (await readFileAt(mirror, commit, path)) ?? "";
+    // A name that is not UTF-8 has lost bytes here: git finds no file by it, and several may share it.
+    const texts: string[] = [];
+    for (const { id } of entries.filter((entry) => entry.path === path)) {
+      texts.push((await git(mirror, ["cat-file", "blob", id])).toString());
+    }
+    return texts.join("\n");
+  }
   const resolve = (path: string) => resolveInRepo(path, async (each) => (links.has(each) ? read(each) : undefined));
   return { paths, links, read, resolve };
 }

@@ -1,11 +1,12 @@
 import picomatch from "picomatch";
+import { GLOB_OPTIONS } from "../../../../shared/domain/scope.js";
 
 const anywhere = (globs: string) =>
   globs
     .trim()
     .split(/\s+/)
     .map((glob) => `**/${glob}`);
-const matcher = (globs: string[]) => picomatch(globs, { dot: true, windows: false });
+const matcher = (globs: string[]) => picomatch(globs, GLOB_OPTIONS);
 
 const FIXTURES = anywhere("{fixtures,__fixtures__,testdata,test-data,test_data,test-fixtures}/**");
 

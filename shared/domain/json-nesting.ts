@@ -1,0 +1,13 @@
+/** Goes by the text, because parsing megabytes of brackets first would take gigabytes. */
+export function nestsDeeperThan(json: string, levels: number): boolean {
+  let depth = 0;
+  let inString = false;
+  for (let at = 0; at < json.length && depth <= levels; at++) {
+    const char = json[at];
+    if (char === '"') inString = !inString;
+    else if (inString) at += Number(char === "\\");
+    else if (char === "{" || char === "[") depth++;
+    else if (char === "}" || char === "]") depth--;
+  }
+  return depth > levels;
+}

@@ -60,7 +60,8 @@ export async function readHookInput(input: Readable): Promise<HookInput | undefi
 
 /** The watched checkout that holds the folder, else the repo that the folder or one of its parents is named after. */
 export function repoOfFolder(repos: RepoConfig[], folder: string): string | undefined {
-  const holders = repos.filter(({ url }) => isAbsolute(url) && (folder + sep).startsWith(url + sep));
+  const inside = folder.normalize("NFC") + sep;
+  const holders = repos.filter(({ url }) => isAbsolute(url) && inside.startsWith(url.normalize("NFC") + sep));
   const [innermost] = holders.sort((a, b) => b.url.length - a.url.length);
   const namesake = folder.split(sep).flatMap((part) => named(repos, part) ?? []);
   return (innermost ?? namesake.at(-1))?.name;

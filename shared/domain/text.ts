@@ -1,5 +1,7 @@
 import { Problem } from "./problem.js";
 
+const MAX_LINES = 1_000_000;
+
 /**
  * Text as editors and shells save it: UTF-8, or UTF-16 with its byte-order mark. The mark is dropped and every line
  * ends in `\n`. Anything else throws a Problem that starts with `name`, since a guess would corrupt paths silently.
@@ -9,7 +11,14 @@ export function decodeText(bytes: Uint8Array, name: string): string {
   if (text === undefined || text.includes("\0")) {
     throw new Problem(`${name} is neither UTF-8 text nor UTF-16 with a byte-order mark.`, "Save it as UTF-8.");
   }
-  return text.replace(/\r\n?/g, "\n");
+  return text.includes("\r") ? splitLines(text, name).join("\n") : text;
+}
+
+/** Stops at the limit, since a hundred million line ends would take gigabytes. */
+export function splitLines(text: string, name: string): string[] {
+  const lines = text.split(/\r\n|[\r\n]/, MAX_LINES + 1);
+  if (lines.length <= MAX_LINES) return lines;
+  throw new Problem(`${name} has over ${MAX_LINES} lines.`, "Check that it is the right file.");
 }
 
 function decodeStrictly(bytes: Uint8Array): string | undefined {

@@ -5,9 +5,9 @@ import type { BacklogDraft, BacklogItem } from "../../../shared/domain/backlog.j
 import { keyOf } from "../../../shared/domain/fault.js";
 import { nestsDeeperThan } from "../../../shared/domain/json-nesting.js";
 import { Problem } from "../../../shared/domain/problem.js";
+import { splitLines } from "../../../shared/domain/text.js";
 
 const MAX_ISSUES = 100_000;
-const MAX_LINES = 1_000_000;
 const MAX_LINE_CHARS = 4 * 2 ** 20;
 const MAX_NESTING = 32;
 const MAX_LINKS = 1000;
@@ -70,10 +70,7 @@ type Issue = z.infer<typeof issueSchema>;
 export function readIssues(text: string, name: string): BacklogDraft[] {
   const items = new Map<string, BacklogDraft>();
   const faults: string[] = [];
-  const lines = text.split("\n", MAX_LINES + 1);
-  if (lines.length > MAX_LINES)
-    throw new Problem(`${name} has over ${MAX_LINES} lines.`, "Check that it is the right file.");
-  for (const [index, line] of lines.entries()) {
+  for (const [index, line] of splitLines(text, name).entries()) {
     const reading = readLine(line.trim());
     if (typeof reading === "string") faults.push(`${name}:${index + 1}: ${reading}`);
     else if (reading) items.set(reading.id, itemOf(reading));

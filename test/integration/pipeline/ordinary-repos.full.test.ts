@@ -159,3 +159,13 @@ test("spaces, accents and ~/ work in each path, in a UTF-16 config and plan with
   expect(repo.remote("show", `nightkeep/${planned.id}:på lager/é f.txt`)).toBe("one\ntwo");
   expect(await stack.json("tasks")).toContainEqual(expect.objectContaining({ state: "done", summary: "Ryddig." }));
 });
+
+test("a default branch that is renamed while its fix is on offer gets no second fix, and its merge is seen", async () => {
+  const repo = makeRepo(RED, { branch: "master" });
+  const { stack } = await watch(repo, [FIX]);
+  const [task] = (await stack.once(0)).offered;
+  repo.remote("branch", "--move", "master", "trunk");
+  expect(await stack.once(0)).toMatchObject({ offered: [{ id: task.id }], troubles: [] });
+  repo.remote("update-ref", "refs/heads/trunk", task.commit);
+  expect(await stack.once(0)).toMatchObject({ offered: [], merged: [{ id: task.id }] });
+});

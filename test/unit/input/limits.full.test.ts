@@ -9,6 +9,7 @@ import { parseSkill } from "../../../shared/config/skill-file.js";
 import { backlogItemSchema, readyItems } from "../../../shared/domain/backlog.js";
 import { forbiddenIn } from "../../../shared/domain/command.js";
 import { parseScope } from "../../../shared/domain/scope-entry.js";
+import { decodeText } from "../../../shared/domain/text.js";
 
 const MIB = 2 ** 20;
 const config = (text) => parseConfig(text, "/etc/nightkeep.toml");
@@ -42,6 +43,7 @@ test.each([
   ["a skill's instructions", 32_000, (n) => skill("", "a".repeat(n)), "over 32000"],
   ["a beads file's issues", 100_000, (n) => beads(lines(n, (id) => issue(id))), "over 100000 issues"],
   ["a beads file's lines", 1_000_000, (n) => beads("\n".repeat(n - 1)), "over 1000000 lines"],
+  ["a file's old Mac lines", 1_000_000, (n) => decodeText(Buffer.alloc(n - 1, "\r"), "file"), "over 1000000 lines"],
   ["an issue's characters", 4 * MIB, (n) => beads(issue("a", " ".repeat(n - issue("a").length))), "limit of 4 MiB"],
   ["an issue's levels", 32, (n) => beads(issue("a", `,"other":${nested(n - 1)}`)), "limit of 32 levels"],
   ["an issue's labels", 1000, (n) => beads(issue("a", `,"labels":[${Array(n).fill('"a"')}]`)), "the limit is 1000"],

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { readIssues } from "../../../services/cli/beads/read-issues.js";
+import { repoOfFolder } from "../../../services/cli/hook-input.js";
 import { isCiFile, isTestByDefault } from "../../../services/verifier/gates/files/patterns.js";
 import { checkPlan } from "../../../shared/config/check-plan.js";
 import { parseConfig } from "../../../shared/config/load.js";
@@ -93,4 +94,8 @@ test("a line break in a file's name hides it from no glob", () => {
   expect(pathInScope(["migrations/**"], "migrations/a\nb.sql")).toBe(true);
   expect(pathInScope(["**/*.sql"], "a\nb/\rc.sql")).toBe(true);
   expect([isTestByDefault("test/a\nb.js"), isCiFile(".github/workflows/\n.yml")]).toEqual([true, true]);
+});
+
+test("a hook's folder is in its repo under either encoding of accents", () => {
+  expect(repoOfFolder([{ name: "api", url: "/srv/blå" }], "/srv/bla\u030a/src")).toBe("api");
 });

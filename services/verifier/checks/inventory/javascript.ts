@@ -38,7 +38,9 @@ export function readVitest(lines: string[]): Report[] {
   const named = lines.flatMap((line): Report[] => {
     const [, mark, name] = /^ ([✓×↓□]) (.+ > .+)$/.exec(line) ?? [];
     if (!mark || !name) return [];
-    return [{ name: name.replace(/( \d+ms| \(re(try|peat) x\d+\)| \d+ MB heap used)+$/, ""), status: statusOf(mark) }];
+    return [
+      { name: name.replace(/( \d+ms| \(re(try|peat) x\d+\)| \d+ MB heap used){1,4}$/, ""), status: statusOf(mark) },
+    ];
   });
   if (named.length === 0) return lines.filter((line) => /^ +Tests {2}/.test(line)).flatMap(countsIn);
   const unloaded = lines.flatMap((line) => /^ FAIL {2}(\S+) \[ \1 \]$/.exec(line)?.[1] ?? []);

@@ -22,7 +22,7 @@ export function readPytest(lines: string[]): Report[] {
     if (/^=+ short test summary info =+$/.test(line)) inSummary = true;
     const result: RegExpExecArray | null = inSummary
       ? /^(?<word>PASSED|FAILED|ERROR|XFAIL|XPASS) (?<id>.+)$/.exec(line)
-      : /^(?<id>\S+::.+?) (?<word>PASSED|FAILED|ERROR|XFAIL|XPASS|SKIPPED)\b/.exec(line);
+      : /^(?=\S+::)(?<id>.+?) (?<word>PASSED|FAILED|ERROR|XFAIL|XPASS|SKIPPED)\b/.exec(line);
     const { word, id } = result?.groups ?? {};
     if (word && id) {
       const name = withoutMessage(id);

@@ -14,6 +14,12 @@ export async function patchBetween(store: GitStore, base: string, commit: string
   return (await diff(store, base, commit, ["--patch"])).toString();
 }
 
+/** What one commit changed, against its first parent. */
+export async function patchOf(store: GitStore, commit: string): Promise<string> {
+  const flags = ["--patch", "--no-commit-id", "--diff-merges=first-parent"];
+  return (await git(store, ["diff-tree", "-r", ...PLAIN, ...flags, objectId(commit)])).toString();
+}
+
 export async function changesBetween(store: GitStore, base: string, commit: string): Promise<FileChange[]> {
   const [listing, patch] = await Promise.all([
     diff(store, base, commit, ["--raw", "--numstat", "-z"]),

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { Problem } from "../domain/problem.js";
 import { withFileLock } from "./file-lock.js";
@@ -47,6 +47,9 @@ export async function openMirror(dataDir: string, { name, url, branch }: Remote)
     if (await isCollectionDue(store)) await exclusively(store, () => collectGarbage(store), signal);
     if (await renewPin(store, head.commit)) return head;
     await fetchRefs(store, remote, [`+refs/heads/${head.branch}:refs/watched`], signal);
+    // git moves a ref only once all that it reaches has arrived.
+    const fetched = await readFile(join(gitDir, "refs/watched"), "utf8").catch(() => "");
+    if (fetched.trim() === head.commit) return { ...head, commit: await pin(store, head.commit) };
     if (await hasCommit(store, head.commit)) return head;
     // The branch was rewritten between the look and the fetch.
     const commit = (await git(store, ["rev-parse", "refs/watched"])).toString().trim();
@@ -93,12 +96,17 @@ export async function hasCommit(store: GitStore, commit: string): Promise<boolea
 
 async function fetchRefs(store: GitStore, remote: Remote, refs: string[], signal?: AbortSignal, flags: string[] = []) {
   const options = { gitDir: store.gitDir, signal, timeoutMs: FETCH_TIMEOUT_MS };
-  const result = await exclusively(store, () => tryRemote(remote, [...FETCH, ...flags], refs, options), signal);
+  const fetch = () => tryRemote(remote, [...FETCH, ...flags], refs, options);
+  async function fetchPastStaleLocks() {
+    const first = await fetch();
+    return first.exitCode !== 0 && (await clearStaleLocks(store)) ? fetch() : first;
+  }
+  const result = await exclusively(store, fetchPastStaleLocks, signal);
   if (result.exitCode !== 0) throw remoteProblem(remote, "fetch", result);
 }
 
 function exclusively<T>(store: GitStore, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
-  return withFileLock(`${store.gitDir}.flock`, () => clearStaleLocks(store).then(work), { signal });
+  return withFileLock(`${store.gitDir}.flock`, work, { signal });
 }
 
 async function create(gitDir: string): Promise<void> {

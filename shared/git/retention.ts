@@ -32,18 +32,21 @@ export async function isCollectionDue({ gitDir }: GitStore): Promise<boolean> {
   return (await ageMs(join(gitDir, "collected"))) > DAY_MS;
 }
 
-/** Only the holder of the mirror's lock changes refs, so any of git's lock files that it finds were left by a kill. */
-export async function clearStaleLocks({ gitDir }: GitStore): Promise<void> {
+/**
+ * Only the holder of the mirror's lock changes refs, so any of git's lock files that it finds were left by a kill.
+ * Says whether there were any.
+ */
+export async function clearStaleLocks({ gitDir }: GitStore): Promise<boolean> {
   const notPrivate = ["-not", "-path", `./scratch/*`];
   const stale = ["(", "-name", "*.lock", "-o", "-name", "gc.pid", "-o", "-name", "packed-refs.new", ")"];
-  await runProgram("find", [".", "-ignore_readdir_race", "-type", "f", ...stale, ...notPrivate, "-delete"], {
-    cwd: gitDir,
-  });
+  const search = [".", "-ignore_readdir_race", "-type", "f", ...stale, ...notPrivate, "-delete", "-print"];
+  return (await runProgram("find", search, { cwd: gitDir })).length > 0;
 }
 
 /** Drops what neither the watched branch nor a live pin reaches. Call it with the mirror's lock held. */
 export async function collectGarbage(store: GitStore): Promise<void> {
   await writeFile(join(store.gitDir, "collected"), "\n");
+  await clearStaleLocks(store);
   await removeOlder(join(store.gitDir, "scratch"), DAY_MS);
   const pinned = new Set(await removeOlder(join(store.gitDir, "pins"), PIN_LIFE_MS));
   const before = await gitLine(store, ["for-each-ref", "--format=%(objectname)", "refs/pins"]);

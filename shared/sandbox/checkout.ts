@@ -1,9 +1,12 @@
 import { existsSync } from "node:fs";
 import { copyFile, mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { SUBMODULE_MODE } from "../domain/change.js";
+import { entriesAt } from "../git/files.js";
 import { git, NEUTRAL_ATTRIBUTES, records } from "../git/local.js";
 import type { ProgramOptions } from "../git/program.js";
 import type { Submodule } from "../git/submodules.js";
+import { providePipe } from "./pipe.js";
 import { grantToSandbox } from "./user.js";
 import { layoutOf, OBJECTS_PATH, type Workspace } from "./workspace-layout.js";
 
@@ -16,14 +19,28 @@ export function inWorktree({ root, dir }: Pick<Workspace, "root" | "dir">, more:
   return { cwd: dir, env: { GIT_WORK_TREE: dir, GIT_INDEX_FILE: layoutOf(root).index }, ...more };
 }
 
-/** Writes the commit's files over whatever the caches have put in the worktree. */
-export async function checkOut(workspace: Workspace, submodules: Submodule[], excludes: Buffer, signal?: AbortSignal) {
+export interface CheckOutOptions {
+  /** Ignore patterns for what the caches have put in the worktree. */
+  excludes: Buffer;
+  /** Called only for a commit that has submodules. */
+  fetchSubmodules(): Promise<Submodule[]>;
+  signal?: AbortSignal | undefined;
+}
+
+/** Writes the commit's files over whatever the caches have put in the worktree. Gives its submodules' paths (latin1). */
+export async function checkOut(workspace: Workspace, { excludes, fetchSubmodules, signal }: CheckOutOptions) {
   const layout = layoutOf(workspace.root);
-  const [tags] = await Promise.all([
-    git(workspace, ["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]),
+  const sideBySide = [
     git(workspace, ["read-tree", "--reset", "-u", workspace.commit], inWorktree(workspace, { signal })),
-  ]);
-  for (const [number, { path, commit }] of submodules.entries()) {
+    git(workspace, ["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]),
+    entriesAt(workspace, workspace.commit, "latin1"),
+    providePipe(layout.pipes),
+  ] as const;
+  // After a failure the folder is removed, and nothing may still be writing to it.
+  await Promise.allSettled(sideBySide);
+  const [, tags, entries] = await Promise.all(sideBySide);
+  const links = entries.filter(({ mode }) => mode === SUBMODULE_MODE).map(({ path }) => path);
+  for (const [number, { path, commit }] of (links.length > 0 ? await fetchSubmodules() : []).entries()) {
     const dir = join(workspace.dir, path);
     const env = { GIT_WORK_TREE: dir, GIT_INDEX_FILE: `${layout.index}-${number}` };
     await git(workspace, ["read-tree", "--reset", "-u", commit], { cwd: dir, env, signal });
@@ -49,6 +66,7 @@ export async function checkOut(workspace: Workspace, submodules: Submodule[], ex
     writeFile(layout.head, workspace.commit),
   ]);
   await grantToSandbox(workspace.dir, layout.sandboxGit);
+  return links;
 }
 
 /** Paths (latin1) that the commit does not hold, ignored or not. A folder with no tracked file ends in a slash. */

@@ -11,6 +11,13 @@ export interface Pipe {
   release(): void;
 }
 
+const makePipe = (path: string) => runProgram("mkfifo", ["--mode=666", path]);
+
+/** Saves a workspace's first command the wait for a pipe. */
+export async function providePipe(folder: string): Promise<void> {
+  await makePipe(join(folder, `free-${randomUUID()}`));
+}
+
 /**
  * A real pipe for a command's output. Node gives children sockets, on which `echo > /dev/stderr` fails.
  * Named pipes are made once for a workspace and lent by renaming, which is atomic between threads.
@@ -25,8 +32,7 @@ export async function borrowPipe(folder: string): Promise<Pipe> {
       return false;
     }
   };
-  if (!readdirSync(folder).some((name) => name.startsWith("free-") && claim(name)))
-    await runProgram("mkfifo", ["--mode=666", lent]);
+  if (!readdirSync(folder).some((name) => name.startsWith("free-") && claim(name))) await makePipe(lent);
   const reader = new Socket({ fd: openSync(lent, constants.O_RDONLY | constants.O_NONBLOCK), writable: false });
   return {
     reader,

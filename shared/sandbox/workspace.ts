@@ -2,7 +2,6 @@ import { existsSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { dirname, posix } from "node:path";
 import type { RepoConfig, SandboxConfig } from "../config/config.js";
-import { SUBMODULE_MODE } from "../domain/change.js";
 import { isProblem, messageOf, Problem } from "../domain/problem.js";
 import { entriesAt } from "../git/files.js";
 import type { Mirror } from "../git/mirror.js";
@@ -95,14 +94,14 @@ async function assemble(
   confinement: Confinement,
   prefill: (empty: Workspace) => Promise<Buffer>,
 ): Promise<Workspace> {
-  const links = (await entriesAt(mirror, commit, "latin1")).filter(({ mode }) => mode === SUBMODULE_MODE);
-  const fetched =
-    links.length > 0 ? await fetchSubmodules(mirror, mirror.remote, { commit, trusted: setupCommit, signal }) : [];
-  const submodules = links.map(({ path }) => path);
-  const workspace = { ...(await makeFolders(dataDir)), gitDir: mirror.gitDir, commit, submodules, confinement };
+  const workspace = { ...(await makeFolders(dataDir)), gitDir: mirror.gitDir, commit, submodules: [], confinement };
   try {
-    await checkOut(workspace, fetched, await prefill(workspace), signal);
-    return workspace;
+    const submodules = await checkOut(workspace, {
+      excludes: await prefill(workspace),
+      fetchSubmodules: () => fetchSubmodules(mirror, mirror.remote, { commit, trusted: setupCommit, signal }),
+      signal,
+    });
+    return { ...workspace, submodules };
   } catch (error) {
     await closeWorkspace(workspace);
     throw error;

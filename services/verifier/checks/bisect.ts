@@ -46,7 +46,11 @@ async function historyBetween({ mirror }: Checker, good: string, bad: string): P
     if (isProblem(error)) return [];
     throw error;
   }
-  return (await isAncestor(mirror, good, bad)) ? commitsBetween(mirror, good, bad, MAX_COMMITS) : [];
+  const [isInHistory, commits] = await Promise.all([
+    isAncestor(mirror, good, bad),
+    commitsBetween(mirror, good, bad, MAX_COMMITS),
+  ]);
+  return isInHistory ? commits : [];
 }
 
 function summarize(check: string, suspects: CommitSummary[]): string {

@@ -2,8 +2,7 @@ import type { CheckResult } from "../../../shared/domain/check.js";
 import { Problem } from "../../../shared/domain/problem.js";
 import type { Datum, Task } from "../../../shared/domain/task/task.js";
 import { clip } from "../../../shared/domain/transcript.js";
-import { patchBetween } from "../../../shared/git/diff.js";
-import { commitsBetween } from "../../../shared/git/history.js";
+import { patchOf } from "../../../shared/git/diff.js";
 import type { Head } from "../../../shared/git/remote.js";
 import { sendNotice } from "../../../shared/store/notices.js";
 import { askForChecks } from "../../../shared/store/repos.js";
@@ -71,8 +70,7 @@ async function diagnose(taken: Case, fix: Fix, base: Head): Promise<void> {
 
 async function findBreakage({ checker }: Case, check: string, good: string, bad: string) {
   const { culprit, summary } = await bisect(checker, check, good, bad);
-  const [, parent] = culprit ? await commitsBetween(checker.mirror, null, culprit.commit, 2) : [];
-  const patch = culprit && parent ? await patchBetween(checker.mirror, parent.commit, culprit.commit) : "";
+  const patch = culprit ? await patchOf(checker.mirror, culprit.commit) : "";
   return { summary, patch: clip(patch, MAX_QUOTED_CHARS) };
 }
 

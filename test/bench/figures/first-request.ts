@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { mkdtempSync } from "node:fs";
+import { mkdtempSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { deferred } from "../../../shared/actor/deferred.js";
 import { latestAudit } from "../../../shared/store/audit.js";
@@ -32,7 +32,7 @@ export async function firstRequest() {
     asked.resolve(performance.now());
     return say("I cannot mend it.");
   });
-  const { bus, config } = await startInstallation({
+  const { stack, bus, config } = await startInstallation({
     repos: [{ url: repo.url, test: CHECK, poll: "1h" }],
     providers: [model.provider()],
     planner: { observer: false },
@@ -54,6 +54,8 @@ export async function firstRequest() {
     setAnswer(42);
     await waitForReport(bus, repo.name, await askForChecks(bus, repo.name), AbortSignal.timeout(60_000));
     await until("all signals are decided", () => signalsSettled(bus, config, Date.now()));
+    // Or their removal would fall into the next measure's time.
+    await until("the checkouts are gone", () => readdirSync(join(stack.data, "verifier/0/workspaces")).length === 0);
     return tookMs;
   }
 
@@ -70,5 +72,5 @@ export async function firstRequest() {
   }
 
   const target = { text: `≤ +${ALLOWANCE_MS} ms`, holds: (ms, baselineMs) => ms <= baselineMs + ALLOWANCE_MS };
-  return [{ name: "Signal to first model request", unit: "ms", ...(await medians(7, { figure, baseline })), target }];
+  return [{ name: "Signal to first model request", unit: "ms", ...(await medians(15, { figure, baseline })), target }];
 }

@@ -6,6 +6,7 @@ import { serviceActor } from "../../shared/service/service-actor.js";
 import { followPause, isPaused } from "../../shared/store/control.js";
 import { unblockChanged } from "../../shared/store/providers.js";
 import { workOnTasks } from "../../shared/store/work-on-tasks.js";
+import { AgentSlots } from "./pool/agent-slots.js";
 import { Capacity, firstNeedOf } from "./pool/capacity.js";
 import { StepPool } from "./pool/step-pool.js";
 import { HeadStart } from "./run/head-start.js";
@@ -15,7 +16,8 @@ serviceActor(async (context) => {
   const { bus, config, signal } = context;
   const { mode, limits } = config;
   const bell = new Bell();
-  const capacity = new Capacity(context, limits.maxConcurrentAgents, bell.ring);
+  const slots = new AgentSlots(context, limits.maxConcurrentAgents);
+  const capacity = new Capacity(slots, limits.maxConcurrentAgents, bell.ring);
   const headStart = new HeadStart(context);
   const executor = {
     context,
@@ -36,7 +38,10 @@ serviceActor(async (context) => {
   workOnTasks(context, {
     stages: ["execute"],
     bell,
-    onQueueChange: (changed, queue) => mode === "work" && headStart.notice(changed, queue),
+    onQueueChange(changed, queue) {
+      slots.notice(changed);
+      if (mode === "work") headStart.notice(changed, queue);
+    },
     admits: (entry, queue) => !heldBackBy(entry, queue, { mode, paused, maxOpenOffers: limits.maxOpenOffers }),
     kindOfRoom: firstNeedOf,
     findRoom: (entry) => capacity.admit(firstNeedOf(entry)),

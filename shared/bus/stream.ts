@@ -122,7 +122,7 @@ export function readMessages(bus: Bus, stream: string, range: ReadRange): Promis
     const found: StoredMessage[] = [];
     const limit = range.limit ?? Number.POSITIVE_INFINITY;
     let pending = info.num_pending;
-    const consumer = await bus.js.consumers.get(stream, info.name);
+    const consumer = bus.js.consumers.getPullConsumerFor(info);
     while (pending > 0 && found.length < limit) {
       const before = found.length;
       const max_messages = Math.min(pending, READ_BATCH, limit - found.length);

@@ -10,7 +10,8 @@ import { claimTask, HeldTask } from "./held-task.js";
 import { followQueue } from "./queue.js";
 
 const IDLE_LOOK_MS = 30_000;
-const BUSY_LOOK_MS = 100;
+/** A stage's last holder lets go of the lease just after it has passed the task on, so the first waits are short. */
+const BUSY_LOOK_MS = { first: 5, longest: 250 };
 const FULL_LOOK_MS = 500;
 
 /** The room that one task takes up in a worker. */
@@ -24,7 +25,7 @@ export interface TaskWorker<R extends Room> {
   admits?(entry: QueueEntry, queue: QueueEntry[]): boolean;
   bell?: Bell;
   /** `changed` is undefined for an entry that has left. */
-  onQueueChange?(changed: QueueEntry | undefined, queue: ReadonlyMap<string, QueueEntry>): unknown;
+  onQueueChange?(changed: QueueEntry | undefined, queue: ReadonlyMap<string, QueueEntry>): void;
   /** Names the kind of room that a task needs. Tasks of one kind go on starting while another kind is full. */
   kindOfRoom?(entry: QueueEntry): string;
   /** Room is found before the claim, so a task is never held by a worker that cannot start it. */
@@ -41,6 +42,14 @@ export function workOnTasks<R extends Room>(context: ActorContext, worker: TaskW
   const holding = new Map<string, HeldTask>();
   /** Entries that led nowhere, which are left alone until they are replaced. */
   const spent = new WeakSet<QueueEntry>();
+
+  const timesBusy = new WeakMap<QueueEntry, number>();
+
+  function waitForLease(entry: QueueEntry): number {
+    const times = timesBusy.get(entry) ?? 0;
+    timesBusy.set(entry, times + 1);
+    return Math.min(BUSY_LOOK_MS.first * 2 ** times, BUSY_LOOK_MS.longest);
+  }
 
   async function run(held: HeldTask, room: R): Promise<void> {
     const task = held.task.id;
@@ -97,7 +106,7 @@ export function workOnTasks<R extends Room>(context: ActorContext, worker: TaskW
         continue;
       }
       await room.release();
-      if (held === "busy") waitMs = BUSY_LOOK_MS;
+      if (held === "busy") waitMs = Math.min(waitMs, waitForLease(entry));
       else spent.add(entry);
     }
     return waitMs;

@@ -1,7 +1,7 @@
-import { type Lease, tryLease } from "../../../shared/bus/lease.js";
+import type { Lease } from "../../../shared/bus/lease.js";
 import { type PlanStep, usesAgent } from "../../../shared/domain/plan.js";
 import type { QueueEntry } from "../../../shared/domain/task/queue-entry.js";
-import type { ActorContext } from "../../../shared/service/service-actor.js";
+import type { AgentSlots } from "./agent-slots.js";
 
 /** A command needs a thread of this executor's pool. An agent also needs one of the slots that all executors share. */
 export type Need = "nothing" | "thread" | "slot";
@@ -31,7 +31,7 @@ export class Capacity {
   readonly #shares = new Set<Share>();
 
   constructor(
-    private readonly context: Pick<ActorContext, "bus" | "instance">,
+    readonly slots: AgentSlots,
     private readonly size: number,
     readonly onFreed: () => void,
   ) {}
@@ -54,14 +54,6 @@ export class Capacity {
 
   get hasFreeThread(): boolean {
     return [...this.#shares].reduce((sum, { threads }) => sum + threads, 0) < this.size;
-  }
-
-  async trySlot(): Promise<Lease | undefined> {
-    for (let slot = 0; slot < this.size; slot++) {
-      const lease = await tryLease(this.context.bus, `slot/${slot}`, this.context.instance);
-      if (lease) return lease;
-    }
-    return undefined;
   }
 
   forget(share: Share): void {
@@ -87,7 +79,7 @@ export class Share {
       if (!this.capacity.hasFreeThread) return this.#lack("thread");
       this.threads += 1;
     }
-    if (need === "slot") this.#reservedSlot ??= await this.capacity.trySlot();
+    if (need === "slot") this.#reservedSlot ??= await this.capacity.slots.tryTake();
     if (need === "slot" && !this.#reservedSlot) {
       // Commands can use the thread meanwhile.
       this.threads = this.#busyThreads;

@@ -3,7 +3,8 @@ import { clip } from "../../../shared/domain/transcript.js";
 import { asData, DATA_RULE } from "../../../shared/model/data.js";
 import type { Brief } from "./job.js";
 
-const MAX_GOAL_CHARS = 16_000;
+/** Room for all that is accepted: the largest plan, a goal and a note. The attempt's budget is the tighter bound. */
+const MAX_GOAL_CHARS = 320_000;
 const MAX_LIST_CHARS = 4000;
 const MAX_DATA_ITEMS = 40;
 const MAX_DATA_CHARS = 32_000;

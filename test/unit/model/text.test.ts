@@ -36,3 +36,10 @@ test("huge evidence is cut to size without crowding out a short item", () => {
   expect(prompt.length).toBeLessThan(33_000);
   expect(prompt).toContain("y".repeat(3000));
 });
+
+test("the owner's own instructions are never cut, up to the largest plan with a goal and a note", () => {
+  const goal = ["p".repeat(256 * 1024), "g".repeat(20_000), "n".repeat(20_000)].join("\n\n");
+  const brief = { type: "research", goal, scope: [], checks: [], data: [] };
+  const prompt = taskPrompt(brief, { budget: { tool_calls: 1, input_tokens: 1, output_tokens: 1 }, isRestart: false });
+  expect(prompt.includes(goal)).toBe(true);
+});

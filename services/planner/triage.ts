@@ -50,5 +50,9 @@ export async function triage(planning: Planning, skills: Skill[], passed: Passed
 async function whyNoModelHelps({ bus }: Planning, { kind, data }: Signal): Promise<string | undefined> {
   const task = kind === "task_failed" && typeof data.task === "string" ? await getTask(bus, data.task) : undefined;
   if (task?.origin.spare_window) return "The task ran on spare quota, so its failure is not paid for with any other.";
+  const wasDenied = task?.approvals.some(
+    ({ step, state }) => state === "denied" && task.steps.some((each) => each.id === step && each.state === "failed"),
+  );
+  if (wasDenied) return "The task failed because a step was denied, which is for its owner to decide.";
   return task?.attempts === 0 ? "The task failed before it could start, which only its owner can mend." : undefined;
 }

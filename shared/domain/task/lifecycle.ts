@@ -139,7 +139,8 @@ function gaveUp(task: Task, reason: string): Task {
 function answered(before: Task, { approval: id, granted, by }: Extract<OutsideEvent, { type: "answer" }>) {
   const approval = before.approvals.find((each) => each.id === id);
   if (!approval) return `Task ${before.id} has no approval ${id}.`;
-  if (approval.state !== "pending") return `Approval ${id} is no longer open: it is ${approval.state}.`;
+  const standing = approval.state === "used" ? "approved, and has been acted on" : approval.state;
+  if (approval.state !== "pending") return `Approval ${id} is no longer open: it is ${standing}.`;
   const state = granted ? "approved" : "denied";
   const approvals = before.approvals.map((each): Approval => (each === approval ? { ...each, state } : each));
   const sentence = `${granted ? "Approved" : "Denied"} by ${by}.`;

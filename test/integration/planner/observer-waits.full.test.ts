@@ -1,6 +1,12 @@
 import { expect, test } from "vitest";
+import { loadConfig } from "../../../shared/config/load.js";
+import { planSchema } from "../../../shared/domain/plan.js";
+import { answerApproval } from "../../../shared/owner/actions.js";
+import { submitTask } from "../../../shared/owner/submit.js";
 import { setPaused } from "../../../shared/store/control.js";
+import { getTask } from "../../../shared/store/tasks.js";
 import { refuse } from "../../support/model.js";
+import { until } from "../../support/wait.js";
 import { create, HOUR, observing } from "./planner-stack.js";
 
 test("a signal waits out a pause, a 429 and a restart, and a refused key stops all requests", async () => {
@@ -36,4 +42,27 @@ test("with planner.observer = false, no signal and no scan reaches the model", a
   expect((await it.send("poke")).reason).toMatch(/No rule or skill took it. The Observer is off/);
   expect(await it.stack.cli(["scan"])).toMatchObject({ code: 2, stderr: expect.stringContaining("planner.observer") });
   expect(it.model.requests).toEqual([]);
+});
+
+test("a task that failed on a denied step is not put to the model, and one that failed by itself is", async () => {
+  const it = await observing();
+  await it.stack.startAll(["executor", "verifier"]);
+  const config = loadConfig(it.stack.configFile);
+  const inState = (id, state) => until(`the task is ${state}`, async () => (await getTask(it.bus, id)).state === state);
+  async function submit(tier) {
+    const plan = planSchema.parse({ steps: [{ id: "go", tier, action: { type: "shell", command: "false" } }] });
+    return (await submitTask(it.bus, config, { goal: `Run a step of tier ${tier}`, plan }, it.clock.now())).id;
+  }
+
+  const denied = await submit("external");
+  await inState(denied, "waiting");
+  await answerApproval(it.bus, denied, { granted: false, by: "the test" }, it.clock.now());
+  await inState(denied, "failed");
+  expect((await it.send("task_failed", { key: denied, data: { task: denied } })).reason).toMatch(/a step was denied/);
+  expect(it.model.requests).toEqual([]);
+
+  const broken = await submit("execute");
+  await inState(broken, "failed");
+  await it.send("task_failed", { key: broken, data: { task: broken } });
+  expect(it.model.requests).toHaveLength(1);
 });

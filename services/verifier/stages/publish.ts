@@ -18,7 +18,7 @@ export async function publish(taken: Case): Promise<void> {
   const { base, id } = held.task;
   if (!base) throw new Error(`Task ${id} has passed without a base`);
   if (!held.task.offer && (await isDropped(taken, base))) {
-    const reason = `${base.branch} was force-pushed and no longer holds ${base.commit.slice(0, 8)}, so the task starts over.`;
+    const reason = `${base.branch} was force-pushed and no longer holds ${base.commit.slice(0, 8)}.`;
     await taken.note(reason);
     await taken.apply({ type: "base_dropped", reason });
     return;

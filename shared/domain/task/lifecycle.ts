@@ -174,6 +174,7 @@ function retried(task: Task, { note, maxAttempts }: Extract<OutsideEvent, { type
     candidate: work,
     steps: freshSteps({ ...task, fix }),
     max_attempts: task.attempts + maxAttempts,
+    base_drops: undefined,
     feedback: [{ label: "how the last try ended", text: task.reason }],
     judgement: null,
     captures: [],

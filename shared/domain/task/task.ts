@@ -153,6 +153,8 @@ export const taskSchema = z.object({
 
   attempts: count,
   max_attempts: count,
+  /** How often a force-push has made it start over since it was submitted or retried. */
+  base_drops: count.optional(),
   /** Null between attempts. */
   attempt: z.object({ used: usageSchema, capped: z.boolean() }).nullable(),
   /** What went wrong in the last attempt. */

@@ -16,6 +16,8 @@ import { firstStage } from "./new-task.js";
 import { freshSteps } from "./steps.js";
 import { branchOf, causeOfEnd, type Task } from "./task.js";
 
+const MAX_BASE_DROPS = 2;
+
 /** Whether a person has let `setup` run on the current candidate. */
 export function areDependenciesApproved({ approvals, work }: Task): boolean {
   return approvals.some(
@@ -61,12 +63,20 @@ export function aroundExecution(task: Task, event: HolderEvent): Task | string {
   return `A task in the ${task.stage} stage cannot take ${event.type}.`;
 }
 
-/** The attempt that was made for the old base is not held against the task. */
+/** The attempt for the old base is not held against the task. Each new one is paid for, so their number is bounded. */
 function startedOver(before: Task, reason: string): Task {
-  const task = withoutOpenApprovals(progressed(before));
+  const base_drops = (before.base_drops ?? 0) + 1;
   const blank = { base: null, work: null, candidate: null, attempt: null, judgement: null, captures: [] };
-  const next = { ...task, ...blank, steps: freshSteps(task), max_attempts: task.max_attempts + 1 };
-  return handedTo(next, firstStage(next), reason);
+  const task = { ...withoutOpenApprovals(progressed(before)), ...blank, base_drops };
+  if (base_drops > MAX_BASE_DROPS) {
+    return ended(
+      task,
+      "failed",
+      `${reason} That has happened ${base_drops} times. Retry it once the branch is at rest.`,
+    );
+  }
+  const next = { ...task, steps: freshSteps(task), max_attempts: task.max_attempts + 1 };
+  return handedTo(next, firstStage(next), `${reason} The task starts over.`);
 }
 
 function judged(before: Task, { judgement, captures, evidence }: Extract<HolderEvent, { type: "judged" }>) {

@@ -92,6 +92,7 @@ function disturbances(task) {
     { type: "park", waitingFor: "budget", reason: "No budget.", fence },
     { type: "park", waitingFor: "provider", reason: "Down.", isOutage: true, fence },
     { type: "spend", used: tokens, inFlight: tokens, fence },
+    { type: "base_dropped", reason: "Force-pushed.", fence },
     { type: "offered", url: null, fence },
   ];
 }

@@ -47,6 +47,14 @@ test("a task whose base was dropped starts over with its attempts, unless its co
   expect(tryEvent(after(passed, { type: "offer_recorded", offer: WORK }), dropped).ok).toBe(false);
 });
 
+test("a task whose base keeps being dropped fails the third time, and a retry counts afresh", () => {
+  const round = [...baseline, ...attempt(), judged("pass"), { type: "base_dropped", reason: "Force-pushed." }];
+  expect(after(aTask(), round, round).state).toBe("queued");
+  const failed = after(aTask(), round, round, round);
+  expect(failed).toMatchObject({ state: "failed", stage: null, attempts: 3, candidate: null });
+  expect(after(failed, { type: "retry", note: "Again", maxAttempts: 1 }, round).state).toBe("queued");
+});
+
 test("a rejected attempt starts again from the base with the evidence, until the attempts run out", () => {
   const again = after(aTask(), baseline, attempt(), judged("fail", { failed: "same_judge" }));
   expect(again).toMatchObject({ state: "queued", stage: "execute", work: null, candidate: WORK });

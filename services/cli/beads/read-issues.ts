@@ -1,10 +1,11 @@
 import { z } from "zod";
-import { listOf } from "../../../shared/config/fields.js";
+import { listOf, refuse } from "../../../shared/config/fields.js";
 import { isTable, withLowerCaseKeys } from "../../../shared/config/toml.js";
 import type { BacklogDraft, BacklogItem } from "../../../shared/domain/backlog.js";
-import { keyOf } from "../../../shared/domain/fault.js";
+import { keyOf, quoted } from "../../../shared/domain/fault.js";
 import { nestsDeeperThan } from "../../../shared/domain/json-nesting.js";
 import { Problem } from "../../../shared/domain/problem.js";
+import { closest } from "../../../shared/domain/suggest.js";
 import { splitLines } from "../../../shared/domain/text.js";
 
 const MAX_ISSUES = 100_000;
@@ -24,11 +25,26 @@ const STATES = new Map<string, BacklogItem["state"]>([
   ["hooked", "held"],
 ]);
 
+/** The links that hold an issue back, by their letters. Any other, a project's own included, is only a remark. */
+const LINK_TYPES = new Map([
+  ["blocks", "blocks"],
+  ["blockedby", "blocks"],
+  ["dependson", "blocks"],
+  ["parentchild", "parent-child"],
+]);
+
 const textOrNumber = z.union([z.string(), z.number().transform(String)]);
 const id = textOrNumber.pipe(z.string().trim().min(1).max(200));
 const word = z.string().trim().toLowerCase().max(100).nullish();
 const prose = z.string().nullish();
 const list = <T extends z.ZodType>(item: T) => z.preprocess((value) => [value ?? []].flat(), listOf(item, MAX_LINKS));
+const linkType = word.transform((typed, context) => {
+  if (!typed) return "blocks";
+  const known = LINK_TYPES.get(typed.replace(/[^\p{L}\p{N}]/gu, ""));
+  if (known) return known;
+  const meant = closest(typed, ["blocks", "parent-child"]);
+  return meant ? refuse(context, `${quoted(typed)} would hold nothing back. Write "${meant}" if that is meant`) : typed;
+});
 const priority = textOrNumber
   .pipe(
     z
@@ -58,7 +74,7 @@ const issueSchema = z.object({
   labels: list(z.string()),
   defer_until: time.nullish(),
   dependencies: list(
-    z.preprocess(withLowerCaseKeys, z.object({ issue_id: id.nullish(), depends_on_id: id, type: word })),
+    z.preprocess(withLowerCaseKeys, z.object({ issue_id: id.nullish(), depends_on_id: id, type: linkType })),
   ),
 });
 type Issue = z.infer<typeof issueSchema>;
@@ -106,10 +122,7 @@ function readLine(line: string): Issue | string | undefined {
 
 function itemOf(issue: Issue): BacklogDraft {
   const own = issue.dependencies.filter(({ issue_id }) => (issue_id ?? issue.id) === issue.id);
-  const linked = (kind: string) =>
-    own
-      .filter(({ type }) => (type || "blocks").replace(/[_ ]/, "-") === kind)
-      .map(({ depends_on_id }) => depends_on_id);
+  const linked = (kind: string) => own.filter(({ type }) => type === kind).map(({ depends_on_id }) => depends_on_id);
   const sections = { Design: issue.design, "Acceptance criteria": issue.acceptance_criteria, Notes: issue.notes };
   const more = Object.entries(sections).map(([heading, text]) => text && `${heading}:\n${text}`);
   return {

@@ -54,8 +54,18 @@ describe("an issues.jsonl", () => {
     [{ id: "b" }, /:2: title/],
     [issue("b", { priority: 9 }), /:2: priority: must be 0 to 4/],
     [issue("b", { defer_until: "6/1/26" }), /:2: defer_until: must be a time/],
+    [issue("b", after("a", "blokcs")), /:2: dependencies\[0\].type: "blokcs" would hold nothing back. Write "blocks"/],
+    [issue("b", after("a", "parent")), /:2: .*Write "parent-child"/],
     [issue("b", { labels: Array(1001).fill("x") }), /:2: labels: has 1001 entries/],
   ])("is refused whole for bad line %#", (line, cause) => expect(() => read(issue("a"), line)).toThrow(cause));
+
+  test("reads a link's type by its letters, and takes beads' other types for remarks", () => {
+    const isHeld = (type) => !ready([issue("a"), issue("b", after("a", type))]).includes("b");
+    expect(["blocks.", "Blocked By", "depends_on", ""].filter((type) => !isHeld(type))).toEqual([]);
+    expect(read(issue("b", after("a", "parent/child")))[0].parents).toEqual(["a"]);
+    const others = "related relates-to discovered-from replies-to duplicates supersedes tracks until caused-by attests";
+    expect(others.split(" ").filter(isHeld)).toEqual([]);
+  });
 
   test("gives items or a Problem, whatever it holds", () => {
     const keys = ["id", "title", "priority", "status", "labels", "dependencies", "defer_until", "_type"];

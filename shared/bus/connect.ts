@@ -10,6 +10,7 @@ import {
   type JetStreamManager,
   type NatsConnection,
 } from "nats";
+import { expandHome } from "../config/home-path.js";
 import { messageOf, Problem } from "../domain/problem.js";
 import { explain, isOutage, isRefusedLogin } from "./errors.js";
 
@@ -45,8 +46,8 @@ export function natsSettingsFrom(env: NodeJS.ProcessEnv): NatsSettings | undefin
     token: env.NATS_TOKEN || undefined,
     user: env.NATS_USER || undefined,
     password: env.NATS_PASSWORD || undefined,
-    credsFile: env.NATS_CREDS || undefined,
-    caFile: env.NATS_CA || undefined,
+    credsFile: env.NATS_CREDS ? expandHome(env.NATS_CREDS) : undefined,
+    caFile: env.NATS_CA ? expandHome(env.NATS_CA) : undefined,
   };
   for (const address of env.NATS_URL.match(/[^\s,]+/g) ?? []) {
     const url = URL.parse(address.includes("://") ? address : `nats://${address}`);

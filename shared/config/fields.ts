@@ -1,6 +1,5 @@
 // Schemas for single values. Each takes the spellings that people use, and refuses the rest with an example.
-import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { TomlDate } from "smol-toml";
 import { z } from "zod";
 import { quoted } from "../domain/fault.js";
@@ -11,6 +10,7 @@ import { normalizeKind } from "../domain/signal.js";
 import { kindFault } from "../domain/signal-body.js";
 import { suggest } from "../domain/suggest.js";
 import { foldName } from "../domain/text.js";
+import { expandHome } from "./home-path.js";
 import { isTable } from "./toml.js";
 
 const MAX_LIST_LENGTH = 1000;
@@ -183,7 +183,7 @@ export const httpUrl = text.refine(
 export const baseUrl = httpUrl.transform((value) => value.replace(/(?<!\/)\/+$/, ""));
 
 export function resolvePath(folder: string, path: string): string {
-  return resolve(folder, /^~(\/|$)/.test(path) ? join(homedir(), path.slice(1)) : path);
+  return resolve(folder, expandHome(path));
 }
 
 /** Why a path that would be taken from the config's folder was surely not meant so. */

@@ -1,6 +1,7 @@
 import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import { expandHome } from "../config/home-path.js";
 import { baseEnvironment } from "./environment.js";
 import { isWithin } from "./host-files.js";
 import { findToolchains, realPathOf } from "./toolchains.js";
@@ -117,7 +118,7 @@ function hiddenPaths(privatePaths: string[]): string[] {
   const home = realPathOf(homedir());
   // A system account's home may be a folder that every sandbox needs.
   const isReal = home !== undefined && !/^\/(usr(\/s?bin)?|s?bin)?$/.test(home);
-  return [isReal ? home : "/nonexistent", ...own.flatMap((path) => (path && realPathOf(path)) || [])];
+  return [isReal ? home : "/nonexistent", ...own.flatMap((path) => (path && realPathOf(expandHome(path))) || [])];
 }
 
 /** Where the hidden paths would appear if `mounted` were shown whole. */

@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { stringify } from "smol-toml";
 import { type SampleRepo, TEST_COMMAND } from "../../../deploy/demo/sample-repo.js";
 import type { Config } from "../../../shared/config/config.js";
+import { expandHome } from "../../../shared/config/home-path.js";
 import { loadConfig } from "../../../shared/config/load.js";
 
 /** An ordinary config, as anyone might write it. */
@@ -21,7 +22,8 @@ export async function writeDemoConfig(folder: string, repo: SampleRepo, modelUrl
 export function demoEnv(folder: string): NodeJS.ProcessEnv {
   const { PATH, LANG, TZ, TMPDIR, NIGHTKEEP_NATS_SERVER } = process.env;
   return {
-    ...{ LANG, TZ, TMPDIR, NIGHTKEEP_NATS_SERVER },
+    ...{ LANG, TZ, TMPDIR },
+    NIGHTKEEP_NATS_SERVER: NIGHTKEEP_NATS_SERVER && expandHome(NIGHTKEEP_NATS_SERVER),
     PATH: [dirname(process.execPath), PATH].filter(Boolean).join(":"),
     HOME: folder,
     NIGHTKEEP_DATA: join(folder, "data"),

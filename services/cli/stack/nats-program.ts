@@ -1,7 +1,8 @@
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { delimiter, join, resolve } from "node:path";
 import { promisify } from "node:util";
+import { expandHome } from "../../../shared/config/home-path.js";
 import { messageOf, Problem } from "../../../shared/domain/problem.js";
 
 export interface NatsProgram {
@@ -16,7 +17,8 @@ const REMEDY =
 /** `NIGHTKEEP_NATS_SERVER`, or else the one on `PATH` or in `/usr/sbin`, where Debian puts it. */
 export async function findNatsProgram(env: NodeJS.ProcessEnv): Promise<NatsProgram> {
   const folders = [...(env.PATH ?? "").split(delimiter).filter(Boolean), "/usr/sbin"];
-  const named = env.NIGHTKEEP_NATS_SERVER;
+  // The server is started in another folder.
+  const named = env.NIGHTKEEP_NATS_SERVER && resolve(expandHome(env.NIGHTKEEP_NATS_SERVER));
   const path = (named ? [named] : folders.map((folder) => join(folder, "nats-server"))).find(existsSync);
   if (!path) throw new Problem(`nats-server is not installed${named ? ` at ${named}` : ""}.`, REMEDY);
   const { stdout } = await promisify(execFile)(path, ["--version"]).catch((error) => {

@@ -1,10 +1,10 @@
-import { posix } from "node:path";
 import { SUBMODULE_MODE } from "../domain/change.js";
 import { Problem } from "../domain/problem.js";
 import { entriesAt } from "./files.js";
 import { type GitStore, records, tryGit } from "./local.js";
 import { fetchCommit } from "./mirror.js";
-import { localPathOf, type Remote } from "./remote.js";
+import type { Remote } from "./remote.js";
+import { submoduleUrl } from "./submodule-url.js";
 
 export interface Submodule {
   path: string;
@@ -24,19 +24,17 @@ export async function fetchSubmodules(
 ): Promise<Submodule[]> {
   const links = (await entriesAt(store, commit)).filter(({ mode }) => mode === SUBMODULE_MODE);
   if (links.length === 0) return [];
-  if (depth === MAX_DEPTH)
-    throw new Problem(`Submodules nest more than ${MAX_DEPTH} deep.`, "Set `update = none` on one in .gitmodules.");
   const urls = await declaredUrls(store, trusted);
   const found: Submodule[] = [];
   for (const { path, id } of links) {
     const declared = urls.get(path);
     if (declared === undefined) continue;
-    const own = { name: `${remote.name}/${path}`, url: resolveUrl(remote.url, declared) };
-    if (
-      !/^(https?|ssh|git):\/\/|^[\w.@-]+:(?!:|\/\/)/.test(own.url) &&
-      !(localPathOf(own.url) && localPathOf(remote.url))
-    )
-      throw new Problem(`Submodule "${own.name}" has an address that is not fetched.`, "Use an https or ssh url.");
+    if (depth === MAX_DEPTH)
+      throw new Problem(`Submodules nest more than ${MAX_DEPTH} deep.`, "Set `update = none` on one in .gitmodules.");
+    const name = `${remote.name}/${path}`;
+    const url = submoduleUrl(remote.url, declared);
+    if (!url) throw new Problem(`Submodule "${name}" has an address that is not fetched.`, "Use an https or ssh url.");
+    const own = { name, url };
     await fetchCommit(store, own, id, signal);
     const inner = await fetchSubmodules(store, own, { commit: id, trusted: id, signal, depth: depth + 1 });
     found.push({ path, commit: id }, ...inner.map((each) => ({ ...each, path: `${path}/${each.path}` })));
@@ -61,10 +59,4 @@ async function declaredUrls(store: GitStore, commit: string): Promise<Map<string
     if (section && settings.get(`${section}.update`) !== "none") urls.set(path, settings.get(`${section}.url`));
   }
   return urls;
-}
-
-function resolveUrl(parent: string, url: string): string {
-  if (!/^\.\.?\//.test(url)) return url;
-  const [, host = "", path = ""] = /^([a-z]+:\/\/[^/]*|[^/]+:)?(.*)$/s.exec(parent) ?? [];
-  return host + posix.join(path, url);
 }

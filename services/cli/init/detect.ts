@@ -4,7 +4,9 @@ import { pythonRecipe } from "./python.js";
 import type { Recipe } from "./recipe.js";
 
 /** One recipe for each kind of project at the repo's root. A Makefile fills in where none of them has tests. */
-export async function detectRecipes(files: ProjectFiles): Promise<Recipe[]> {
+export async function detectRecipes({ paths, read }: ProjectFiles): Promise<Recipe[]> {
+  // A byte-order mark would hide a file's first line.
+  const files = { paths, read: async (path: string) => (await read(path)).replace(/^\ufeff/, "") };
   const found = await Promise.all([rustRecipe, goRecipe, nodeRecipe, pythonRecipe].map((detect) => detect(files)));
   const recipes = found.filter((recipe) => recipe !== undefined);
   const make = recipes.some((recipe) => recipe.test) ? undefined : await makeRecipe(files);

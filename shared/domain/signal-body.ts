@@ -24,9 +24,8 @@ const text = z.union([z.string(), exactNumber], "must be text").nullish();
 const fieldsSchema = z.object({ id: text, repo: text, key: text, session: text, summary: text });
 const FIELDS = new Set([...Object.keys(fieldsSchema.shape), "data"]);
 const NAME_FIELDS = ["id", "repo", "key", "session"] as const;
-/** Fields behind a quote that cmd.exe kept, a list's bracket, a Markdown fence or a comment. */
-const WRAPPED_FIELDS =
-  /^(?:['"`[]|(?:```|\/\/|#).{0,200}\n)\s*\{\s*\\?"?(?:id|repo|key|session|summary|data)\\?"?\s*:/i;
+/** Fields behind a quote that cmd.exe kept. */
+const QUOTED_FIELDS = /^['"]\s*\{\s*\\?"?(?:id|repo|key|session|summary|data)\\?"?\s*:/i;
 
 /** Reads what someone published to `nightkeep.signal.<kind>`. `defaultId` stands in for a missing id. */
 export function readSignal(kind: string, body: Uint8Array, defaultId: string, repos: readonly string[]): Reading {
@@ -74,8 +73,8 @@ function fillFromBody(signal: Signal, body: Uint8Array): string | undefined {
   } catch (error) {
     return messageOf(error);
   }
-  if (WRAPPED_FIELDS.test(content)) {
-    return "The body has a signal's fields inside quotes, a list, a fence or after a comment. Send the bare {…} object.";
+  if (QUOTED_FIELDS.test(content)) {
+    return "The body has a signal's fields inside quotes. Send the bare {…} object.";
   }
   if (!content.startsWith("{")) {
     signal.summary = content;

@@ -83,8 +83,6 @@ test.each([
   ["skill", "on: deploy done", "can match no signal"],
   ["beads", '"defer_until":"9999-12-31T23:59:59-05:00"', "defer_until: must be a time"],
   ["signal", "'{repo:web}'", "Send the bare"],
-  ["signal", '[{"repo":"web"}]', "Send the bare"],
-  ["signal", '```json\n{"repo":"web"}\n```', "Send the bare"],
   ["signal", '{"id":12345678901234567890}', '"id" is too long a number'],
 ])("in a %s, %s is refused with its cause", (kind, typed, cause) => {
   expect(() => readers[kind](typed)).toThrow(cause);

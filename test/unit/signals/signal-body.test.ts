@@ -15,9 +15,12 @@ describe("a signal's body", () => {
     expect(read("", { repos: ["api", "web"] })).toEqual({ ok: true, signal: { ...blank, repo: null } });
   });
 
-  test.each(["the build broke", "[1, 2]", '"quoted"'])("%s is the summary", (body) => {
-    expect(read(`${body}\r\n`).signal.summary).toBe(body);
-  });
+  test.each(["the build broke", "[1, 2]", '"quoted"', '[{"repo":"web"}]', '# Report\n{"id":1}'])(
+    "%s is the summary",
+    (body) => {
+      expect(read(`${body}\r\n`).signal.summary).toBe(body);
+    },
+  );
 
   test.each([
     ["a byte-order mark", `\ufeff${CLEAN}`],

@@ -42,13 +42,14 @@ export function workOnTasks<R extends Room>(context: ActorContext, worker: TaskW
   const holding = new Map<string, HeldTask>();
   /** Entries that led nowhere, which are left alone until they are replaced. */
   const spent = new WeakSet<QueueEntry>();
-
-  const timesBusy = new WeakMap<QueueEntry, number>();
+  /** Entries whose lease someone else had. Giving the room back rings the bell, so the wait is kept here. */
+  const busy = new WeakMap<QueueEntry, { waitMs: number; untilMs: number }>();
 
   function waitForLease(entry: QueueEntry): number {
-    const times = timesBusy.get(entry) ?? 0;
-    timesBusy.set(entry, times + 1);
-    return Math.min(BUSY_LOOK_MS.first * 2 ** times, BUSY_LOOK_MS.longest);
+    const earlier = busy.get(entry);
+    const waitMs = earlier ? Math.min(2 * earlier.waitMs, BUSY_LOOK_MS.longest) : BUSY_LOOK_MS.first;
+    busy.set(entry, { waitMs, untilMs: performance.now() + waitMs });
+    return waitMs;
   }
 
   async function run(held: HeldTask, room: R): Promise<void> {
@@ -86,6 +87,13 @@ export function workOnTasks<R extends Room>(context: ActorContext, worker: TaskW
     for (const entry of wanted.sort(byPriorityThenAge)) {
       const kind = worker.kindOfRoom?.(entry) ?? "";
       if (signal.aborted || !entry.stage || holding.has(entry.id) || full.has(kind)) continue;
+      // It has changed while this look waited, and that has rung for another.
+      if (entries.get(entry.id) !== entry) continue;
+      const leftMs = (busy.get(entry)?.untilMs ?? 0) - performance.now();
+      if (leftMs > 0) {
+        waitMs = Math.min(waitMs, Math.ceil(leftMs));
+        continue;
+      }
       // Asked last, because it may read the whole queue.
       if (worker.admits?.(entry, queue) === false) continue;
       const room = await worker.findRoom(entry);

@@ -1,12 +1,9 @@
 import { open, stat } from "node:fs/promises";
-import { lockDescriptor } from "../service/file-lock.js";
+import { type LockOptions, lockDescriptor } from "../service/file-lock.js";
 
-export interface LockOptions {
-  shared?: boolean;
-  /** Give up at once if another holds the lock. */
-  ifFree?: boolean;
-  signal?: AbortSignal;
-}
+type Waiting = Omit<LockOptions, "waitMs">;
+/** With `ifFree` it gives up at once if another holds the lock. */
+type Trying = Waiting & { ifFree?: boolean };
 
 const WAIT_MS = 4 * 3_600_000;
 
@@ -14,17 +11,9 @@ const WAIT_MS = 4 * 3_600_000;
  * Runs `work` under flock(2), which holds between threads and processes and ends with its holder, however that dies.
  * The lock belongs to our open file, so it outlasts the `flock` program that takes it. A holder may delete the file.
  */
-export async function withFileLock<T>(
-  path: string,
-  work: () => Promise<T>,
-  options?: Omit<LockOptions, "ifFree">,
-): Promise<T>;
-export async function withFileLock<T>(
-  path: string,
-  work: () => Promise<T>,
-  options: LockOptions,
-): Promise<T | undefined>;
-export async function withFileLock<T>(path: string, work: () => Promise<T>, options: LockOptions = {}) {
+export async function withFileLock<T>(path: string, work: () => Promise<T>, options?: Waiting): Promise<T>;
+export async function withFileLock<T>(path: string, work: () => Promise<T>, options: Trying): Promise<T | undefined>;
+export async function withFileLock<T>(path: string, work: () => Promise<T>, options: Trying = {}) {
   const { shared, ifFree, signal } = options;
   for (;;) {
     const file = await open(path, "a");

@@ -1,6 +1,7 @@
 import { accessSync, constants, mkdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { expandHome } from "../config/home-path.js";
 import { messageOf, Problem } from "../domain/problem.js";
 import { lockFile } from "./file-lock.js";
 
@@ -9,7 +10,7 @@ const MAX_COPIES = 256;
 /** `NIGHTKEEP_DATA`, or else a folder under the XDG state folder. */
 export function dataRoot(env: NodeJS.ProcessEnv = process.env): string {
   const home = env.HOME || homedir();
-  if (env.NIGHTKEEP_DATA) return resolve(env.NIGHTKEEP_DATA.replace(/^~(?=\/|$)/, () => home));
+  if (env.NIGHTKEEP_DATA) return resolve(expandHome(env.NIGHTKEEP_DATA, home));
   return resolve(env.XDG_STATE_HOME || join(home, ".local", "state"), "nightkeep");
 }
 

@@ -26,7 +26,7 @@ const BENCHMARKS = {
   prompt,
   repos,
 };
-const TIME_LIMIT_MS = 600_000;
+const TIME_LIMIT_MS = 1_200_000;
 
 const load = () => `load ${loadavg()[0].toFixed(1)}`;
 

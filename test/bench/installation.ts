@@ -44,6 +44,7 @@ export async function startInstallation(settings) {
     config,
     /** `up`, its services, NATS and the process that guards it. */
     pids: [up.pid, natsPid, ...processes.map(({ pid }) => pid)],
+    natsPid,
     pidOf: (service) => processes.find(({ command }) => command.endsWith(` service ${service}`)).pid,
     runTasks: (plans) => runTasks(bus, config, plans),
   };

@@ -1,4 +1,5 @@
-// A row is `{ name, unit, figure, baseline?, target }`. A target has its `text`, and `holds(figure, baseline)`.
+// A row is `{ name, unit, figure, baseline?, target? }`. A target has its `text`, and `holds(figure, baseline)`.
+// A row without one explains the figure above it.
 export const HEADERS = ["figure", "measured", "baseline", "ratio", "target", "result"];
 
 export const atMostTimes = (times) => ({ text: `≤ ${times}×`, holds: (figure, base) => figure <= times * base });
@@ -9,11 +10,6 @@ const shown = (value) => value.toLocaleString("en", { maximumFractionDigits: val
 
 export function cellsOf({ name, unit, figure, baseline, target }) {
   const compared = baseline === undefined ? ["", ""] : [`${shown(baseline)} ${unit}`, `${shown(figure / baseline)}×`];
-  return [
-    name,
-    `${shown(figure)} ${unit}`,
-    ...compared,
-    target.text,
-    target.holds(figure, baseline) ? "met" : "MISSED",
-  ];
+  const verdict = target ? [target.text, target.holds(figure, baseline) ? "met" : "MISSED"] : [];
+  return [name, `${shown(figure)} ${unit}`, ...compared, ...verdict];
 }

@@ -5,7 +5,8 @@ import { RESEARCH, startInstallation } from "../installation.js";
 import { elapsedMs } from "../rounds.js";
 import { atLeastTimes } from "../row.js";
 
-const TASKS = 16;
+/** Both sides work for as long, so that the start and the end of the run weigh the same on both. */
+const TASKS_PER_EXECUTOR = 16;
 const REPLY_MS = 4000;
 const AGENTS_PER_EXECUTOR = 2;
 
@@ -23,7 +24,8 @@ export async function executors() {
     const more = Array.from({ length: copies - 1 }, () => stack.start("executor"));
     await Promise.all(more);
     await runTasks(Array(agents).fill(RESEARCH));
-    return (TASKS / (await elapsedMs(() => runTasks(Array(TASKS).fill(RESEARCH))))) * 60_000;
+    const tasks = Array(copies * TASKS_PER_EXECUTOR).fill(RESEARCH);
+    return (tasks.length / (await elapsedMs(() => runTasks(tasks)))) * 60_000;
   }
 
   const rates = { baseline: await tasksPerMinute(1), figure: await tasksPerMinute(4) };

@@ -2,6 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { mkdtempSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { deferred } from "../../../shared/actor/deferred.js";
+import { openMirror } from "../../../shared/git/mirror.js";
 import { latestAudit } from "../../../shared/store/audit.js";
 import { readQueue } from "../../../shared/store/queue.js";
 import { askForChecks, waitForReport } from "../../../shared/store/repos.js";
@@ -40,8 +41,11 @@ export async function firstRequest() {
     limits: { max_attempts: 1 },
   });
 
-  async function figure() {
+  async function untilRequest({ isFetched }) {
     const commit = setAnswer(41);
+    for (const service of isFetched ? ["verifier", "executor"] : []) {
+      await (await openMirror(join(stack.data, service, "0"), config.repos[0])).fetch();
+    }
     asked = deferred();
     const sentAt = performance.now();
     bus.nats.publish("nightkeep.signal.check_failed", JSON.stringify({ key: "test" }));
@@ -72,5 +76,14 @@ export async function firstRequest() {
   }
 
   const target = { text: `≤ +${ALLOWANCE_MS} ms`, holds: (ms, baselineMs) => ms <= baselineMs + ALLOWANCE_MS };
-  return [{ name: "Signal to first model request", unit: "ms", ...(await medians(15, { figure, baseline })), target }];
+  const times = await medians(15, {
+    warm: () => untilRequest({ isFetched: true }),
+    baseline,
+    fetching: () => untilRequest({ isFetched: false }),
+  });
+  const row = (name, figure) => ({ name, unit: "ms", figure, baseline: times.baseline });
+  return [
+    { ...row("Signal to first model request, warm", times.warm), target },
+    row("- with the commit still to fetch", times.fetching),
+  ];
 }

@@ -104,6 +104,8 @@ services:
         --http_port,
         "8222",
       ]
+    # By default Go lets its heap double, and keeps most of that long after a burst of work.
+    environment: { GOGC: "25" }
     user: "1000:1000"
     depends_on:
       prepare: { condition: service_completed_successfully }

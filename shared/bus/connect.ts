@@ -81,12 +81,16 @@ export class Bus {
     return this.#connected && !this.nats.isClosed();
   }
 
+  get isClustered(): boolean {
+    return Boolean(this.nats.info?.cluster);
+  }
+
   /**
    * How long a watch or a pull may hear nothing before it asks again. A single server cannot lose one without breaking
    * the connection too, so there they wake seldom. A cluster may lose one with any of its nodes.
    */
   get silenceMs(): number {
-    return this.nats.info?.cluster ? 5000 : 50_000;
+    return this.isClustered ? 5000 : 50_000;
   }
 
   get serverVersion(): string {

@@ -160,7 +160,7 @@ export class RecordStore<T> {
       })();
       try {
         // A watch can also go quiet when a cluster moves it, so it is renewed now and then.
-        await Promise.race([reading, restart.wait(600_000, signal)]);
+        await Promise.race([reading, restart.wait(this.bus.isClustered ? 600_000 : 86_400_000, signal)]);
       } finally {
         undo();
         restart.ring();

@@ -1,8 +1,10 @@
+import { getHeapStatistics } from "node:v8";
+
 const LOOK_EVERY_MS = 10_000;
 /** Less work than this between two looks is rest: pings, leases and polls. */
 const REST_MS = 100;
-/** Less work than this leaves too little garbage to pay for a collection. */
-const WORTH_COLLECTING_MS = 500;
+/** A collection takes tens of milliseconds, which less growth than this does not pay for. */
+const WORTH_COLLECTING_BYTES = 1.5 * 2 ** 20;
 
 /**
  * Gives this thread's spare heap back to the system once it rests after starting or working. Left alone, V8 keeps
@@ -10,13 +12,14 @@ const WORTH_COLLECTING_MS = 500;
  */
 export function shrinkHeapAtRest(): void {
   const workedMs = () => performance.eventLoopUtilization().active;
+  const heapBytes = () => getHeapStatistics().total_physical_size;
   let atLastLookMs = workedMs();
-  let atLastShrinkMs = Number.NEGATIVE_INFINITY;
+  let shrunkToBytes = 0;
   setInterval(async () => {
-    if (workedMs() - atLastLookMs < REST_MS && workedMs() - atLastShrinkMs > WORTH_COLLECTING_MS) {
+    if (workedMs() - atLastLookMs < REST_MS && heapBytes() - shrunkToBytes > WORTH_COLLECTING_BYTES) {
       // A Node built without the inspector only keeps more memory.
       await collectAll().catch(() => {});
-      atLastShrinkMs = workedMs();
+      shrunkToBytes = heapBytes();
     }
     atLastLookMs = workedMs();
   }, LOOK_EVERY_MS).unref();

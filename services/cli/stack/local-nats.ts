@@ -22,6 +22,8 @@ export interface LocalNats {
 
 const PATIENCE_MS = 120_000;
 const LOOK_AGAIN_MS = 15;
+/** By default Go lets its heap double, and keeps most of that long after a burst of work. */
+const GO_SETTINGS = { GOGC: "25" };
 
 /** The janitor gets `users.lock` only if every user dies without leaving. It then ends the server, and dies with it. */
 const LAUNCH = `
@@ -46,7 +48,7 @@ async function launch(folder: string, serverLock: FileLock, env: NodeJS.ProcessE
   const logFd = openSync(logFile, "w", 0o600);
   const server = spawn("/bin/sh", ["-c", LAUNCH, program.path], {
     cwd: folder,
-    env: { PATH: env.PATH },
+    env: { PATH: env.PATH, ...GO_SETTINGS },
     stdio: ["ignore", logFd, logFd, serverLock.fd],
     detached: true,
   });

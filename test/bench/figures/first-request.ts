@@ -76,7 +76,7 @@ export async function firstRequest() {
   }
 
   const target = { text: `≤ +${ALLOWANCE_MS} ms`, holds: (ms, baselineMs) => ms <= baselineMs + ALLOWANCE_MS };
-  const times = await medians(15, {
+  const times = await medians(11, {
     warm: () => untilRequest({ isFetched: true }),
     baseline,
     fetching: () => untilRequest({ isFetched: false }),

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { heldLeases } from "../../../shared/bus/lease.js";
 import { packageFile } from "../../../shared/service/package-file.js";
 import { listDecisions } from "../../../shared/store/signals.js";
 import { call, say, write } from "../../support/model.js";
@@ -99,6 +100,8 @@ test.each([
     expect(decisions.length).toBeGreaterThanOrEqual((24 * HOUR) / stepMs);
     for (const { reason } of decisions) expect(reason).toMatch(/Nothing has changed/);
     expect([it.model.requests, await it.tasks()]).toEqual([[], []]);
+    const leases = async () => (await heldLeases(it.bus)).sort().join();
+    await until("only two leases are being renewed", async () => (await leases()) === "poll-heads,reconciler");
   },
   600_000,
 );

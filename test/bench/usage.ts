@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { isAlive } from "../support/process.js";
 
 /** /proc counts in hundredths of a second on every Linux. */
@@ -25,6 +26,12 @@ export function pssMb(pids) {
 export function cpuMs(pids) {
   const ticksOf = (text) => text.slice(text.lastIndexOf(")")).split(" ").slice(12, 16);
   return sumOver(pids, "stat", (text) => ticksOf(text).reduce((sum, ticks) => sum + Number(ticks) * TICK_MS, 0));
+}
+
+/** Resolves once the processes have used under a tenth of a core for a second. */
+export async function untilAtRest(pids) {
+  for (let beforeMs = Number.NEGATIVE_INFINITY; cpuMs(pids) - beforeMs >= 100; await sleep(1000))
+    beforeMs = cpuMs(pids);
 }
 
 /** How long `work` took, and the most memory that the processes held meanwhile. */

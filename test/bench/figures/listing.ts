@@ -5,14 +5,15 @@ import { bareNodeMs } from "../bare-node.js";
 import { chainOf, startInstallation } from "../installation.js";
 import { elapsedMs, medians } from "../rounds.js";
 import { atMostTimes } from "../row.js";
+import { untilAtRest } from "../usage.js";
 
 const STORED = 10_000;
 const STORED_AT_ONCE = 100;
 
-/** The stored tasks are copies of one that really ran. */
+/** The stored tasks are copies of one that really ran. The services read all their events before the timing starts. */
 export async function listing() {
   const repo = makeRepo({ "README.md": "An app\n" });
-  const { stack, bus, runTasks } = await startInstallation({
+  const { stack, bus, pids, runTasks } = await startInstallation({
     repos: [{ url: repo.url }],
     sandbox: { allow: ["true"] },
   });
@@ -22,6 +23,7 @@ export async function listing() {
     const ids = Array.from({ length: STORED_AT_ONCE }, (_, n) => taskId("copy", first + n));
     await Promise.all(ids.map((id) => createTask(bus, { ...original, id })));
   }
+  await untilAtRest(pids);
 
   async function list() {
     const { code, stdout, stderr } = await stack.cli(["tasks"]);

@@ -1,10 +1,10 @@
 import { getHeapStatistics } from "node:v8";
 
-const LOOK_EVERY_MS = 10_000;
+const LOOK_EVERY_MS = 15_000;
 /** Less work than this between two looks is rest: pings, leases and polls. */
 const REST_MS = 100;
-/** A collection takes tens of milliseconds, which less growth than this does not pay for. */
-const WORTH_COLLECTING_BYTES = 1.5 * 2 ** 20;
+/** A collection takes tens of milliseconds, which only this much work or growth since the last one pays for. */
+const WORTH_COLLECTING = { workMs: 1000, bytes: 3 * 2 ** 20 };
 
 /**
  * Gives this thread's spare heap back to the system once it rests after starting or working. Left alone, V8 keeps
@@ -14,12 +14,14 @@ export function shrinkHeapAtRest(): void {
   const workedMs = () => performance.eventLoopUtilization().active;
   const heapBytes = () => getHeapStatistics().total_physical_size;
   let atLastLookMs = workedMs();
-  let shrunkToBytes = 0;
+  let shrunk = { workMs: 0, bytes: 0 };
   setInterval(async () => {
-    if (workedMs() - atLastLookMs < REST_MS && heapBytes() - shrunkToBytes > WORTH_COLLECTING_BYTES) {
+    const isWorthIt =
+      workedMs() - shrunk.workMs > WORTH_COLLECTING.workMs || heapBytes() - shrunk.bytes > WORTH_COLLECTING.bytes;
+    if (isWorthIt && workedMs() - atLastLookMs < REST_MS) {
       // A Node built without the inspector only keeps more memory.
       await collectAll().catch(() => {});
-      shrunkToBytes = heapBytes();
+      shrunk = { workMs: workedMs(), bytes: heapBytes() };
     }
     atLastLookMs = workedMs();
   }, LOOK_EVERY_MS).unref();

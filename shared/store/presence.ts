@@ -16,10 +16,10 @@ const presenceSchema = z.object({
 });
 export type Presence = z.infer<typeof presenceSchema>;
 
-const REPEAT_EVERY_MS = 10_000;
+const REPEAT_EVERY_MS = 15_000;
 
 function presenceStore(bus: Bus) {
-  return new RecordStore(bus, { name: "presence", schema: presenceSchema, ttlMs: 25_000 });
+  return new RecordStore(bus, { name: "presence", schema: presenceSchema, ttlMs: 35_000 });
 }
 
 /** Says that this copy of a service is alive, until the signal aborts. */

@@ -12,6 +12,8 @@ import { queueRepairer } from "./repair.js";
 /** While a task is held, or waits for something that has no time. */
 const BUSY_PASS_MS = 1000;
 const IDLE_PASS_MS = 10_000;
+/** With no task open, only a dead planner's reservation is left to find. */
+const EMPTY_PASS_MS = 30_000;
 const SHORTEST_GAP_MS = 250;
 const TIDY_EVERY_MS = 3_600_000;
 const FIRST_TIDY_MS = 60_000;
@@ -58,7 +60,7 @@ export async function reconcile(context: ActorContext): Promise<void> {
       if (dueMs !== undefined) {
         void clock.sleep(dueMs - clock.now(), waited.signal).then(() => waited.signal.aborted || changed.ring());
       }
-      await changed.wait(isBusy ? BUSY_PASS_MS : IDLE_PASS_MS, signal);
+      await changed.wait(isBusy ? BUSY_PASS_MS : queue.length > 0 ? IDLE_PASS_MS : EMPTY_PASS_MS, signal);
       waited.abort();
     }
   }

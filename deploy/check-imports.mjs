@@ -24,7 +24,7 @@ const RULES = {
 function importsOf(from) {
   return [...readFileSync(join(root, from), "utf8").matchAll(IMPORTS)].map(([, type, ...names]) => {
     const name = names.find(Boolean);
-    return { from, to: name.startsWith(".") ? join(dirname(from), name) : name, isType: Boolean(type) };
+    return { from, to: name.startsWith(".") ? join(dirname(from), name) : name.replace(/^#/, ""), isType: Boolean(type) };
   });
 }
 

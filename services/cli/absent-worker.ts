@@ -1,6 +1,6 @@
-import type { Bus } from "../../shared/bus/connect.js";
-import { STAGE_OWNERS, type Task } from "../../shared/domain/task/task.js";
-import { presentServices } from "../../shared/store/presence.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { STAGE_OWNERS, type Task } from "#shared/domain/task/task.js";
+import { presentServices } from "#shared/store/presence.js";
 import { warn } from "./output.js";
 
 /** The service that the task needs next, if no copy of it is running. */

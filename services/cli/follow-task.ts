@@ -1,7 +1,7 @@
-import type { Bus } from "../../shared/bus/connect.js";
-import { Bell } from "../../shared/domain/bell.js";
-import type { Task } from "../../shared/domain/task/task.js";
-import { taskStore } from "../../shared/store/tasks.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { Bell } from "#shared/domain/bell.js";
+import type { Task } from "#shared/domain/task/task.js";
+import { taskStore } from "#shared/store/tasks.js";
 
 /** Gives the task now, after each change, and at least every `lookEveryMs`, until the caller leaves the loop. */
 export async function* followTask(bus: Bus, task: Task, lookEveryMs: number): AsyncGenerator<Task> {

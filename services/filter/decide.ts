@@ -1,7 +1,7 @@
-import { foldRepeats, REPLACED_REASON } from "../../shared/domain/decision-log.js";
-import { type FilterState, type Lane, refOf } from "../../shared/domain/filter-state.js";
-import type { Decision, Signal, SignalOutcome } from "../../shared/domain/signal.js";
-import type { Reading } from "../../shared/domain/signal-body.js";
+import { foldRepeats, REPLACED_REASON } from "#shared/domain/decision-log.js";
+import { type FilterState, type Lane, refOf } from "#shared/domain/filter-state.js";
+import type { Decision, Signal, SignalOutcome } from "#shared/domain/signal.js";
+import type { Reading } from "#shared/domain/signal-body.js";
 import { echoReason } from "./echo.js";
 import { digest, type Memory, memorize, recall, slotOf } from "./memory.js";
 import { type IsGreen, nextReleaseAt, releaseDue } from "./release.js";

@@ -1,12 +1,12 @@
-import { followInbox } from "../../shared/bus/inbox.js";
-import { ensureStream } from "../../shared/bus/stream.js";
-import { namesOf } from "../../shared/config/lookup.js";
-import { Bell, pause } from "../../shared/domain/bell.js";
-import { LANES, type Lane } from "../../shared/domain/filter-state.js";
-import { signalOutcomeSchema } from "../../shared/domain/signal.js";
-import { Alarm } from "../../shared/service/alarm.js";
-import { serviceActor } from "../../shared/service/service-actor.js";
-import { INBOXES } from "../../shared/store/signals.js";
+import { followInbox } from "#shared/bus/inbox.js";
+import { ensureStream } from "#shared/bus/stream.js";
+import { namesOf } from "#shared/config/lookup.js";
+import { Bell, pause } from "#shared/domain/bell.js";
+import { LANES, type Lane } from "#shared/domain/filter-state.js";
+import { signalOutcomeSchema } from "#shared/domain/signal.js";
+import { Alarm } from "#shared/service/alarm.js";
+import { serviceActor } from "#shared/service/service-actor.js";
+import { INBOXES } from "#shared/store/signals.js";
 import { Bodies } from "./bodies.js";
 import { Decider } from "./decider.js";
 

@@ -1,4 +1,4 @@
-import { isFailureKind, isOwnSession, type Signal } from "../../shared/domain/signal.js";
+import { isFailureKind, isOwnSession, type Signal } from "#shared/domain/signal.js";
 
 const OWN_BRANCH = /^(refs\/heads\/|(refs\/remotes\/)?origin\/)?nightkeep\//;
 

@@ -1,6 +1,6 @@
-import type { Bus } from "../../shared/bus/connect.js";
-import type { Held } from "../../shared/domain/filter-state.js";
-import { getRepoState } from "../../shared/store/repos.js";
+import type { Bus } from "#shared/bus/connect.js";
+import type { Held } from "#shared/domain/filter-state.js";
+import { getRepoState } from "#shared/store/repos.js";
 import type { IsGreen } from "./release.js";
 
 /** Looks up, ahead of the pure filter, which of the watched checks that it holds are green by now. */

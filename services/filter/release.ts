@@ -1,4 +1,4 @@
-import type { Held, Outputs } from "../../shared/domain/filter-state.js";
+import type { Held, Outputs } from "#shared/domain/filter-state.js";
 import { type Memory, slotOf } from "./memory.js";
 import { type Moment, recordPass, rule } from "./rules.js";
 

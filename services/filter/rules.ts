@@ -1,7 +1,7 @@
-import type { Config } from "../../shared/config/config.js";
-import { cooldownMsFor } from "../../shared/config/lookup.js";
-import { currentWindow, formatLocal } from "../../shared/domain/calendar.js";
-import type { Held } from "../../shared/domain/filter-state.js";
+import type { Config } from "#shared/config/config.js";
+import { cooldownMsFor } from "#shared/config/lookup.js";
+import { currentWindow, formatLocal } from "#shared/domain/calendar.js";
+import type { Held } from "#shared/domain/filter-state.js";
 import { countPass, hourlyRoomAt, type Memory, slotOf } from "./memory.js";
 
 export type FilterRules = Config["filter"] & Pick<Config, "timezone">;

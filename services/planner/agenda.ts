@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { Bus } from "../../shared/bus/connect.js";
-import { RecordStore } from "../../shared/bus/records.js";
-import { passedSignalSchema } from "../../shared/domain/signal.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { RecordStore } from "#shared/bus/records.js";
+import { passedSignalSchema } from "#shared/domain/signal.js";
 
 const LONGEST_STAY_MS = 7 * 86_400_000;
 

@@ -1,4 +1,4 @@
-import { type Plan, planSchema } from "../../shared/domain/plan.js";
+import { type Plan, planSchema } from "#shared/domain/plan.js";
 
 export interface AgentOrder {
   instructions: string;

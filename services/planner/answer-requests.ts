@@ -1,5 +1,5 @@
-import type { RecordStore } from "../../shared/bus/records.js";
-import { Bell } from "../../shared/domain/bell.js";
+import type { RecordStore } from "#shared/bus/records.js";
+import { Bell } from "#shared/domain/bell.js";
 
 const IDLE_MS = 3_600_000;
 const RETRY_MS = 500;

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import type { Bus } from "../../shared/bus/connect.js";
-import { RecordStore } from "../../shared/bus/records.js";
-import { normalizeGoal } from "../../shared/domain/goal.js";
-import { newTask, type TaskDraft, taskId } from "../../shared/domain/task/new-task.js";
-import { hasEnded, type Task } from "../../shared/domain/task/task.js";
-import { createTask, getTask } from "../../shared/store/tasks.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { RecordStore } from "#shared/bus/records.js";
+import { normalizeGoal } from "#shared/domain/goal.js";
+import { newTask, type TaskDraft, taskId } from "#shared/domain/task/new-task.js";
+import { hasEnded, type Task } from "#shared/domain/task/task.js";
+import { createTask, getTask } from "#shared/store/tasks.js";
 import type { Planning } from "./planning.js";
 
 const REST_MS = 24 * 3_600_000;

@@ -1,6 +1,6 @@
-import { DONE } from "../../shared/bus/consume.js";
-import { serviceActor } from "../../shared/service/service-actor.js";
-import { consumePassed } from "../../shared/store/signals.js";
+import { DONE } from "#shared/bus/consume.js";
+import { serviceActor } from "#shared/service/service-actor.js";
+import { consumePassed } from "#shared/store/signals.js";
 import { startReplanning } from "./observer/replan.js";
 import { answerScans } from "./observer/scans.js";
 import { startRemembering } from "./remember.js";

@@ -1,10 +1,10 @@
-import type { Config } from "../../shared/config/config.js";
-import { namesOf } from "../../shared/config/lookup.js";
-import { type BacklogItem, readyItems } from "../../shared/domain/backlog.js";
-import { newTask, taskId } from "../../shared/domain/task/new-task.js";
-import { type BacklogEntry, backlogKey, backlogStore, readBacklog } from "../../shared/store/backlog.js";
-import { readQueue } from "../../shared/store/queue.js";
-import { changeTask, createTask, getTask, getTasks } from "../../shared/store/tasks.js";
+import type { Config } from "#shared/config/config.js";
+import { namesOf } from "#shared/config/lookup.js";
+import { type BacklogItem, readyItems } from "#shared/domain/backlog.js";
+import { newTask, taskId } from "#shared/domain/task/new-task.js";
+import { type BacklogEntry, backlogKey, backlogStore, readBacklog } from "#shared/store/backlog.js";
+import { readQueue } from "#shared/store/queue.js";
+import { changeTask, createTask, getTask, getTasks } from "#shared/store/tasks.js";
 import { agentPlan } from "./agent-plan.js";
 import type { Planning } from "./planning.js";
 

@@ -1,9 +1,9 @@
-import { named } from "../../shared/config/lookup.js";
-import type { PassedSignal, Signal } from "../../shared/domain/signal.js";
-import type { Skill } from "../../shared/domain/skill.js";
-import { askForChecks } from "../../shared/store/repos.js";
-import { explainDecision } from "../../shared/store/signals.js";
-import { getTask } from "../../shared/store/tasks.js";
+import { named } from "#shared/config/lookup.js";
+import type { PassedSignal, Signal } from "#shared/domain/signal.js";
+import type { Skill } from "#shared/domain/skill.js";
+import { askForChecks } from "#shared/store/repos.js";
+import { explainDecision } from "#shared/store/signals.js";
+import { getTask } from "#shared/store/tasks.js";
 import { agendaStore } from "./agenda.js";
 import { modelObstacle } from "./observer/consult.js";
 import { combined, noTask, type Outcome } from "./outcome.js";

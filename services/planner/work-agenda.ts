@@ -1,9 +1,9 @@
-import { withLease } from "../../shared/bus/lease.js";
-import { named, namesOf } from "../../shared/config/lookup.js";
-import { answeredUpTo } from "../../shared/domain/repo-state.js";
-import { isClockKind, type PassedSignal } from "../../shared/domain/signal.js";
-import { getRepoState } from "../../shared/store/repos.js";
-import { explainDecision } from "../../shared/store/signals.js";
+import { withLease } from "#shared/bus/lease.js";
+import { named, namesOf } from "#shared/config/lookup.js";
+import { answeredUpTo } from "#shared/domain/repo-state.js";
+import { isClockKind, type PassedSignal } from "#shared/domain/signal.js";
+import { getRepoState } from "#shared/store/repos.js";
+import { explainDecision } from "#shared/store/signals.js";
 import { type AgendaItem, agendaStore, readAgenda } from "./agenda.js";
 import { modelObstacle } from "./observer/consult.js";
 import { OBSERVER_LEASE, type Observation, observe } from "./observer/observe.js";

@@ -1,10 +1,10 @@
-import { consume, DONE } from "../../shared/bus/consume.js";
-import { clip } from "../../shared/domain/transcript.js";
-import type { ActorContext } from "../../shared/service/service-actor.js";
-import { sendSignal } from "../../shared/store/signals.js";
-import { FAILED_TASKS } from "../../shared/store/signals-settled.js";
-import { taskEventSchema } from "../../shared/store/task-events.js";
-import { getTask } from "../../shared/store/tasks.js";
+import { consume, DONE } from "#shared/bus/consume.js";
+import { clip } from "#shared/domain/transcript.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
+import { sendSignal } from "#shared/store/signals.js";
+import { FAILED_TASKS } from "#shared/store/signals-settled.js";
+import { taskEventSchema } from "#shared/store/task-events.js";
+import { getTask } from "#shared/store/tasks.js";
 
 const MAX_TEXT_CHARS = 2000;
 

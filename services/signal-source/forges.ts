@@ -1,20 +1,20 @@
 import { createHash } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { z } from "zod";
-import { asLeader } from "../../shared/bus/lease.js";
-import { RecordStore } from "../../shared/bus/records.js";
-import type { ForgeConfig, RepoConfig } from "../../shared/config/config.js";
-import type { BacklogDraft } from "../../shared/domain/backlog.js";
-import { isProblem } from "../../shared/domain/problem.js";
-import { clip } from "../../shared/domain/transcript.js";
-import { type Forge, type Issue, isForgeProblem, openForge } from "../../shared/forge/forge.js";
-import { remoteHead } from "../../shared/git/remote.js";
-import { Alarm } from "../../shared/service/alarm.js";
-import { createRedactor } from "../../shared/service/redact.js";
-import type { ActorContext } from "../../shared/service/service-actor.js";
-import { syncBacklog } from "../../shared/store/backlog.js";
-import { clearTrouble, raiseTrouble } from "../../shared/store/notices.js";
-import { sendSignal } from "../../shared/store/signals.js";
+import { asLeader } from "#shared/bus/lease.js";
+import { RecordStore } from "#shared/bus/records.js";
+import type { ForgeConfig, RepoConfig } from "#shared/config/config.js";
+import type { BacklogDraft } from "#shared/domain/backlog.js";
+import { isProblem } from "#shared/domain/problem.js";
+import { clip } from "#shared/domain/transcript.js";
+import { type Forge, type Issue, isForgeProblem, openForge } from "#shared/forge/forge.js";
+import { remoteHead } from "#shared/git/remote.js";
+import { Alarm } from "#shared/service/alarm.js";
+import { createRedactor } from "#shared/service/redact.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
+import { syncBacklog } from "#shared/store/backlog.js";
+import { clearTrouble, raiseTrouble } from "#shared/store/notices.js";
+import { sendSignal } from "#shared/store/signals.js";
 
 const BACKLOG_LABEL = "nightkeep";
 /** How long a slow forge may hold up the start. */

@@ -1,14 +1,14 @@
 import { createHash } from "node:crypto";
-import { namesOf } from "../../shared/config/lookup.js";
-import { Bell } from "../../shared/domain/bell.js";
-import type { CheckResult } from "../../shared/domain/check.js";
-import { answeredUpTo, type Report, type RepoState } from "../../shared/domain/repo-state.js";
-import type { RedCheck, Signal } from "../../shared/domain/signal.js";
-import { clip } from "../../shared/domain/transcript.js";
-import type { ActorContext } from "../../shared/service/service-actor.js";
-import { clearTrouble, raiseOrRestateTrouble } from "../../shared/store/notices.js";
-import { repoStore } from "../../shared/store/repos.js";
-import { sendRedCheck } from "../../shared/store/signals.js";
+import { namesOf } from "#shared/config/lookup.js";
+import { Bell } from "#shared/domain/bell.js";
+import type { CheckResult } from "#shared/domain/check.js";
+import { answeredUpTo, type Report, type RepoState } from "#shared/domain/repo-state.js";
+import type { RedCheck, Signal } from "#shared/domain/signal.js";
+import { clip } from "#shared/domain/transcript.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
+import { clearTrouble, raiseOrRestateTrouble } from "#shared/store/notices.js";
+import { repoStore } from "#shared/store/repos.js";
+import { sendRedCheck } from "#shared/store/signals.js";
 
 const FIRST_RETRY_MS = 60_000;
 const LONGEST_RETRY_MS = 3_600_000;

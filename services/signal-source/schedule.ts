@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { type DailyWindow, lastOccurrence, nextOccurrence } from "../../shared/domain/calendar.js";
-import type { BuiltInKind } from "../../shared/domain/signal.js";
+import { type DailyWindow, lastOccurrence, nextOccurrence } from "#shared/domain/calendar.js";
+import type { BuiltInKind } from "#shared/domain/signal.js";
 
 export const scheduleSchema = z.object({
   v: z.literal(1),

@@ -1,12 +1,12 @@
-import { consumeBatches, type Delivery, DONE } from "../../shared/bus/consume.js";
-import { bury } from "../../shared/bus/dead-letters.js";
-import { ensureStream } from "../../shared/bus/stream.js";
-import { namesOf } from "../../shared/config/lookup.js";
-import { type Activity, readActivity } from "../../shared/domain/signal-body.js";
-import { Alarm } from "../../shared/service/alarm.js";
-import type { ActorContext } from "../../shared/service/service-actor.js";
-import { ACTIVITY, nextThreshold, type Session, sessionKey, sessionStore } from "../../shared/store/sessions.js";
-import { sendSignal } from "../../shared/store/signals.js";
+import { consumeBatches, type Delivery, DONE } from "#shared/bus/consume.js";
+import { bury } from "#shared/bus/dead-letters.js";
+import { ensureStream } from "#shared/bus/stream.js";
+import { namesOf } from "#shared/config/lookup.js";
+import { type Activity, readActivity } from "#shared/domain/signal-body.js";
+import { Alarm } from "#shared/service/alarm.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
+import { ACTIVITY, nextThreshold, type Session, sessionKey, sessionStore } from "#shared/store/sessions.js";
+import { sendSignal } from "#shared/store/signals.js";
 
 const MAX_SUMMARY_LENGTH = 2000;
 const MAX_BATCH = 500;

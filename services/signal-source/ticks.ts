@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import { RecordStore } from "../../shared/bus/records.js";
-import { Alarm } from "../../shared/service/alarm.js";
-import type { ActorContext } from "../../shared/service/service-actor.js";
-import { sendSignal } from "../../shared/store/signals.js";
+import { RecordStore } from "#shared/bus/records.js";
+import { Alarm } from "#shared/service/alarm.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
+import { sendSignal } from "#shared/store/signals.js";
 import { advanceSchedule, scheduleSchema } from "./schedule.js";
 
 const KEY = "schedule";

@@ -1,6 +1,6 @@
-import { ensureStream } from "../../shared/bus/stream.js";
-import { serviceActor } from "../../shared/service/service-actor.js";
-import { INBOXES } from "../../shared/store/signals.js";
+import { ensureStream } from "#shared/bus/stream.js";
+import { serviceActor } from "#shared/service/service-actor.js";
+import { INBOXES } from "#shared/store/signals.js";
 import { startFailedTasks } from "./failed-tasks.js";
 import { startForges } from "./forges.js";
 import { startHeads } from "./heads.js";

@@ -1,5 +1,5 @@
-import { Bell } from "../../shared/domain/bell.js";
-import type { Room } from "../../shared/store/work-on-tasks.js";
+import { Bell } from "#shared/domain/bell.js";
+import type { Room } from "#shared/store/work-on-tasks.js";
 
 type Side = "heads" | "tasks";
 

@@ -1,7 +1,7 @@
-import { Bell } from "../../shared/domain/bell.js";
-import { messageOf } from "../../shared/domain/problem.js";
-import { closeWorkspace, type Workspace } from "../../shared/sandbox/workspace.js";
-import type { ActorContext } from "../../shared/service/service-actor.js";
+import { Bell } from "#shared/domain/bell.js";
+import { messageOf } from "#shared/domain/problem.js";
+import { closeWorkspace, type Workspace } from "#shared/sandbox/workspace.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
 
 /** On a small machine, removing many files would slow down the work that the check's result has just set off. */
 const YIELD_MS = 1000;

@@ -1,7 +1,7 @@
-import { createRedactor } from "../../shared/service/redact.js";
-import type { ActorContext } from "../../shared/service/service-actor.js";
-import { clearTrouble, raiseTrouble } from "../../shared/store/notices.js";
-import { askForChecks } from "../../shared/store/repos.js";
+import { createRedactor } from "#shared/service/redact.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
+import { clearTrouble, raiseTrouble } from "#shared/store/notices.js";
+import { askForChecks } from "#shared/store/repos.js";
 
 const TITLES = {
   reach: (repo: string) => `${repo} cannot be reached`,

@@ -1,6 +1,6 @@
 import { nanos, type ObjectStore } from "nats";
-import { Bell } from "../domain/bell.js";
-import { Problem } from "../domain/problem.js";
+import { Bell } from "#shared/domain/bell.js";
+import { Problem } from "#shared/domain/problem.js";
 import type { Bus } from "./connect.js";
 import { Stalled } from "./errors.js";
 import { matchReplicas } from "./stream.js";

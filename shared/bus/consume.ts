@@ -1,7 +1,7 @@
 import { AckPolicy, type Consumer, type JsMsg, nanos } from "nats";
 import type { z } from "zod";
-import { Bell, pause } from "../domain/bell.js";
-import { messageOf } from "../domain/problem.js";
+import { Bell, pause } from "#shared/domain/bell.js";
+import { messageOf } from "#shared/domain/problem.js";
 import { decode } from "./codec.js";
 import type { Bus } from "./connect.js";
 import { bury } from "./dead-letters.js";

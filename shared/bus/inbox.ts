@@ -1,5 +1,5 @@
 import { AckPolicy, createInbox, DeliverPolicy, type Msg, nanos } from "nats";
-import { Bell, pause } from "../domain/bell.js";
+import { Bell, pause } from "#shared/domain/bell.js";
 import type { Bus } from "./connect.js";
 import { apiCode } from "./errors.js";
 import { ensureStream, type StoredMessage, type StreamSpec } from "./stream.js";

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { consumerOpts, headers, type KV, type KvEntry } from "nats";
 import type { z } from "zod";
-import { Bell, pause } from "../domain/bell.js";
-import { isProblem, type Problem } from "../domain/problem.js";
+import { Bell, pause } from "#shared/domain/bell.js";
+import { isProblem, type Problem } from "#shared/domain/problem.js";
 import { decode, encode } from "./codec.js";
 import type { Bus } from "./connect.js";
 import { isConflict } from "./errors.js";

@@ -1,10 +1,10 @@
-import { forbiddenIn, toArgv } from "../domain/command.js";
-import { type Fault, problemFrom, quoted } from "../domain/fault.js";
-import type { Action, Plan } from "../domain/plan.js";
-import { isProblem, Problem } from "../domain/problem.js";
-import { parseScope } from "../domain/scope-entry.js";
-import { suggest } from "../domain/suggest.js";
-import { foldName } from "../domain/text.js";
+import { forbiddenIn, toArgv } from "#shared/domain/command.js";
+import { type Fault, problemFrom, quoted } from "#shared/domain/fault.js";
+import type { Action, Plan } from "#shared/domain/plan.js";
+import { isProblem, Problem } from "#shared/domain/problem.js";
+import { parseScope } from "#shared/domain/scope-entry.js";
+import { suggest } from "#shared/domain/suggest.js";
+import { foldName } from "#shared/domain/text.js";
 import type { Config, RepoConfig, SandboxConfig } from "./config.js";
 import { command as commandField } from "./fields.js";
 import { agentFor, named, namesOf } from "./lookup.js";

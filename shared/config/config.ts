@@ -1,5 +1,5 @@
-import type { Budget, Price } from "../domain/budget.js";
-import type { DailyWindow } from "../domain/calendar.js";
+import type { Budget, Price } from "#shared/domain/budget.js";
+import type { DailyWindow } from "#shared/domain/calendar.js";
 
 /**
  * The config with every default resolved. It is plain data, so it crosses threads, and it holds the names of

@@ -2,14 +2,14 @@
 import { resolve } from "node:path";
 import { TomlDate } from "smol-toml";
 import { z } from "zod";
-import { quoted } from "../domain/fault.js";
-import { isProblem } from "../domain/problem.js";
-import { parseBytes, parseCount, parseDurationMs, parseTimeOfDay } from "../domain/quantity.js";
-import { parseScope } from "../domain/scope-entry.js";
-import { normalizeKind } from "../domain/signal.js";
-import { kindFault } from "../domain/signal-body.js";
-import { suggest } from "../domain/suggest.js";
-import { foldName } from "../domain/text.js";
+import { quoted } from "#shared/domain/fault.js";
+import { isProblem } from "#shared/domain/problem.js";
+import { parseBytes, parseCount, parseDurationMs, parseTimeOfDay } from "#shared/domain/quantity.js";
+import { parseScope } from "#shared/domain/scope-entry.js";
+import { normalizeKind } from "#shared/domain/signal.js";
+import { kindFault } from "#shared/domain/signal-body.js";
+import { suggest } from "#shared/domain/suggest.js";
+import { foldName } from "#shared/domain/text.js";
 import { expandHome } from "./home-path.js";
 import { isTable } from "./toml.js";
 

@@ -1,7 +1,7 @@
 import { parseDocument } from "yaml";
-import { quoted } from "../domain/fault.js";
-import { messageOf, Problem } from "../domain/problem.js";
-import { foldName } from "../domain/text.js";
+import { quoted } from "#shared/domain/fault.js";
+import { messageOf, Problem } from "#shared/domain/problem.js";
+import { foldName } from "#shared/domain/text.js";
 import { isTable, type Table } from "./toml.js";
 
 const MAX_FRONT_MATTER_CHARS = 16_384;

@@ -1,8 +1,8 @@
-import type { Price } from "../domain/budget.js";
-import { quoted } from "../domain/fault.js";
-import { Problem } from "../domain/problem.js";
-import { suggest } from "../domain/suggest.js";
-import { foldName } from "../domain/text.js";
+import type { Price } from "#shared/domain/budget.js";
+import { quoted } from "#shared/domain/fault.js";
+import { Problem } from "#shared/domain/problem.js";
+import { suggest } from "#shared/domain/suggest.js";
+import { foldName } from "#shared/domain/text.js";
 import type { AgentConfig, Config, ModelChoice, ProviderConfig, RepoConfig } from "./config.js";
 
 /** Finds an entry by its name, in any letter case. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { toArgv } from "../domain/command.js";
-import { messageOf } from "../domain/problem.js";
+import { toArgv } from "#shared/domain/command.js";
+import { messageOf } from "#shared/domain/problem.js";
 import type { AgentConfig, AgentPreset, ModelApi, ProviderConfig } from "./config.js";
 import * as field from "./fields.js";
 

@@ -1,6 +1,6 @@
 import { stringify } from "smol-toml";
 import { z } from "zod";
-import { actionSchema, MAX_STEPS, type Plan, planSchema, TIERS } from "../domain/plan.js";
+import { actionSchema, MAX_STEPS, type Plan, planSchema, TIERS } from "#shared/domain/plan.js";
 import { readDocument } from "./document.js";
 import * as field from "./fields.js";
 import { isTable, parseToml } from "./toml.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { quoted } from "../domain/fault.js";
+import { quoted } from "#shared/domain/fault.js";
 import type { CheckConfig, ForgeConfig, RepoConfig } from "./config.js";
 import * as field from "./fields.js";
 import { isFileUrl, isLocalPath, locate } from "./repo-url.js";

@@ -1,10 +1,10 @@
 import { basename, dirname } from "node:path";
 import { z } from "zod";
-import { problemFrom, quoted } from "../domain/fault.js";
-import { Problem } from "../domain/problem.js";
-import { parseDurationMs } from "../domain/quantity.js";
-import type { Every, Skill } from "../domain/skill.js";
-import { closest } from "../domain/suggest.js";
+import { problemFrom, quoted } from "#shared/domain/fault.js";
+import { Problem } from "#shared/domain/problem.js";
+import { parseDurationMs } from "#shared/domain/quantity.js";
+import type { Every, Skill } from "#shared/domain/skill.js";
+import { closest } from "#shared/domain/suggest.js";
 import type { Config } from "./config.js";
 import * as field from "./fields.js";
 import { splitFrontMatter } from "./front-matter.js";

@@ -1,7 +1,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { isProblem, messageOf, Problem } from "../domain/problem.js";
-import type { Skill } from "../domain/skill.js";
+import { isProblem, messageOf, Problem } from "#shared/domain/problem.js";
+import type { Skill } from "#shared/domain/skill.js";
 import type { Config } from "./config.js";
 import { readDocument } from "./document.js";
 import { named } from "./lookup.js";

@@ -1,10 +1,10 @@
-import { type Budget, budgetLeft, NO_USAGE, worstUsage } from "../domain/budget.js";
-import { nextMidnight } from "../domain/calendar.js";
-import { type Account, type Claim, DAILY_ACCOUNT, isWithin, quotaAccount } from "../domain/ledger.js";
-import { type Plan, type PlanStep, stepsOf } from "../domain/plan.js";
-import { Problem } from "../domain/problem.js";
-import { agentStepsLeft, editsByAgent } from "../domain/task/steps.js";
-import type { Task } from "../domain/task/task.js";
+import { type Budget, budgetLeft, NO_USAGE, worstUsage } from "#shared/domain/budget.js";
+import { nextMidnight } from "#shared/domain/calendar.js";
+import { type Account, type Claim, DAILY_ACCOUNT, isWithin, quotaAccount } from "#shared/domain/ledger.js";
+import { type Plan, type PlanStep, stepsOf } from "#shared/domain/plan.js";
+import { Problem } from "#shared/domain/problem.js";
+import { agentStepsLeft, editsByAgent } from "#shared/domain/task/steps.js";
+import type { Task } from "#shared/domain/task/task.js";
 import type { AgentConfig, Config, ProviderConfig } from "./config.js";
 import { agentFor, priceOf, providerFor } from "./lookup.js";
 

@@ -1,5 +1,5 @@
-import { quoted } from "../domain/fault.js";
-import { closest } from "../domain/suggest.js";
+import { quoted } from "#shared/domain/fault.js";
+import { closest } from "#shared/domain/suggest.js";
 import * as field from "./fields.js";
 
 export function machineZone(): string {

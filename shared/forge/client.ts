@@ -1,6 +1,6 @@
 import { request } from "@octokit/request";
 import type { z } from "zod";
-import type { ForgeConfig } from "../config/config.js";
+import type { ForgeConfig } from "#shared/config/config.js";
 import { ForgeProblem } from "./forge.js";
 import { checkRateLimit, problemFrom, statusOf } from "./refusals.js";
 

@@ -1,5 +1,5 @@
-import type { ForgeConfig } from "../config/config.js";
-import { Problem } from "../domain/problem.js";
+import type { ForgeConfig } from "#shared/config/config.js";
+import { Problem } from "#shared/domain/problem.js";
 
 export interface PullRequest {
   number: number;

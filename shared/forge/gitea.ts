@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { ForgeConfig } from "../config/config.js";
+import type { ForgeConfig } from "#shared/config/config.js";
 import { ForgeClient } from "./client.js";
 import { commonPulls, failedStatuses, labelledIssues, listOf, pullSchema, toPull } from "./common-api.js";
 import { type Forge, isForgeProblem } from "./forge.js";

@@ -1,4 +1,4 @@
-import type { FileChange, Hunk } from "../domain/change.js";
+import type { FileChange, Hunk } from "#shared/domain/change.js";
 import { isAncestor } from "./history.js";
 import { type GitStore, git, objectId, records, tryGit, withIndexOf } from "./local.js";
 

@@ -1,5 +1,5 @@
 import { open, stat } from "node:fs/promises";
-import { type LockOptions, lockDescriptor } from "../service/file-lock.js";
+import { type LockOptions, lockDescriptor } from "#shared/service/file-lock.js";
 
 type Waiting = Omit<LockOptions, "waitMs">;
 /** With `ifFree` it gives up at once if another holds the lock. */

@@ -1,4 +1,4 @@
-import { SUBMODULE_MODE } from "../domain/change.js";
+import { SUBMODULE_MODE } from "#shared/domain/change.js";
 import { type GitStore, git, objectId, records, tryGit } from "./local.js";
 import { outputOf } from "./program.js";
 

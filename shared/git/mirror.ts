@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { Problem } from "../domain/problem.js";
+import { Problem } from "#shared/domain/problem.js";
 import { withFileLock } from "./file-lock.js";
 import { type GitStore, git, NEUTRAL_ATTRIBUTES, objectId, tryGit } from "./local.js";
 import { type Head, type Remote, remoteHead, remoteProblem, tryRemote, withoutCredentials } from "./remote.js";

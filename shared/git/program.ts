@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { messageOf, Problem } from "../domain/problem.js";
+import { messageOf, Problem } from "#shared/domain/problem.js";
 
 export interface ProgramOptions {
   cwd?: string;

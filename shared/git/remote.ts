@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { Problem } from "../domain/problem.js";
+import { Problem } from "#shared/domain/problem.js";
 import { type ProgramResult, tryRemoteProgram } from "./program.js";
 
 export interface Remote {

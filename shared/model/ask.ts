@@ -1,5 +1,5 @@
 import { APICallError, type LanguageModelV3CallOptions } from "@ai-sdk/provider";
-import { type Cap, type Meter, NO_TOKENS } from "../domain/budget.js";
+import { type Cap, type Meter, NO_TOKENS } from "#shared/domain/budget.js";
 import type { Message, Reply, ToolSpec } from "./conversation.js";
 import type { Endpoint } from "./endpoint.js";
 import {

@@ -1,4 +1,4 @@
-import type { ModelApi, ProviderConfig } from "../config/config.js";
+import type { ModelApi, ProviderConfig } from "#shared/config/config.js";
 
 /** Where and how to reach one model. It holds the real key, so it is never logged, stored or put in a sandbox. */
 export interface Endpoint {

@@ -1,5 +1,5 @@
 import type { LanguageModelV3StreamPart, LanguageModelV3Usage } from "@ai-sdk/provider";
-import { NO_TOKENS, type TokenCount } from "../domain/budget.js";
+import { NO_TOKENS, type TokenCount } from "#shared/domain/budget.js";
 import { type Reply, replySchema } from "./conversation.js";
 import { tokenCount } from "./tokens.js";
 

@@ -1,4 +1,4 @@
-import { type Meter, NO_TOKENS, type RequestGrant, type TokenCount } from "../domain/budget.js";
+import { type Meter, NO_TOKENS, type RequestGrant, type TokenCount } from "#shared/domain/budget.js";
 
 /** Providers add a few hundred tokens of their own that explain tools to the model. */
 export const HIDDEN_PROMPT_TOKENS = 800;

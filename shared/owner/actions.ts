@@ -1,13 +1,13 @@
-import type { Bus } from "../bus/connect.js";
-import type { Config } from "../config/config.js";
-import { findRepo } from "../config/lookup.js";
-import { Problem } from "../domain/problem.js";
-import type { OutsideEvent } from "../domain/task/events.js";
-import { pendingApprovals, type Task } from "../domain/task/task.js";
-import { audit } from "../store/audit.js";
-import { setPaused } from "../store/control.js";
-import { unpauseProviders } from "../store/providers.js";
-import { changeTask, findTask } from "../store/tasks.js";
+import type { Bus } from "#shared/bus/connect.js";
+import type { Config } from "#shared/config/config.js";
+import { findRepo } from "#shared/config/lookup.js";
+import { Problem } from "#shared/domain/problem.js";
+import type { OutsideEvent } from "#shared/domain/task/events.js";
+import { pendingApprovals, type Task } from "#shared/domain/task/task.js";
+import { audit } from "#shared/store/audit.js";
+import { setPaused } from "#shared/store/control.js";
+import { unpauseProviders } from "#shared/store/providers.js";
+import { changeTask, findTask } from "#shared/store/tasks.js";
 
 // Throughout, an id may be any unique prefix, and `by` completes a sentence such as "Approved by …".
 

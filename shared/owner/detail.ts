@@ -1,12 +1,12 @@
-import type { Bus } from "../bus/connect.js";
-import type { Config } from "../config/config.js";
-import { planToToml } from "../config/plan-file.js";
-import { attemptBudget } from "../config/spending.js";
-import { tierOf } from "../domain/plan.js";
-import { isProblem } from "../domain/problem.js";
-import { attemptSteps } from "../domain/task/steps.js";
-import type { StepOutput, Task } from "../domain/task/task.js";
-import { loadArtifact, loadOutput } from "../store/artifacts.js";
+import type { Bus } from "#shared/bus/connect.js";
+import type { Config } from "#shared/config/config.js";
+import { planToToml } from "#shared/config/plan-file.js";
+import { attemptBudget } from "#shared/config/spending.js";
+import { tierOf } from "#shared/domain/plan.js";
+import { isProblem } from "#shared/domain/problem.js";
+import { attemptSteps } from "#shared/domain/task/steps.js";
+import type { StepOutput, Task } from "#shared/domain/task/task.js";
+import { loadArtifact, loadOutput } from "#shared/store/artifacts.js";
 import { presentTask } from "./listing.js";
 
 export type TaskDetail = Awaited<ReturnType<typeof taskDetail>>;

@@ -1,4 +1,4 @@
-import type { PublicTask } from "../domain/task/public-task.js";
+import type { PublicTask } from "#shared/domain/task/public-task.js";
 import type { Digest } from "./digest.js";
 import { counted, firstLine, formatSpend } from "./figures.js";
 

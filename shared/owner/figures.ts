@@ -1,4 +1,4 @@
-import type { Usage } from "../domain/budget.js";
+import type { Usage } from "#shared/domain/budget.js";
 
 /** Cents, but for sums that cents would show as nothing. */
 export function formatUsd(usd: number): string {

@@ -1,14 +1,14 @@
-import type { Bus } from "../bus/connect.js";
-import type { Config } from "../config/config.js";
-import type { Problem } from "../domain/problem.js";
-import { heldBackBy } from "../domain/task/hold-back.js";
-import { isClaimable } from "../domain/task/lifecycle.js";
-import { type PublicTask, publicTask } from "../domain/task/public-task.js";
-import { type QueueEntry, queueEntryOf } from "../domain/task/queue-entry.js";
-import type { Task } from "../domain/task/task.js";
-import { isPaused } from "../store/control.js";
-import { readQueue } from "../store/queue.js";
-import { latestTasks } from "../store/tasks.js";
+import type { Bus } from "#shared/bus/connect.js";
+import type { Config } from "#shared/config/config.js";
+import type { Problem } from "#shared/domain/problem.js";
+import { heldBackBy } from "#shared/domain/task/hold-back.js";
+import { isClaimable } from "#shared/domain/task/lifecycle.js";
+import { type PublicTask, publicTask } from "#shared/domain/task/public-task.js";
+import { type QueueEntry, queueEntryOf } from "#shared/domain/task/queue-entry.js";
+import type { Task } from "#shared/domain/task/task.js";
+import { isPaused } from "#shared/store/control.js";
+import { readQueue } from "#shared/store/queue.js";
+import { latestTasks } from "#shared/store/tasks.js";
 
 /** Says why a task that is ready does not go on, and gives undefined for every other task. */
 export type HoldBack = (entry: QueueEntry) => string | undefined;

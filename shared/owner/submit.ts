@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
-import type { Bus } from "../bus/connect.js";
-import { checkPlan } from "../config/check-plan.js";
-import type { Config } from "../config/config.js";
-import { findRepo } from "../config/lookup.js";
-import { checkClaimsCanFit, taskClaims } from "../config/spending.js";
-import type { Plan } from "../domain/plan.js";
-import { Problem } from "../domain/problem.js";
-import { newTask, taskId } from "../domain/task/new-task.js";
-import type { Task } from "../domain/task/task.js";
-import { createTask } from "../store/tasks.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { checkPlan } from "#shared/config/check-plan.js";
+import type { Config } from "#shared/config/config.js";
+import { findRepo } from "#shared/config/lookup.js";
+import { checkClaimsCanFit, taskClaims } from "#shared/config/spending.js";
+import type { Plan } from "#shared/domain/plan.js";
+import { Problem } from "#shared/domain/problem.js";
+import { newTask, taskId } from "#shared/domain/task/new-task.js";
+import type { Task } from "#shared/domain/task/task.js";
+import { createTask } from "#shared/store/tasks.js";
 
 /** What is given here wins over what the plan says. */
 export interface Submission {

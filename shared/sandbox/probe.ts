@@ -1,7 +1,7 @@
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { Problem } from "../domain/problem.js";
+import { Problem } from "#shared/domain/problem.js";
 import { confinementFor } from "./confinement.js";
 import { describeEnd } from "./result.js";
 import type { runSandboxed } from "./run.js";

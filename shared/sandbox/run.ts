@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync } from "node:fs";
-import { messageOf } from "../domain/problem.js";
+import { messageOf } from "#shared/domain/problem.js";
 import { passedSecrets } from "./environment.js";
 import { coversFrom } from "./inherited-descriptors.js";
 import { type Command, INFO_FD, invocationOf, STARTED_FD } from "./invocation.js";

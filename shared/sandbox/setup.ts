@@ -1,9 +1,9 @@
 import { readFile, rename, writeFile } from "node:fs/promises";
 import { posix } from "node:path";
-import { SUBMODULE_MODE } from "../domain/change.js";
-import { isManifest } from "../domain/manifests.js";
-import { Problem } from "../domain/problem.js";
-import type { TreeEntry } from "../git/files.js";
+import { SUBMODULE_MODE } from "#shared/domain/change.js";
+import { isManifest } from "#shared/domain/manifests.js";
+import { Problem } from "#shared/domain/problem.js";
+import type { TreeEntry } from "#shared/git/files.js";
 import { type CacheEntry, cacheKey, readEntry, writeEntry } from "./cache-store.js";
 import { patternsFor, untrackedPaths } from "./checkout.js";
 import { passedSecrets } from "./environment.js";

@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { dirname, posix } from "node:path";
-import type { RepoConfig, SandboxConfig } from "../config/config.js";
-import { isProblem, messageOf, Problem } from "../domain/problem.js";
-import { entriesAt } from "../git/files.js";
-import type { Mirror } from "../git/mirror.js";
-import { withoutCredentials } from "../git/remote.js";
-import { fetchSubmodules } from "../git/submodules.js";
+import type { RepoConfig, SandboxConfig } from "#shared/config/config.js";
+import { isProblem, messageOf, Problem } from "#shared/domain/problem.js";
+import { entriesAt } from "#shared/git/files.js";
+import type { Mirror } from "#shared/git/mirror.js";
+import { withoutCredentials } from "#shared/git/remote.js";
+import { fetchSubmodules } from "#shared/git/submodules.js";
 import { latin1, restoreBuildCache } from "./build-cache.js";
 import { cacheKey } from "./cache-store.js";
 import { checkOut, patternsFor } from "./checkout.js";

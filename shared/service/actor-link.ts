@@ -1,4 +1,4 @@
-import type { Config } from "../config/config.js";
+import type { Config } from "#shared/config/config.js";
 import type { ClockSource } from "./clock.js";
 import type { Sample } from "./metrics.js";
 import type { ServiceName } from "./service-names.js";

@@ -1,4 +1,4 @@
-import { Bell } from "../domain/bell.js";
+import { Bell } from "#shared/domain/bell.js";
 import type { Clock } from "./clock.js";
 
 const LONGEST_WAIT_MS = 3_600_000;

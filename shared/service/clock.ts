@@ -1,4 +1,4 @@
-import { pause } from "../domain/bell.js";
+import { pause } from "#shared/domain/bell.js";
 
 /** Calendar time. Leases and time-outs use real elapsed time instead. */
 export interface Clock {

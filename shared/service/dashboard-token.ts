@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Config } from "../config/config.js";
+import type { Config } from "#shared/config/config.js";
 import { dataRoot, ensureFolder } from "./data-folder.js";
 
 export interface DashboardToken {

@@ -1,8 +1,8 @@
 import { accessSync, constants, mkdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { expandHome } from "../config/home-path.js";
-import { messageOf, Problem } from "../domain/problem.js";
+import { expandHome } from "#shared/config/home-path.js";
+import { messageOf, Problem } from "#shared/domain/problem.js";
 import { lockFile } from "./file-lock.js";
 
 const MAX_COPIES = 256;

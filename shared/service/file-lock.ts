@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync } from "node:fs";
-import { messageOf, Problem } from "../domain/problem.js";
-import { hostPath } from "../git/program.js";
+import { messageOf, Problem } from "#shared/domain/problem.js";
+import { hostPath } from "#shared/git/program.js";
 
 /** A kernel lock. It belongs to the open file, so it ends with the last process that holds `fd`, however that dies. */
 export interface FileLock {

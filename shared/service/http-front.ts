@@ -8,7 +8,7 @@ import {
 } from "node:http";
 import type { AddressInfo, Server } from "node:net";
 import { pipeline } from "node:stream";
-import { messageOf, Problem } from "../domain/problem.js";
+import { messageOf, Problem } from "#shared/domain/problem.js";
 import type { MetricRegistry } from "./metric-registry.js";
 
 export interface FrontSources {

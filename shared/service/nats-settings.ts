@@ -1,5 +1,5 @@
-import { type NatsSettings, natsSettingsFrom } from "../bus/connect.js";
-import { Problem } from "../domain/problem.js";
+import { type NatsSettings, natsSettingsFrom } from "#shared/bus/connect.js";
+import { Problem } from "#shared/domain/problem.js";
 
 export function requireNatsSettings(env: NodeJS.ProcessEnv): NatsSettings {
   const settings = natsSettingsFrom(env);

@@ -1,5 +1,5 @@
-import type { Config } from "../config/config.js";
-import { secretVariables } from "../config/lookup.js";
+import type { Config } from "#shared/config/config.js";
+import { secretVariables } from "#shared/config/lookup.js";
 
 export interface Redactor {
   text(text: string): string;

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { errorOf } from "../actor/child.js";
-import type { SupervisorEnd } from "../actor/supervisor.js";
-import { configPath, emptyConfig } from "../config/load.js";
-import { isProblem, messageOf } from "../domain/problem.js";
+import { errorOf } from "#shared/actor/child.js";
+import type { SupervisorEnd } from "#shared/actor/supervisor.js";
+import { configPath, emptyConfig } from "#shared/config/load.js";
+import { isProblem, messageOf } from "#shared/domain/problem.js";
 import type { ClockSource } from "./clock.js";
 import { claimServiceFolder, dataRoot, ensureFolder } from "./data-folder.js";
 import { openHttpFront } from "./http-front.js";

@@ -1,7 +1,7 @@
-import { type ChildSpec, type Exit, errorOf } from "../actor/child.js";
-import { type Supervisor, supervise } from "../actor/supervisor.js";
-import { startThreadActor, type ThreadActor } from "../actor/thread-actor.js";
-import { pause } from "../domain/bell.js";
+import { type ChildSpec, type Exit, errorOf } from "#shared/actor/child.js";
+import { type Supervisor, supervise } from "#shared/actor/supervisor.js";
+import { startThreadActor, type ThreadActor } from "#shared/actor/thread-actor.js";
+import { pause } from "#shared/domain/bell.js";
 import type { ActorApi, ActorArgs, ActorHost } from "./actor-link.js";
 import type { Logger } from "./log.js";
 import type { MetricRegistry } from "./metric-registry.js";

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
-import type { Config } from "../config/config.js";
-import { configPath, loadConfig } from "../config/load.js";
-import { Problem } from "../domain/problem.js";
+import type { Config } from "#shared/config/config.js";
+import { configPath, loadConfig } from "#shared/config/load.js";
+import { Problem } from "#shared/domain/problem.js";
 import { SERVICE_NAMES, type ServiceName } from "./service-names.js";
 
 /** A folder does not count: Docker makes one where the file that it was told to mount is missing. */

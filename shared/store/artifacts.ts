@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { BlobStore } from "../bus/blobs.js";
-import type { Bus } from "../bus/connect.js";
-import { Problem } from "../domain/problem.js";
-import type { StepOutput, Task } from "../domain/task/task.js";
+import { BlobStore } from "#shared/bus/blobs.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { Problem } from "#shared/domain/problem.js";
+import type { StepOutput, Task } from "#shared/domain/task/task.js";
 
 /** Short enough that 200 steps' outputs fit in the task's record. */
 const MAX_INLINE_CHARS = 300;

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { decode } from "../bus/codec.js";
-import type { Bus } from "../bus/connect.js";
-import { publish, readLatest, type StreamSpec } from "../bus/stream.js";
-import { clip } from "../domain/transcript.js";
+import { decode } from "#shared/bus/codec.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { publish, readLatest, type StreamSpec } from "#shared/bus/stream.js";
+import { clip } from "#shared/domain/transcript.js";
 
 const AUDIT: StreamSpec = {
   name: "NIGHTKEEP_AUDIT",

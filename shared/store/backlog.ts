@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import type { Bus } from "../bus/connect.js";
-import { RecordStore } from "../bus/records.js";
-import { type BacklogDraft, type BacklogItem, backlogItemSchema } from "../domain/backlog.js";
-import { headline } from "../domain/goal.js";
-import { clip } from "../domain/transcript.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { RecordStore } from "#shared/bus/records.js";
+import { type BacklogDraft, type BacklogItem, backlogItemSchema } from "#shared/domain/backlog.js";
+import { headline } from "#shared/domain/goal.js";
+import { clip } from "#shared/domain/transcript.js";
 
 const MAX_TITLE_CHARS = 300;
 const MAX_BODY_CHARS = 7000;

@@ -1,8 +1,8 @@
-import type { Bus } from "../bus/connect.js";
-import { type Lease, tryLease } from "../bus/lease.js";
-import type { Stored } from "../bus/records.js";
-import type { HolderEvent } from "../domain/task/events.js";
-import type { Stage, Task } from "../domain/task/task.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { type Lease, tryLease } from "#shared/bus/lease.js";
+import type { Stored } from "#shared/bus/records.js";
+import type { HolderEvent } from "#shared/domain/task/events.js";
+import type { Stage, Task } from "#shared/domain/task/task.js";
 import { syncQueue } from "./queue.js";
 import { recordReturn } from "./returned-holders.js";
 import { changeTask, taskStore } from "./tasks.js";

@@ -1,6 +1,6 @@
-import type { Bus } from "../bus/connect.js";
-import { RecordStore } from "../bus/records.js";
-import { EMPTY_LEDGER, type Ledger, ledgerSchema } from "../domain/ledger.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { RecordStore } from "#shared/bus/records.js";
+import { EMPTY_LEDGER, type Ledger, ledgerSchema } from "#shared/domain/ledger.js";
 
 const KEY = "ledger";
 

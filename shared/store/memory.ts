@@ -1,6 +1,13 @@
-import type { Bus } from "../bus/connect.js";
-import { RecordStore } from "../bus/records.js";
-import { consolidated, describeNotes, EMPTY_MEMORY, type Memory, memorySchema, type Note } from "../domain/memory.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { RecordStore } from "#shared/bus/records.js";
+import {
+  consolidated,
+  describeNotes,
+  EMPTY_MEMORY,
+  type Memory,
+  memorySchema,
+  type Note,
+} from "#shared/domain/memory.js";
 
 const MAX_RECALL_CHARS = 2500;
 const MAX_SEARCH_CHARS = 6000;

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import type { Bus } from "../bus/connect.js";
-import { RecordStore } from "../bus/records.js";
-import type { Config } from "../config/config.js";
-import { answeredUpTo } from "../domain/repo-state.js";
-import type { QueueEntry } from "../domain/task/queue-entry.js";
-import { hasEnded } from "../domain/task/task.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { RecordStore } from "#shared/bus/records.js";
+import type { Config } from "#shared/config/config.js";
+import { answeredUpTo } from "#shared/domain/repo-state.js";
+import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
+import { hasEnded } from "#shared/domain/task/task.js";
 import { readQueue } from "./queue.js";
 import { getRepoState } from "./repos.js";
 

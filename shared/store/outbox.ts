@@ -1,10 +1,10 @@
 import { z } from "zod";
-import type { Bus } from "../bus/connect.js";
-import { backlogOf } from "../bus/consume.js";
-import { RecordStore } from "../bus/records.js";
-import { type StreamSpec, streamState } from "../bus/stream.js";
-import type { Config } from "../config/config.js";
-import { currentWindow } from "../domain/calendar.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { backlogOf } from "#shared/bus/consume.js";
+import { RecordStore } from "#shared/bus/records.js";
+import { type StreamSpec, streamState } from "#shared/bus/stream.js";
+import type { Config } from "#shared/config/config.js";
+import { currentWindow } from "#shared/domain/calendar.js";
 import { noticeConsumer } from "./notices.js";
 import { taskEventConsumer } from "./task-events.js";
 

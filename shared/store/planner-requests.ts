@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import type { Bus } from "../bus/connect.js";
-import { RecordStore } from "../bus/records.js";
-import { taskSchema } from "../domain/task/task.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { RecordStore } from "#shared/bus/records.js";
+import { taskSchema } from "#shared/domain/task/task.js";
 import { passedBacklog } from "./signals.js";
 
 /** A request whose asker has gone is not kept for a planner that starts much later. */

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
-import type { Bus } from "../bus/connect.js";
-import { RecordStore } from "../bus/records.js";
-import type { ProviderConfig } from "../config/config.js";
-import type { ProviderFailure } from "../model/failure.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { RecordStore } from "#shared/bus/records.js";
+import type { ProviderConfig } from "#shared/config/config.js";
+import type { ProviderFailure } from "#shared/model/failure.js";
 import { clearTrouble, raiseTrouble } from "./notices.js";
 
 /** Why no service may send a provider anything. */

@@ -1,7 +1,7 @@
-import type { ProviderConfig } from "../config/config.js";
-import { priceOf } from "../config/lookup.js";
-import { accountOf, allAccounts } from "../config/spending.js";
-import { Bell } from "../domain/bell.js";
+import type { ProviderConfig } from "#shared/config/config.js";
+import { priceOf } from "#shared/config/lookup.js";
+import { accountOf, allAccounts } from "#shared/config/spending.js";
+import { Bell } from "#shared/domain/bell.js";
 import {
   addUsage,
   type Budget,
@@ -12,10 +12,10 @@ import {
   type Usage,
   usageOf,
   worstUsage,
-} from "../domain/budget.js";
-import { localDay } from "../domain/calendar.js";
-import { type Claim, charge, reserve, settle, withHistory } from "../domain/ledger.js";
-import type { ActorContext } from "../service/service-actor.js";
+} from "#shared/domain/budget.js";
+import { localDay } from "#shared/domain/calendar.js";
+import { type Claim, charge, reserve, settle, withHistory } from "#shared/domain/ledger.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
 import { changeLedger } from "./ledger.js";
 
 export type Spender = Pick<ActorContext, "bus" | "config" | "clock" | "metrics">;

@@ -1,13 +1,13 @@
-import type { Bus } from "../bus/connect.js";
-import { RecordStore } from "../bus/records.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { RecordStore } from "#shared/bus/records.js";
 import {
   isSameEntry,
   type QueueEntry,
   queueEntryOf,
   queueEntrySchema,
   staysInQueue,
-} from "../domain/task/queue-entry.js";
-import type { Task } from "../domain/task/task.js";
+} from "#shared/domain/task/queue-entry.js";
+import type { Task } from "#shared/domain/task/task.js";
 import { announceMilestone } from "./task-events.js";
 
 export function queueStore(bus: Bus) {

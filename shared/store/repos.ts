@@ -1,5 +1,5 @@
-import type { Bus } from "../bus/connect.js";
-import { RecordStore } from "../bus/records.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { RecordStore } from "#shared/bus/records.js";
 import {
   type Ask,
   answeredUpTo,
@@ -9,7 +9,7 @@ import {
   UNSEEN_REPO,
   withAsk,
   withReport,
-} from "../domain/repo-state.js";
+} from "#shared/domain/repo-state.js";
 
 /** One record for each repo, by name: anyone asks for checks, the verifier reports, and signal-source announces. */
 export function repoStore(bus: Bus): RecordStore<RepoState> {

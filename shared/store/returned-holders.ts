@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { Bus } from "../bus/connect.js";
-import { RecordStore } from "../bus/records.js";
-import type { Task } from "../domain/task/task.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { RecordStore } from "#shared/bus/records.js";
+import type { Task } from "#shared/domain/task/task.js";
 
 const KEPT_MS = 30 * 86_400_000;
 

@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
-import type { Bus } from "../bus/connect.js";
-import { backlogOf, type ConsumerSpec } from "../bus/consume.js";
-import { RecordStore } from "../bus/records.js";
-import { publish } from "../bus/stream.js";
-import type { Config } from "../config/config.js";
-import type { Activity } from "../domain/signal-body.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { backlogOf, type ConsumerSpec } from "#shared/bus/consume.js";
+import { RecordStore } from "#shared/bus/records.js";
+import { publish } from "#shared/bus/stream.js";
+import type { Config } from "#shared/config/config.js";
+import type { Activity } from "#shared/domain/signal-body.js";
 
 const ACTIVITY_SUBJECT = "nightkeep.activity";
 const SESSION_LIFE_MS = 30 * 86_400_000;

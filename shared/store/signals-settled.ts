@@ -1,7 +1,7 @@
-import type { Bus } from "../bus/connect.js";
-import { backlogOf } from "../bus/consume.js";
-import type { Config } from "../config/config.js";
-import { namesOf } from "../config/lookup.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { backlogOf } from "#shared/bus/consume.js";
+import type { Config } from "#shared/config/config.js";
+import { namesOf } from "#shared/config/lookup.js";
 import { reposSettled } from "./repos.js";
 import { sessionsSettled } from "./sessions.js";
 import { filterProgress } from "./signals.js";

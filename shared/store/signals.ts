@@ -1,11 +1,17 @@
 import { z } from "zod";
-import { decode } from "../bus/codec.js";
-import type { Bus } from "../bus/connect.js";
-import { backlogOf, type ConsumerSpec, type Consuming, consume, type Verdict } from "../bus/consume.js";
-import { RecordStore } from "../bus/records.js";
-import { publish, readStream, type StreamSpec, streamState } from "../bus/stream.js";
-import { type DecisionPage, decisionPageSchema, decisionsIn } from "../domain/decision-log.js";
-import { type FilterState, filterStateSchema, INITIAL_FILTER_STATE, LANES, type Lane } from "../domain/filter-state.js";
+import { decode } from "#shared/bus/codec.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { backlogOf, type ConsumerSpec, type Consuming, consume, type Verdict } from "#shared/bus/consume.js";
+import { RecordStore } from "#shared/bus/records.js";
+import { publish, readStream, type StreamSpec, streamState } from "#shared/bus/stream.js";
+import { type DecisionPage, decisionPageSchema, decisionsIn } from "#shared/domain/decision-log.js";
+import {
+  type FilterState,
+  filterStateSchema,
+  INITIAL_FILTER_STATE,
+  LANES,
+  type Lane,
+} from "#shared/domain/filter-state.js";
 import {
   type Decision,
   normalizeKind,
@@ -13,7 +19,7 @@ import {
   passedSignalSchema,
   type Signal,
   signalSchema,
-} from "../domain/signal.js";
+} from "#shared/domain/signal.js";
 
 export const SIGNAL_PREFIX = "nightkeep.signal.";
 const CHECK_SUBJECT = "nightkeep.red-check";

@@ -1,7 +1,7 @@
-import type { Bus } from "../bus/connect.js";
-import { RecordStore } from "../bus/records.js";
-import type { Config } from "../config/config.js";
-import { addUsage, NO_USAGE } from "../domain/budget.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { RecordStore } from "#shared/bus/records.js";
+import type { Config } from "#shared/config/config.js";
+import { addUsage, NO_USAGE } from "#shared/domain/budget.js";
 import {
   byTheClock,
   NO_SPARE_STATE,
@@ -10,8 +10,8 @@ import {
   type Schedule,
   type SpareState,
   spareStateSchema,
-} from "../domain/spare.js";
-import { publicTask } from "../domain/task/public-task.js";
+} from "#shared/domain/spare.js";
+import { publicTask } from "#shared/domain/task/public-task.js";
 import { audit } from "./audit.js";
 import { isPaused } from "./control.js";
 import { getTask, getTasks } from "./tasks.js";

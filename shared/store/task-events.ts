@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { decode } from "../bus/codec.js";
-import type { Bus } from "../bus/connect.js";
-import type { ConsumerSpec } from "../bus/consume.js";
-import { publish, readLatest, type StreamSpec, streamState } from "../bus/stream.js";
-import { MILESTONES, type Milestone, type Task } from "../domain/task/task.js";
+import { decode } from "#shared/bus/codec.js";
+import type { Bus } from "#shared/bus/connect.js";
+import type { ConsumerSpec } from "#shared/bus/consume.js";
+import { publish, readLatest, type StreamSpec, streamState } from "#shared/bus/stream.js";
+import { MILESTONES, type Milestone, type Task } from "#shared/domain/task/task.js";
 import { audit } from "./audit.js";
 
 const TASK_EVENTS: StreamSpec = {

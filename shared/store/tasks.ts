@@ -1,13 +1,13 @@
 import { z } from "zod";
-import { decode } from "../bus/codec.js";
-import type { Bus } from "../bus/connect.js";
-import { RecordStore, type Stored } from "../bus/records.js";
-import { publish, readLatest, type StreamSpec } from "../bus/stream.js";
-import { isProblem, Problem } from "../domain/problem.js";
-import type { TaskEvent, Transition } from "../domain/task/events.js";
-import { transition } from "../domain/task/lifecycle.js";
-import { isSameEntry, queueEntryOf, staysInQueue } from "../domain/task/queue-entry.js";
-import { type Task, taskSchema } from "../domain/task/task.js";
+import { decode } from "#shared/bus/codec.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { RecordStore, type Stored } from "#shared/bus/records.js";
+import { publish, readLatest, type StreamSpec } from "#shared/bus/stream.js";
+import { isProblem, Problem } from "#shared/domain/problem.js";
+import type { TaskEvent, Transition } from "#shared/domain/task/events.js";
+import { transition } from "#shared/domain/task/lifecycle.js";
+import { isSameEntry, queueEntryOf, staysInQueue } from "#shared/domain/task/queue-entry.js";
+import { type Task, taskSchema } from "#shared/domain/task/task.js";
 import { expectInQueue, syncQueue } from "./queue.js";
 
 /** Ids in the order of creation, so that the newest tasks are listed without reading them all. */

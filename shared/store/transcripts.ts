@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { decode } from "../bus/codec.js";
-import type { Bus } from "../bus/connect.js";
-import { publish, readStream, type StreamSpec, streamState } from "../bus/stream.js";
-import { clipEvent, transcriptEventSchema } from "../domain/transcript.js";
+import { decode } from "#shared/bus/codec.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { publish, readStream, type StreamSpec, streamState } from "#shared/bus/stream.js";
+import { clipEvent, transcriptEventSchema } from "#shared/domain/transcript.js";
 
 const TRANSCRIPTS: StreamSpec = {
   name: "NIGHTKEEP_TRANSCRIPTS",

@@ -1,11 +1,11 @@
-import { isOutage } from "../bus/errors.js";
-import { Bell } from "../domain/bell.js";
-import { isProblem, messageOf } from "../domain/problem.js";
-import { isClaimable } from "../domain/task/lifecycle.js";
-import { byPriorityThenAge, type QueueEntry } from "../domain/task/queue-entry.js";
-import type { Stage } from "../domain/task/task.js";
-import { createRedactor } from "../service/redact.js";
-import type { ActorContext } from "../service/service-actor.js";
+import { isOutage } from "#shared/bus/errors.js";
+import { Bell } from "#shared/domain/bell.js";
+import { isProblem, messageOf } from "#shared/domain/problem.js";
+import { isClaimable } from "#shared/domain/task/lifecycle.js";
+import { byPriorityThenAge, type QueueEntry } from "#shared/domain/task/queue-entry.js";
+import type { Stage } from "#shared/domain/task/task.js";
+import { createRedactor } from "#shared/service/redact.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
 import { claimTask, HeldTask } from "./held-task.js";
 import { followQueue } from "./queue.js";
 

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { getTask } from "../../shared/store/tasks.js";
+import { getTask } from "#shared/store/tasks.js";
 import { held, inOrder, write } from "../support/model.js";
 import { until } from "../support/wait.js";
 import { expectOfferedOnce } from "./invariants.js";

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { workspacesFolder } from "../../shared/sandbox/workspace-folders.js";
+import { workspacesFolder } from "#shared/sandbox/workspace-folders.js";
 
 const list = (folder) => (existsSync(folder) ? readdirSync(folder) : []);
 

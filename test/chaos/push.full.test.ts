@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { getTask } from "../../shared/store/tasks.js";
+import { getTask } from "#shared/store/tasks.js";
 import { until } from "../support/wait.js";
 import { expectOfferedOnce } from "./invariants.js";
 import { makeScene } from "./scene.js";

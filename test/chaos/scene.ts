@@ -1,5 +1,5 @@
-import { hasEnded } from "../../shared/domain/task/task.js";
-import { getTask } from "../../shared/store/tasks.js";
+import { hasEnded } from "#shared/domain/task/task.js";
+import { getTask } from "#shared/store/tasks.js";
 import { startModel } from "../support/model.js";
 import { makeStack } from "../support/stack.js";
 import { until } from "../support/wait.js";

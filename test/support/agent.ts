@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { runAgent } from "../../services/executor/agent/run-agent.js";
-import { emptyConfig } from "../../shared/config/load.js";
-import { openMirror } from "../../shared/git/mirror.js";
-import { openWorkspace } from "../../shared/sandbox/workspace.js";
+import { runAgent } from "#services/executor/agent/run-agent.js";
+import { emptyConfig } from "#shared/config/load.js";
+import { openMirror } from "#shared/git/mirror.js";
+import { openWorkspace } from "#shared/sandbox/workspace.js";
 import { endpointAt, recordingHost } from "./meter.js";
 import { startModel } from "./model.js";
 import { makeRepo } from "./repo.js";

@@ -1,6 +1,6 @@
 import { onTestFinished } from "vitest";
 import { z } from "zod";
-import { connectBus, natsSettingsFrom } from "../../shared/bus/connect.js";
+import { connectBus, natsSettingsFrom } from "#shared/bus/connect.js";
 
 export const counterSchema = z.object({ v: z.literal(1), n: z.number() });
 export const counter = (n) => ({ v: 1, n });

@@ -1,5 +1,5 @@
-import { parseConfig } from "../../shared/config/load.js";
-import { endpointFor } from "../../shared/model/endpoint.js";
+import { parseConfig } from "#shared/config/load.js";
+import { endpointFor } from "#shared/model/endpoint.js";
 
 export const REAL_KEY = "sk-real-key-0123456789";
 

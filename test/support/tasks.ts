@@ -1,6 +1,6 @@
-import { planSchema } from "../../shared/domain/plan.js";
-import { newTask } from "../../shared/domain/task/new-task.js";
-import { gateNames } from "../../shared/domain/verdict.js";
+import { planSchema } from "#shared/domain/plan.js";
+import { newTask } from "#shared/domain/task/new-task.js";
+import { gateNames } from "#shared/domain/verdict.js";
 
 export const START = Date.parse("2027-03-01T10:00:00Z");
 export const BASE = { branch: "main", commit: "base" };

@@ -1,6 +1,6 @@
-import type { BacklogItem } from "../../../shared/domain/backlog.js";
-import { headline } from "../../../shared/domain/goal.js";
-import { hasEnded, type Task, type TaskState } from "../../../shared/domain/task/task.js";
+import type { BacklogItem } from "#shared/domain/backlog.js";
+import { headline } from "#shared/domain/goal.js";
+import { hasEnded, type Task, type TaskState } from "#shared/domain/task/task.js";
 
 /** The most that beads takes. */
 const MAX_TITLE_CHARS = 500;

@@ -1,10 +1,10 @@
 import type { Command } from "commander";
-import { encode } from "../../../shared/bus/codec.js";
-import { namesOf } from "../../../shared/config/lookup.js";
-import { messageOf, Problem } from "../../../shared/domain/problem.js";
-import { readActivity } from "../../../shared/domain/signal-body.js";
-import { configIfAny } from "../../../shared/service/service-settings.js";
-import { sendActivity } from "../../../shared/store/sessions.js";
+import { encode } from "#shared/bus/codec.js";
+import { namesOf } from "#shared/config/lookup.js";
+import { messageOf, Problem } from "#shared/domain/problem.js";
+import { readActivity } from "#shared/domain/signal-body.js";
+import { configIfAny } from "#shared/service/service-settings.js";
+import { sendActivity } from "#shared/store/sessions.js";
 import { addExamples } from "../examples.js";
 import { EXIT } from "../exit-codes.js";
 import { type HookInput, readHookInput, repoOfFolder } from "../hook-input.js";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { firstLine } from "../../../shared/owner/figures.js";
-import { type AuditEntry, latestAudit } from "../../../shared/store/audit.js";
+import { firstLine } from "#shared/owner/figures.js";
+import { type AuditEntry, latestAudit } from "#shared/store/audit.js";
 import { addExamples } from "../examples.js";
 import { limitOption } from "../limit-option.js";
 import { print } from "../output.js";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { taskPatch } from "../../../shared/owner/detail.js";
-import { findTask } from "../../../shared/store/tasks.js";
+import { taskPatch } from "#shared/owner/detail.js";
+import { findTask } from "#shared/store/tasks.js";
 import { addExamples } from "../examples.js";
 import { isJsonOutput, print, warn, writeExact } from "../output.js";
 import { paintPatch } from "../render/patch.js";

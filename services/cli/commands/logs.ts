@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { publicTask } from "../../../shared/domain/task/public-task.js";
-import { findTask } from "../../../shared/store/tasks.js";
-import { readTranscript, type TranscriptLine } from "../../../shared/store/transcripts.js";
+import { publicTask } from "#shared/domain/task/public-task.js";
+import { findTask } from "#shared/store/tasks.js";
+import { readTranscript, type TranscriptLine } from "#shared/store/transcripts.js";
 import { absentWorker, warnOfAbsence } from "../absent-worker.js";
 import { addExamples } from "../examples.js";
 import { followTask } from "../follow-task.js";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { taskDetail } from "../../../shared/owner/detail.js";
-import { findTask } from "../../../shared/store/tasks.js";
+import { taskDetail } from "#shared/owner/detail.js";
+import { findTask } from "#shared/store/tasks.js";
 import { configOrDefaults } from "../config-or-defaults.js";
 import { addExamples } from "../examples.js";
 import { print } from "../output.js";

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import type { Command } from "commander";
-import { encode } from "../../../shared/bus/codec.js";
-import { namesOf } from "../../../shared/config/lookup.js";
-import { Problem } from "../../../shared/domain/problem.js";
-import { readSignal } from "../../../shared/domain/signal-body.js";
-import { configIfAny } from "../../../shared/service/service-settings.js";
-import { sendSignal } from "../../../shared/store/signals.js";
+import { encode } from "#shared/bus/codec.js";
+import { namesOf } from "#shared/config/lookup.js";
+import { Problem } from "#shared/domain/problem.js";
+import { readSignal } from "#shared/domain/signal-body.js";
+import { configIfAny } from "#shared/service/service-settings.js";
+import { sendSignal } from "#shared/store/signals.js";
 import { addExamples } from "../examples.js";
 import { print } from "../output.js";
 import { withBus } from "../with-bus.js";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import type { Decision, SignalOutcome } from "../../../shared/domain/signal.js";
-import type { Style } from "../../../shared/service/terminal-text.js";
-import { listDecisions } from "../../../shared/store/signals.js";
+import type { Decision, SignalOutcome } from "#shared/domain/signal.js";
+import type { Style } from "#shared/service/terminal-text.js";
+import { listDecisions } from "#shared/store/signals.js";
 import { addExamples } from "../examples.js";
 import { limitOption } from "../limit-option.js";
 import { paint, print } from "../output.js";

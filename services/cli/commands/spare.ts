@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { Problem } from "../../../shared/domain/problem.js";
-import { parseDurationMs } from "../../../shared/domain/quantity.js";
-import { opened, type StopReason, stopped } from "../../../shared/domain/spare.js";
-import { formatTokens } from "../../../shared/owner/figures.js";
-import { changeSpare, type SpareReport, spareReport } from "../../../shared/store/spare.js";
+import { Problem } from "#shared/domain/problem.js";
+import { parseDurationMs } from "#shared/domain/quantity.js";
+import { opened, type StopReason, stopped } from "#shared/domain/spare.js";
+import { formatTokens } from "#shared/owner/figures.js";
+import { changeSpare, type SpareReport, spareReport } from "#shared/store/spare.js";
 import { addExamples } from "../examples.js";
 import { print } from "../output.js";
 import { localMinute } from "../render/layout.js";
@@ -56,7 +56,7 @@ function parseLength(text: string): number {
 }
 
 async function start(options: { for?: number }): Promise<void> {
-  const { loadConfig } = await import("../../../shared/config/load.js");
+  const { loadConfig } = await import("#shared/config/load.js");
   if (!loadConfig().providers.some(({ billing }) => billing === "subscription")) {
     throw new Problem(
       'No provider has billing = "subscription", and spare quota never spends a metered one.',

@@ -1,10 +1,10 @@
 import { writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { stringify } from "smol-toml";
+import type { Config } from "#shared/config/config.js";
+import { expandHome } from "#shared/config/home-path.js";
+import { loadConfig } from "#shared/config/load.js";
 import { type SampleRepo, TEST_COMMAND } from "../../../deploy/demo/sample-repo.js";
-import type { Config } from "../../../shared/config/config.js";
-import { expandHome } from "../../../shared/config/home-path.js";
-import { loadConfig } from "../../../shared/config/load.js";
 
 /** An ordinary config, as anyone might write it. */
 export async function writeDemoConfig(folder: string, repo: SampleRepo, modelUrl: string): Promise<Config> {

@@ -1,9 +1,9 @@
 import { statfsSync } from "node:fs";
-import type { AgentConfig, ChannelConfig, Config } from "../../../shared/config/config.js";
-import { httpUrl } from "../../../shared/config/fields.js";
-import { namesOf, providerFor } from "../../../shared/config/lookup.js";
-import { loadSkills } from "../../../shared/config/skills.js";
-import { dataRoot, ensureFolder } from "../../../shared/service/data-folder.js";
+import type { AgentConfig, ChannelConfig, Config } from "#shared/config/config.js";
+import { httpUrl } from "#shared/config/fields.js";
+import { namesOf, providerFor } from "#shared/config/lookup.js";
+import { loadSkills } from "#shared/config/skills.js";
+import { dataRoot, ensureFolder } from "#shared/service/data-folder.js";
 import { isOnPath } from "../on-path.js";
 import { failure, type Outcome, ok, unsetVariable, warning } from "./finding.js";
 

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import type { Config, ForgeConfig, ProviderConfig } from "../../../shared/config/config.js";
-import { modelsInUse } from "../../../shared/config/references.js";
-import { messageOf, Problem } from "../../../shared/domain/problem.js";
-import { suggest } from "../../../shared/domain/suggest.js";
-import { endpointFor } from "../../../shared/model/endpoint.js";
+import type { Config, ForgeConfig, ProviderConfig } from "#shared/config/config.js";
+import { modelsInUse } from "#shared/config/references.js";
+import { messageOf, Problem } from "#shared/domain/problem.js";
+import { suggest } from "#shared/domain/suggest.js";
+import { endpointFor } from "#shared/model/endpoint.js";
 import { failure, type Outcome, ok, unsetVariable, warning } from "./finding.js";
 
 const TIMEOUT_MS = 15_000;

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { accessSync, constants, existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Config, RepoConfig } from "../../../shared/config/config.js";
-import { type Mirror, openMirror } from "../../../shared/git/mirror.js";
-import { type Head, localPathOf, OWN_BRANCH_PREFIX, remoteProblem, tryRemote } from "../../../shared/git/remote.js";
-import { removeTree } from "../../../shared/sandbox/host-files.js";
-import { dataRoot, ensureFolder } from "../../../shared/service/data-folder.js";
+import type { Config, RepoConfig } from "#shared/config/config.js";
+import { type Mirror, openMirror } from "#shared/git/mirror.js";
+import { type Head, localPathOf, OWN_BRANCH_PREFIX, remoteProblem, tryRemote } from "#shared/git/remote.js";
+import { removeTree } from "#shared/sandbox/host-files.js";
+import { dataRoot, ensureFolder } from "#shared/service/data-folder.js";
 import { type Examine, failure, type Outcome, ok, warning } from "./finding.js";
 import { lookAtForge } from "./remote-services.js";
 import { examineInSandbox } from "./sandboxed.js";

@@ -1,13 +1,13 @@
-import type { Config, RepoConfig } from "../../../shared/config/config.js";
-import { missingCommand } from "../../../shared/sandbox/missing-command.js";
-import { describeEnd, runSandboxed } from "../../../shared/sandbox/run.js";
+import type { Config, RepoConfig } from "#shared/config/config.js";
+import { missingCommand } from "#shared/sandbox/missing-command.js";
+import { describeEnd, runSandboxed } from "#shared/sandbox/run.js";
 import {
   closeWorkspace,
   copyWorkspace,
   openWorkspace,
   type Workspace,
   type WorkspaceRequest,
-} from "../../../shared/sandbox/workspace.js";
+} from "#shared/sandbox/workspace.js";
 import { type Examine, failure, type Outcome, ok, warning } from "./finding.js";
 
 type Source = Pick<WorkspaceRequest, "dataDir" | "cacheDir" | "mirror" | "commit">;

@@ -1,4 +1,4 @@
-import type { ModelApi } from "../../../shared/config/config.js";
+import type { ModelApi } from "#shared/config/config.js";
 
 export interface FoundProvider {
   name: string;

@@ -1,15 +1,15 @@
-import type { Bus } from "../../../shared/bus/connect.js";
-import type { Config } from "../../../shared/config/config.js";
-import { pause } from "../../../shared/domain/bell.js";
-import type { QueueEntry } from "../../../shared/domain/task/queue-entry.js";
-import { offersSettled } from "../../../shared/store/offer-looks.js";
-import { notificationsSettled } from "../../../shared/store/outbox.js";
-import { plannerSettled } from "../../../shared/store/planner-requests.js";
-import { readQueue } from "../../../shared/store/queue.js";
-import { decisionsRevision } from "../../../shared/store/signals.js";
-import { signalsSettled } from "../../../shared/store/signals-settled.js";
-import { spareSettled } from "../../../shared/store/spare.js";
-import { taskEventsRevision } from "../../../shared/store/task-events.js";
+import type { Bus } from "#shared/bus/connect.js";
+import type { Config } from "#shared/config/config.js";
+import { pause } from "#shared/domain/bell.js";
+import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
+import { offersSettled } from "#shared/store/offer-looks.js";
+import { notificationsSettled } from "#shared/store/outbox.js";
+import { plannerSettled } from "#shared/store/planner-requests.js";
+import { readQueue } from "#shared/store/queue.js";
+import { decisionsRevision } from "#shared/store/signals.js";
+import { signalsSettled } from "#shared/store/signals-settled.js";
+import { spareSettled } from "#shared/store/spare.js";
+import { taskEventsRevision } from "#shared/store/task-events.js";
 import { showProgress } from "../output.js";
 import { queueRestTest } from "./resting.js";
 

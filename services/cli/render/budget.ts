@@ -1,5 +1,5 @@
-import type { Budget, Usage } from "../../../shared/domain/budget.js";
-import { counted, formatSpend, formatTokens, formatUsd } from "../../../shared/owner/figures.js";
+import type { Budget, Usage } from "#shared/domain/budget.js";
+import { counted, formatSpend, formatTokens, formatUsd } from "#shared/owner/figures.js";
 
 /** Such as "tools 3/15 · in 5,200/400,000 · out 310/20,000 · $0.02". */
 export function budgetLine(used: Usage, limit: Budget): string {

@@ -1,5 +1,5 @@
-import type { TranscriptEvent } from "../../../shared/domain/transcript.js";
-import type { TranscriptLine } from "../../../shared/store/transcripts.js";
+import type { TranscriptEvent } from "#shared/domain/transcript.js";
+import type { TranscriptLine } from "#shared/store/transcripts.js";
 import { paint } from "../output.js";
 import { indented, localTime } from "./layout.js";
 

@@ -1,5 +1,5 @@
-import type { Status } from "../../../shared/owner/status.js";
-import type { channelBacklogs } from "../../../shared/store/outbox.js";
+import type { Status } from "#shared/owner/status.js";
+import type { channelBacklogs } from "#shared/store/outbox.js";
 
 // What the API answers where the command line has no equal. The browser is checked against these too.
 

@@ -1,9 +1,9 @@
-import { pause } from "../../../shared/domain/bell.js";
-import type { ActorContext } from "../../../shared/service/service-actor.js";
-import { followPause } from "../../../shared/store/control.js";
-import { decisionsRevision } from "../../../shared/store/signals.js";
-import { taskStore } from "../../../shared/store/tasks.js";
-import { transcriptsRevision } from "../../../shared/store/transcripts.js";
+import { pause } from "#shared/domain/bell.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
+import { followPause } from "#shared/store/control.js";
+import { decisionsRevision } from "#shared/store/signals.js";
+import { taskStore } from "#shared/store/tasks.js";
+import { transcriptsRevision } from "#shared/store/transcripts.js";
 import type { Topic } from "./answers.js";
 
 const LOG_LOOK_MS = 700;

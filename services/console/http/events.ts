@@ -1,8 +1,8 @@
 import type { Handler } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { streamSSE } from "hono/streaming";
-import { Bell, pause } from "../../../shared/domain/bell.js";
-import type { ActorContext } from "../../../shared/service/service-actor.js";
+import { Bell, pause } from "#shared/domain/bell.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
 import { TOPICS, type Topic } from "./answers.js";
 import { Changes } from "./changes.js";
 

@@ -1,7 +1,7 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import type { MiddlewareHandler } from "hono";
 import { HTTPException } from "hono/http-exception";
-import type { Bus } from "../../../shared/bus/connect.js";
+import type { Bus } from "#shared/bus/connect.js";
 
 /** Digests are equal in length, so the time of comparing them tells nothing about the token, not even its length. */
 const digestOf = (text: string) => createHash("sha256").update(text).digest();

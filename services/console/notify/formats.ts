@@ -1,4 +1,4 @@
-import type { ChannelConfig } from "../../../shared/config/config.js";
+import type { ChannelConfig } from "#shared/config/config.js";
 import { type Notification, shortened } from "./notification.js";
 
 export interface Payload {

@@ -1,9 +1,9 @@
-import { consume, DONE, type Verdict } from "../../../shared/bus/consume.js";
-import type { ActorContext } from "../../../shared/service/service-actor.js";
-import { noticeSchema } from "../../../shared/store/notices.js";
-import { EVENTS_TO_TELL, NOTICES_TO_TELL } from "../../../shared/store/outbox.js";
-import { type TaskEventMessage, taskEventSchema } from "../../../shared/store/task-events.js";
-import { getTask } from "../../../shared/store/tasks.js";
+import { consume, DONE, type Verdict } from "#shared/bus/consume.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
+import { noticeSchema } from "#shared/store/notices.js";
+import { EVENTS_TO_TELL, NOTICES_TO_TELL } from "#shared/store/outbox.js";
+import { type TaskEventMessage, taskEventSchema } from "#shared/store/task-events.js";
+import { getTask } from "#shared/store/tasks.js";
 import type { Draft } from "./notification.js";
 import { isNews, taskNews } from "./task-news.js";
 

@@ -1,7 +1,7 @@
-import { publish } from "../../../shared/bus/stream.js";
-import { createRedactor } from "../../../shared/service/redact.js";
-import type { ActorContext } from "../../../shared/service/service-actor.js";
-import { OUTBOX, OUTBOX_SUBJECT } from "../../../shared/store/outbox.js";
+import { publish } from "#shared/bus/stream.js";
+import { createRedactor } from "#shared/service/redact.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
+import { OUTBOX, OUTBOX_SUBJECT } from "#shared/store/outbox.js";
 import { Courier, forgetRemovedChannels } from "./courier.js";
 import { type Notify, startIntake } from "./intake.js";
 import { startMorningDigest } from "./morning-digest.js";

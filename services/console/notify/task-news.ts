@@ -1,5 +1,5 @@
-import type { Task } from "../../../shared/domain/task/task.js";
-import type { TaskEventMessage } from "../../../shared/store/task-events.js";
+import type { Task } from "#shared/domain/task/task.js";
+import type { TaskEventMessage } from "#shared/store/task-events.js";
 import type { Draft } from "./notification.js";
 
 const HEADINGS = {

@@ -1,5 +1,5 @@
-import { askModel } from "../../../shared/model/ask.js";
-import { type Message, type Reply, type ToolResult, textOf, toolCallsOf } from "../../../shared/model/conversation.js";
+import { askModel } from "#shared/model/ask.js";
+import { type Message, type Reply, type ToolResult, textOf, toolCallsOf } from "#shared/model/conversation.js";
 import { readRepoGuide } from "./files.js";
 import type { AgentHost, AgentJob, AgentOutcome } from "./job.js";
 import { ASK_FOR_REPORT, instructionsFor, taskPrompt } from "./prompt.js";

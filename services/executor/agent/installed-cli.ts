@@ -1,7 +1,7 @@
 import { constants } from "node:fs";
 import { access, open, realpath } from "node:fs/promises";
 import { basename, delimiter, join } from "node:path";
-import type { Mount } from "../../../shared/sandbox/workspace-layout.js";
+import type { Mount } from "#shared/sandbox/workspace-layout.js";
 
 const TARGET = "/run/nightkeep-agent";
 

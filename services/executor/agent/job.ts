@@ -1,9 +1,9 @@
-import type { AgentConfig } from "../../../shared/config/config.js";
-import type { Cap, Meter } from "../../../shared/domain/budget.js";
-import type { TranscriptEvent } from "../../../shared/domain/transcript.js";
-import type { Endpoint } from "../../../shared/model/endpoint.js";
-import type { ProviderFailure } from "../../../shared/model/failure.js";
-import type { Workspace } from "../../../shared/sandbox/workspace.js";
+import type { AgentConfig } from "#shared/config/config.js";
+import type { Cap, Meter } from "#shared/domain/budget.js";
+import type { TranscriptEvent } from "#shared/domain/transcript.js";
+import type { Endpoint } from "#shared/model/endpoint.js";
+import type { ProviderFailure } from "#shared/model/failure.js";
+import type { Workspace } from "#shared/sandbox/workspace.js";
 
 /** What an agent is asked to do. */
 export interface Brief {

@@ -1,4 +1,4 @@
-import type { AgentPreset } from "../../../shared/config/config.js";
+import type { AgentPreset } from "#shared/config/config.js";
 
 /** What an agent is given in place of a key. The gateway ignores it. */
 const DUMMY_KEY = "nightkeep-dummy-key";

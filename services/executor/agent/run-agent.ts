@@ -1,5 +1,5 @@
-import { isProblem } from "../../../shared/domain/problem.js";
-import { clipEvent } from "../../../shared/domain/transcript.js";
+import { isProblem } from "#shared/domain/problem.js";
+import { clipEvent } from "#shared/domain/transcript.js";
 import { runBuiltin } from "./builtin.js";
 import { runExternal } from "./external.js";
 import type { AgentHost, AgentJob, AgentOutcome } from "./job.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { Problem } from "../../../shared/domain/problem.js";
-import { type Message, messageSchema, parseJson } from "../../../shared/model/conversation.js";
+import { Problem } from "#shared/domain/problem.js";
+import { type Message, messageSchema, parseJson } from "#shared/model/conversation.js";
 
 const stateSchema = z.object({
   v: z.literal(1),

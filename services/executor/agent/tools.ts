@@ -1,12 +1,12 @@
 import { posix } from "node:path";
 import { z } from "zod";
-import { forbiddenIn } from "../../../shared/domain/command.js";
-import { isProblem, messageOf, Problem } from "../../../shared/domain/problem.js";
-import { pathInScope } from "../../../shared/domain/scope.js";
-import { clip } from "../../../shared/domain/transcript.js";
-import { parseArguments, type ToolCall, type ToolSpec } from "../../../shared/model/conversation.js";
-import { asData } from "../../../shared/model/data.js";
-import { describeEnd, runSandboxed } from "../../../shared/sandbox/run.js";
+import { forbiddenIn } from "#shared/domain/command.js";
+import { isProblem, messageOf, Problem } from "#shared/domain/problem.js";
+import { pathInScope } from "#shared/domain/scope.js";
+import { clip } from "#shared/domain/transcript.js";
+import { parseArguments, type ToolCall, type ToolSpec } from "#shared/model/conversation.js";
+import { asData } from "#shared/model/data.js";
+import { describeEnd, runSandboxed } from "#shared/sandbox/run.js";
 import { readLines, readWhole, type ToolOutput, writeWhole } from "./files.js";
 import type { AgentHost, AgentJob } from "./job.js";
 

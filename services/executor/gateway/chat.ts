@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { chatLimitField } from "../../../shared/model/endpoint.js";
-import { tokenCount } from "../../../shared/model/tokens.js";
+import { chatLimitField } from "#shared/model/endpoint.js";
+import { tokenCount } from "#shared/model/tokens.js";
 import {
   type AgentRequest,
   type Dialect,

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { TokenCount } from "../../../shared/domain/budget.js";
-import type { Endpoint } from "../../../shared/model/endpoint.js";
+import type { TokenCount } from "#shared/domain/budget.js";
+import type { Endpoint } from "#shared/model/endpoint.js";
 
 /** What the gateway must know of one model API. */
 export interface Dialect {

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { chmod, open } from "node:fs/promises";
 import { createServer } from "node:http";
-import type { ModelApi } from "../../../shared/config/config.js";
+import type { ModelApi } from "#shared/config/config.js";
 import { sendError } from "./answer.js";
 import { chatDialect } from "./chat.js";
 import type { Dialect } from "./dialect.js";

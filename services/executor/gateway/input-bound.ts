@@ -1,4 +1,4 @@
-import { HIDDEN_PROMPT_TOKENS } from "../../../shared/model/tokens.js";
+import { HIDDEN_PROMPT_TOKENS } from "#shared/model/tokens.js";
 import type { InputSegment } from "./dialect.js";
 
 /** Providers scale an image down, which on current models keeps it below this. */

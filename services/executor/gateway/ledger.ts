@@ -1,5 +1,5 @@
-import type { Cap } from "../../../shared/domain/budget.js";
-import type { ProviderFailure } from "../../../shared/model/failure.js";
+import type { Cap } from "#shared/domain/budget.js";
+import type { ProviderFailure } from "#shared/model/failure.js";
 
 export type Fault =
   { ended: "cap"; cap: Cap } | { ended: "provider"; failure: ProviderFailure } | { ended: "error"; reason: string };

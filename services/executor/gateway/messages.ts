@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { tokenCount } from "../../../shared/model/tokens.js";
+import { tokenCount } from "#shared/model/tokens.js";
 import {
   type AgentRequest,
   type Dialect,

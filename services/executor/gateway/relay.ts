@@ -1,9 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { type Meter, NO_TOKENS } from "../../../shared/domain/budget.js";
-import type { TranscriptEvent } from "../../../shared/domain/transcript.js";
-import type { Endpoint } from "../../../shared/model/endpoint.js";
-import { failureOfStreamError, type ProviderFailure } from "../../../shared/model/failure.js";
-import { inputOf, jsonBytes, openRequest, tokensToCharge } from "../../../shared/model/tokens.js";
+import { type Meter, NO_TOKENS } from "#shared/domain/budget.js";
+import type { TranscriptEvent } from "#shared/domain/transcript.js";
+import type { Endpoint } from "#shared/model/endpoint.js";
+import { failureOfStreamError, type ProviderFailure } from "#shared/model/failure.js";
+import { inputOf, jsonBytes, openRequest, tokensToCharge } from "#shared/model/tokens.js";
 import { admit } from "./admit.js";
 import { sendBody, sendError, sendEvent } from "./answer.js";
 import type { AgentRequest, Dialect, ProviderReply } from "./dialect.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { jsonBytes, tokenCount } from "../../../shared/model/tokens.js";
+import { jsonBytes, tokenCount } from "#shared/model/tokens.js";
 import {
   type AgentRequest,
   type Dialect,

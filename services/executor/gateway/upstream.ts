@@ -1,6 +1,6 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
-import { parseJson } from "../../../shared/model/conversation.js";
-import type { Endpoint } from "../../../shared/model/endpoint.js";
+import { parseJson } from "#shared/model/conversation.js";
+import type { Endpoint } from "#shared/model/endpoint.js";
 import {
   failureOfConnection,
   failureOfRefusal,
@@ -8,8 +8,8 @@ import {
   failureOfStreamError,
   type ProviderFailure,
   withoutKey,
-} from "../../../shared/model/failure.js";
-import { watchForStall } from "../../../shared/model/stall.js";
+} from "#shared/model/failure.js";
+import { watchForStall } from "#shared/model/stall.js";
 
 const MAX_REPLY_BYTES = 64 * 1024 * 1024;
 

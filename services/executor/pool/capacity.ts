@@ -1,6 +1,6 @@
-import type { Lease } from "../../../shared/bus/lease.js";
-import { type PlanStep, usesAgent } from "../../../shared/domain/plan.js";
-import type { QueueEntry } from "../../../shared/domain/task/queue-entry.js";
+import type { Lease } from "#shared/bus/lease.js";
+import { type PlanStep, usesAgent } from "#shared/domain/plan.js";
+import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
 import type { AgentSlots } from "./agent-slots.js";
 
 /** A command needs a thread of this executor's pool. An agent also needs one of the slots that all executors share. */

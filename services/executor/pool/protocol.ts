@@ -1,7 +1,7 @@
 import type { MessagePort } from "node:worker_threads";
-import type { Tier } from "../../../shared/domain/plan.js";
-import type { Datum } from "../../../shared/domain/task/task.js";
-import type { Workspace } from "../../../shared/sandbox/workspace.js";
+import type { Tier } from "#shared/domain/plan.js";
+import type { Datum } from "#shared/domain/task/task.js";
+import type { Workspace } from "#shared/sandbox/workspace.js";
 
 export interface CommandJob {
   workspace: Workspace;

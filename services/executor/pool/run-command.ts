@@ -1,11 +1,11 @@
 import { chmodSync, mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { passedSecrets } from "../../../shared/sandbox/environment.js";
-import { restoreAccess } from "../../../shared/sandbox/host-files.js";
-import { runSandboxed, type SandboxResult } from "../../../shared/sandbox/run.js";
-import { scrubSecrets } from "../../../shared/sandbox/saved-output.js";
-import { isRoot } from "../../../shared/sandbox/user.js";
-import type { Workspace } from "../../../shared/sandbox/workspace.js";
+import { passedSecrets } from "#shared/sandbox/environment.js";
+import { restoreAccess } from "#shared/sandbox/host-files.js";
+import { runSandboxed, type SandboxResult } from "#shared/sandbox/run.js";
+import { scrubSecrets } from "#shared/sandbox/saved-output.js";
+import { isRoot } from "#shared/sandbox/user.js";
+import type { Workspace } from "#shared/sandbox/workspace.js";
 import type { CommandHost, CommandJob } from "./protocol.js";
 
 const OUTPUTS_PATH = "/run/nightkeep-outputs";

@@ -1,7 +1,7 @@
 import type { MessagePort } from "node:worker_threads";
 import { type Remote, wrap } from "comlink";
-import { endpointOf } from "../../../shared/actor/protocol.js";
-import type { SandboxResult } from "../../../shared/sandbox/result.js";
+import { endpointOf } from "#shared/actor/protocol.js";
+import type { SandboxResult } from "#shared/sandbox/result.js";
 import type { AgentHost, AgentJob, AgentOutcome } from "../agent/job.js";
 import type { Assignment, CommandHost, CommandJob, Stoppable } from "./protocol.js";
 import { runCommand } from "./run-command.js";

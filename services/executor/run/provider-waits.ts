@@ -1,8 +1,8 @@
-import type { ProviderConfig } from "../../../shared/config/config.js";
-import type { ProviderFailure } from "../../../shared/model/failure.js";
-import type { ActorContext } from "../../../shared/service/service-actor.js";
-import { clearTrouble, raiseTrouble } from "../../../shared/store/notices.js";
-import { providerBlock, recordFailure } from "../../../shared/store/providers.js";
+import type { ProviderConfig } from "#shared/config/config.js";
+import type { ProviderFailure } from "#shared/model/failure.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
+import { clearTrouble, raiseTrouble } from "#shared/store/notices.js";
+import { providerBlock, recordFailure } from "#shared/store/providers.js";
 import type { Parking, Run, StepEnd } from "./run.js";
 
 /** With a pause that starts at a second and doubles, an outage is told after about a quarter of a minute. */

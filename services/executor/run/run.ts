@@ -1,9 +1,9 @@
-import type { RepoConfig } from "../../../shared/config/config.js";
-import type { HolderEvent } from "../../../shared/domain/task/events.js";
-import type { Redactor } from "../../../shared/service/redact.js";
-import type { ActorContext } from "../../../shared/service/service-actor.js";
-import type { HeldTask } from "../../../shared/store/held-task.js";
-import type { Purse } from "../../../shared/store/purse.js";
+import type { RepoConfig } from "#shared/config/config.js";
+import type { HolderEvent } from "#shared/domain/task/events.js";
+import type { Redactor } from "#shared/service/redact.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
+import type { HeldTask } from "#shared/store/held-task.js";
+import type { Purse } from "#shared/store/purse.js";
 import type { StepPool } from "../pool/step-pool.js";
 import type { HeadStart } from "./head-start.js";
 import type { Journal } from "./journal.js";

@@ -1,8 +1,8 @@
-import { Bell } from "../../../shared/domain/bell.js";
-import type { PlanStep } from "../../../shared/domain/plan.js";
-import { approvalFor, waitsForPerson } from "../../../shared/domain/task/execution.js";
-import { readySteps } from "../../../shared/domain/task/steps.js";
-import { pendingApprovals } from "../../../shared/domain/task/task.js";
+import { Bell } from "#shared/domain/bell.js";
+import type { PlanStep } from "#shared/domain/plan.js";
+import { approvalFor, waitsForPerson } from "#shared/domain/task/execution.js";
+import { readySteps } from "#shared/domain/task/steps.js";
+import { pendingApprovals } from "#shared/domain/task/task.js";
 import { needOf, type Share } from "../pool/capacity.js";
 import { askPerson } from "../steps/ask.js";
 import { refusalOf } from "../steps/refusal.js";

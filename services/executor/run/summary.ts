@@ -1,6 +1,6 @@
-import { usesAgent } from "../../../shared/domain/plan.js";
-import type { HolderEvent } from "../../../shared/domain/task/events.js";
-import { attemptSteps } from "../../../shared/domain/task/steps.js";
+import { usesAgent } from "#shared/domain/plan.js";
+import type { HolderEvent } from "#shared/domain/task/events.js";
+import { attemptSteps } from "#shared/domain/task/steps.js";
 import { outputsOf } from "../steps/outputs.js";
 import type { Run } from "./run.js";
 

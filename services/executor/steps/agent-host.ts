@@ -1,9 +1,9 @@
 import { z } from "zod";
-import type { ProviderConfig } from "../../../shared/config/config.js";
-import type { TranscriptEvent } from "../../../shared/domain/transcript.js";
-import { parseJson } from "../../../shared/model/conversation.js";
-import { saveArtifact } from "../../../shared/store/artifacts.js";
-import { searchMemory } from "../../../shared/store/memory.js";
+import type { ProviderConfig } from "#shared/config/config.js";
+import type { TranscriptEvent } from "#shared/domain/transcript.js";
+import { parseJson } from "#shared/model/conversation.js";
+import { saveArtifact } from "#shared/store/artifacts.js";
+import { searchMemory } from "#shared/store/memory.js";
 import type { AgentHost } from "../agent/job.js";
 import { waitForProvider } from "../run/provider-waits.js";
 import type { Parking, Run } from "../run/run.js";

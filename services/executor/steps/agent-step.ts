@@ -1,7 +1,7 @@
-import { attemptBudget, modelsOf, routeOf } from "../../../shared/config/spending.js";
-import type { PlanStep } from "../../../shared/domain/plan.js";
-import { endpointFor } from "../../../shared/model/endpoint.js";
-import { loadArtifact } from "../../../shared/store/artifacts.js";
+import { attemptBudget, modelsOf, routeOf } from "#shared/config/spending.js";
+import type { PlanStep } from "#shared/domain/plan.js";
+import { endpointFor } from "#shared/model/endpoint.js";
+import { loadArtifact } from "#shared/store/artifacts.js";
 import type { AgentJob, AgentOutcome } from "../agent/job.js";
 import { afterFailure, clearOutage } from "../run/provider-waits.js";
 import type { Run, StepEnd } from "../run/run.js";

@@ -1,8 +1,8 @@
-import { type Action, needsApproval, type PlanStep, tierOf } from "../../../shared/domain/plan.js";
-import type { StepOutput } from "../../../shared/domain/task/task.js";
-import { clip } from "../../../shared/domain/transcript.js";
-import { readFileWithin } from "../../../shared/sandbox/host-files.js";
-import { loadArtifact, loadOutput } from "../../../shared/store/artifacts.js";
+import { type Action, needsApproval, type PlanStep, tierOf } from "#shared/domain/plan.js";
+import type { StepOutput } from "#shared/domain/task/task.js";
+import { clip } from "#shared/domain/transcript.js";
+import { readFileWithin } from "#shared/sandbox/host-files.js";
+import { loadArtifact, loadOutput } from "#shared/store/artifacts.js";
 import type { Run } from "../run/run.js";
 import { keepOutput, MAX_OUTPUT_CHARS } from "./outputs.js";
 import { failStep } from "./run-step.js";

@@ -1,7 +1,7 @@
-import type { RepoConfig } from "../../../shared/config/config.js";
-import { testOneCommand } from "../../../shared/domain/command.js";
-import type { Plan, PlanStep } from "../../../shared/domain/plan.js";
-import { recall } from "../../../shared/store/memory.js";
+import type { RepoConfig } from "#shared/config/config.js";
+import { testOneCommand } from "#shared/domain/command.js";
+import type { Plan, PlanStep } from "#shared/domain/plan.js";
+import { recall } from "#shared/store/memory.js";
 import type { Brief } from "../agent/job.js";
 import type { Run } from "../run/run.js";
 import { outputsOf } from "./outputs.js";

@@ -1,6 +1,6 @@
-import { toArgv } from "../../../shared/domain/command.js";
-import { type Action, needsApproval, type PlanStep, tierOf } from "../../../shared/domain/plan.js";
-import { describeEnd } from "../../../shared/sandbox/result.js";
+import { toArgv } from "#shared/domain/command.js";
+import { type Action, needsApproval, type PlanStep, tierOf } from "#shared/domain/plan.js";
+import { describeEnd } from "#shared/sandbox/result.js";
 import type { Run, StepEnd } from "../run/run.js";
 import { outputsOf } from "./outputs.js";
 

@@ -1,6 +1,6 @@
-import type { Datum, StepOutput } from "../../../shared/domain/task/task.js";
-import { clip } from "../../../shared/domain/transcript.js";
-import { loadOutput, saveOutput } from "../../../shared/store/artifacts.js";
+import type { Datum, StepOutput } from "#shared/domain/task/task.js";
+import { clip } from "#shared/domain/transcript.js";
+import { loadOutput, saveOutput } from "#shared/store/artifacts.js";
 import type { Run } from "../run/run.js";
 
 export const MAX_OUTPUT_CHARS = 256_000;

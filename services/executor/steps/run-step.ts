@@ -1,9 +1,9 @@
-import { named } from "../../../shared/config/lookup.js";
-import { type PlanStep, tierOf } from "../../../shared/domain/plan.js";
-import { isProblem } from "../../../shared/domain/problem.js";
-import type { Work } from "../../../shared/domain/task/task.js";
-import { loadOutput } from "../../../shared/store/artifacts.js";
-import { sendNotice } from "../../../shared/store/notices.js";
+import { named } from "#shared/config/lookup.js";
+import { type PlanStep, tierOf } from "#shared/domain/plan.js";
+import { isProblem } from "#shared/domain/problem.js";
+import type { Work } from "#shared/domain/task/task.js";
+import { loadOutput } from "#shared/store/artifacts.js";
+import { sendNotice } from "#shared/store/notices.js";
 import { needOf } from "../pool/capacity.js";
 import type { Run, StepEnd } from "../run/run.js";
 import { agentStep } from "./agent-step.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { messageOf, Problem } from "../../../shared/domain/problem.js";
-import { parseJson } from "../../../shared/model/conversation.js";
+import { messageOf, Problem } from "#shared/domain/problem.js";
+import { parseJson } from "#shared/model/conversation.js";
 
 const TIMEOUT_MS = 20_000;
 const MAX_QUERY_CHARS = 400;

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { Bus } from "../../../shared/bus/connect.js";
-import { RecordStore } from "../../../shared/bus/records.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { RecordStore } from "#shared/bus/records.js";
 import { actionsSchema } from "./actions.js";
 
 /** What the Observer knows of one repo, or of what belongs to none. */

@@ -1,10 +1,10 @@
-import type { RepoConfig } from "../../../shared/config/config.js";
-import type { FileChange } from "../../../shared/domain/change.js";
-import { headline } from "../../../shared/domain/goal.js";
-import { changesBetween } from "../../../shared/git/diff.js";
-import { grepAt } from "../../../shared/git/files.js";
-import { commitsBetween } from "../../../shared/git/history.js";
-import { hasCommit, openMirror } from "../../../shared/git/mirror.js";
+import type { RepoConfig } from "#shared/config/config.js";
+import type { FileChange } from "#shared/domain/change.js";
+import { headline } from "#shared/domain/goal.js";
+import { changesBetween } from "#shared/git/diff.js";
+import { grepAt } from "#shared/git/files.js";
+import { commitsBetween } from "#shared/git/history.js";
+import { hasCommit, openMirror } from "#shared/git/mirror.js";
 import type { Planning } from "../planning.js";
 
 const MAX_COMMITS = 30;

@@ -1,7 +1,7 @@
-import { withLease } from "../../../shared/bus/lease.js";
-import { named } from "../../../shared/config/lookup.js";
-import { blankSignal } from "../../../shared/domain/signal-body.js";
-import { type Scan, type ScanResult, scanRequests } from "../../../shared/store/planner-requests.js";
+import { withLease } from "#shared/bus/lease.js";
+import { named } from "#shared/config/lookup.js";
+import { blankSignal } from "#shared/domain/signal-body.js";
+import { type Scan, type ScanResult, scanRequests } from "#shared/store/planner-requests.js";
 import { answerRequests } from "../answer-requests.js";
 import type { Planning } from "../planning.js";
 import { OBSERVER_LEASE, observe } from "./observe.js";

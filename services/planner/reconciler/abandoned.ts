@@ -1,12 +1,12 @@
-import { isLeased } from "../../../shared/bus/lease.js";
-import { allAccounts } from "../../../shared/config/spending.js";
-import { settle } from "../../../shared/domain/ledger.js";
-import type { ActorContext } from "../../../shared/service/service-actor.js";
-import { taskLease } from "../../../shared/store/held-task.js";
-import { changeLedger, readLedger } from "../../../shared/store/ledger.js";
-import { syncQueue } from "../../../shared/store/queue.js";
-import { returnedFences } from "../../../shared/store/returned-holders.js";
-import { changeTask, getTask } from "../../../shared/store/tasks.js";
+import { isLeased } from "#shared/bus/lease.js";
+import { allAccounts } from "#shared/config/spending.js";
+import { settle } from "#shared/domain/ledger.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
+import { taskLease } from "#shared/store/held-task.js";
+import { changeLedger, readLedger } from "#shared/store/ledger.js";
+import { syncQueue } from "#shared/store/queue.js";
+import { returnedFences } from "#shared/store/returned-holders.js";
+import { changeTask, getTask } from "#shared/store/tasks.js";
 
 /** What a dead spender had in flight is spent, and the rest goes back. */
 export async function settleAbandonedReservations({ bus, config, clock }: ActorContext): Promise<void> {

@@ -1,8 +1,8 @@
-import { hasEnded, type Task } from "../../../shared/domain/task/task.js";
-import type { ActorContext } from "../../../shared/service/service-actor.js";
-import { artifactStore, artifactsOf } from "../../../shared/store/artifacts.js";
-import { queueStore } from "../../../shared/store/queue.js";
-import { getTasks } from "../../../shared/store/tasks.js";
+import { hasEnded, type Task } from "#shared/domain/task/task.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
+import { artifactStore, artifactsOf } from "#shared/store/artifacts.js";
+import { queueStore } from "#shared/store/queue.js";
+import { getTasks } from "#shared/store/tasks.js";
 
 const KEEP_ARTIFACTS_MS = 90 * 86_400_000;
 

@@ -1,8 +1,8 @@
-import { Bell, pause } from "../../../shared/domain/bell.js";
-import { isProblem } from "../../../shared/domain/problem.js";
-import type { QueueEntry } from "../../../shared/domain/task/queue-entry.js";
-import type { ActorContext } from "../../../shared/service/service-actor.js";
-import { followQueue } from "../../../shared/store/queue.js";
+import { Bell, pause } from "#shared/domain/bell.js";
+import { isProblem } from "#shared/domain/problem.js";
+import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
+import { followQueue } from "#shared/store/queue.js";
 import { freeAbandonedTask, settleAbandonedReservations } from "./abandoned.js";
 import { denyExpiredApprovals, nextDueMs, wakeIfDue, wakeWhatFitsBudget, wakeWhereProviderIsBack } from "./due.js";
 import { clearGauges, reportGauges } from "./gauges.js";

@@ -1,7 +1,7 @@
-import type { QueueEntry } from "../../../shared/domain/task/queue-entry.js";
-import type { ActorContext } from "../../../shared/service/service-actor.js";
-import { queueStore, syncQueue } from "../../../shared/store/queue.js";
-import { getTask } from "../../../shared/store/tasks.js";
+import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
+import { queueStore, syncQueue } from "#shared/store/queue.js";
+import { getTask } from "#shared/store/tasks.js";
 
 const ENTRIES_PER_TURN = 200;
 /** An entry is written just before its record. After this long, the writer is taken to be dead. */

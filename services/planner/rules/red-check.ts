@@ -1,13 +1,13 @@
-import type { RepoConfig } from "../../../shared/config/config.js";
-import { pause } from "../../../shared/domain/bell.js";
-import { planSchema } from "../../../shared/domain/plan.js";
-import type { RedCheck, Signal } from "../../../shared/domain/signal.js";
-import { newTask, type TaskDraft, taskId } from "../../../shared/domain/task/new-task.js";
-import { hasEnded, type Task } from "../../../shared/domain/task/task.js";
-import { offersSettled } from "../../../shared/store/offer-looks.js";
-import { readQueue } from "../../../shared/store/queue.js";
-import { getRepoState } from "../../../shared/store/repos.js";
-import { createTask } from "../../../shared/store/tasks.js";
+import type { RepoConfig } from "#shared/config/config.js";
+import { pause } from "#shared/domain/bell.js";
+import { planSchema } from "#shared/domain/plan.js";
+import type { RedCheck, Signal } from "#shared/domain/signal.js";
+import { newTask, type TaskDraft, taskId } from "#shared/domain/task/new-task.js";
+import { hasEnded, type Task } from "#shared/domain/task/task.js";
+import { offersSettled } from "#shared/store/offer-looks.js";
+import { readQueue } from "#shared/store/queue.js";
+import { getRepoState } from "#shared/store/repos.js";
+import { createTask } from "#shared/store/tasks.js";
 import { noTask, type Outcome } from "../outcome.js";
 import { originOf, type Planning, signalDatum } from "../planning.js";
 

@@ -1,11 +1,11 @@
 import { z } from "zod";
-import type { Bus } from "../../../shared/bus/connect.js";
-import { RecordStore } from "../../../shared/bus/records.js";
-import { named } from "../../../shared/config/lookup.js";
-import { type PassedSignal, passedSignalSchema } from "../../../shared/domain/signal.js";
-import { hasEnded } from "../../../shared/domain/task/task.js";
-import { explainDecision } from "../../../shared/store/signals.js";
-import { getTask } from "../../../shared/store/tasks.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { RecordStore } from "#shared/bus/records.js";
+import { named } from "#shared/config/lookup.js";
+import { type PassedSignal, passedSignalSchema } from "#shared/domain/signal.js";
+import { hasEnded } from "#shared/domain/task/task.js";
+import { explainDecision } from "#shared/store/signals.js";
+import { getTask } from "#shared/store/tasks.js";
 import { combined, type Outcome } from "../outcome.js";
 import type { Planning } from "../planning.js";
 import { onRedCheck } from "./red-check.js";

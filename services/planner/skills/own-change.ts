@@ -1,10 +1,10 @@
-import { findRepo } from "../../../shared/config/lookup.js";
-import { isProblem } from "../../../shared/domain/problem.js";
-import { importBundle } from "../../../shared/git/bundle.js";
-import { gitLine, objectId } from "../../../shared/git/local.js";
-import { openMirror } from "../../../shared/git/mirror.js";
-import { loadArtifact } from "../../../shared/store/artifacts.js";
-import { getTask } from "../../../shared/store/tasks.js";
+import { findRepo } from "#shared/config/lookup.js";
+import { isProblem } from "#shared/domain/problem.js";
+import { importBundle } from "#shared/git/bundle.js";
+import { gitLine, objectId } from "#shared/git/local.js";
+import { openMirror } from "#shared/git/mirror.js";
+import { loadArtifact } from "#shared/store/artifacts.js";
+import { getTask } from "#shared/store/tasks.js";
 import type { Planning } from "../planning.js";
 
 /** Whether all that `head` adds is this task's merged offer. Otherwise each merged notebook page would earn another. */

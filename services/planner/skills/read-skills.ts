@@ -1,7 +1,7 @@
-import { loadSkills } from "../../../shared/config/skills.js";
-import type { Skill } from "../../../shared/domain/skill.js";
-import type { ActorContext } from "../../../shared/service/service-actor.js";
-import { clearTrouble, raiseOrRestateTrouble } from "../../../shared/store/notices.js";
+import { loadSkills } from "#shared/config/skills.js";
+import type { Skill } from "#shared/domain/skill.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
+import { clearTrouble, raiseOrRestateTrouble } from "#shared/store/notices.js";
 
 const TROUBLE = "skills";
 

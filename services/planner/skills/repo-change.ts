@@ -1,7 +1,7 @@
-import { findRepo } from "../../../shared/config/lookup.js";
-import { isProblem } from "../../../shared/domain/problem.js";
-import type { Skill } from "../../../shared/domain/skill.js";
-import { remoteHead } from "../../../shared/git/remote.js";
+import { findRepo } from "#shared/config/lookup.js";
+import { isProblem } from "#shared/domain/problem.js";
+import type { Skill } from "#shared/domain/skill.js";
+import { remoteHead } from "#shared/git/remote.js";
 import type { Planning } from "../planning.js";
 import { isOnlyOwnChange } from "./own-change.js";
 import { recordSkillRun, type SkillRun } from "./skill-runs.js";

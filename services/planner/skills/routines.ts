@@ -1,5 +1,5 @@
-import type { Every, Skill } from "../../../shared/domain/skill.js";
-import { getRepoState } from "../../../shared/store/repos.js";
+import type { Every, Skill } from "#shared/domain/skill.js";
+import { getRepoState } from "#shared/store/repos.js";
 import type { Planning } from "../planning.js";
 import { hasChanged } from "./repo-change.js";
 import { runSkill } from "./run-skill.js";

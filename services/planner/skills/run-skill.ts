@@ -1,10 +1,10 @@
-import { formatLocal } from "../../../shared/domain/calendar.js";
-import { headline } from "../../../shared/domain/goal.js";
-import type { PassedSignal } from "../../../shared/domain/signal.js";
-import type { Skill } from "../../../shared/domain/skill.js";
-import { hasEnded } from "../../../shared/domain/task/task.js";
-import { getRepoState } from "../../../shared/store/repos.js";
-import { getTask } from "../../../shared/store/tasks.js";
+import { formatLocal } from "#shared/domain/calendar.js";
+import { headline } from "#shared/domain/goal.js";
+import type { PassedSignal } from "#shared/domain/signal.js";
+import type { Skill } from "#shared/domain/skill.js";
+import { hasEnded } from "#shared/domain/task/task.js";
+import { getRepoState } from "#shared/store/repos.js";
+import { getTask } from "#shared/store/tasks.js";
 import { agentPlan } from "../agent-plan.js";
 import { type Proposal, propose, type Ruling } from "../duplicates.js";
 import { noTask, type Outcome, outcomeOf } from "../outcome.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { Bus } from "../../../shared/bus/connect.js";
-import { RecordStore } from "../../../shared/bus/records.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { RecordStore } from "#shared/bus/records.js";
 
 const skillRunSchema = z.object({
   v: z.literal(1),

@@ -1,5 +1,5 @@
-import { addDays, localDay, localWeekday, occurrenceOn } from "../../../shared/domain/calendar.js";
-import type { Every } from "../../../shared/domain/skill.js";
+import { addDays, localDay, localWeekday, occurrenceOn } from "#shared/domain/calendar.js";
+import type { Every } from "#shared/domain/skill.js";
 import type { SkillRun } from "./skill-runs.js";
 
 export interface Turn {

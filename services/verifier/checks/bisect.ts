@@ -1,5 +1,5 @@
-import { isProblem } from "../../../shared/domain/problem.js";
-import { type CommitSummary, commitsBetween, isAncestor } from "../../../shared/git/history.js";
+import { isProblem } from "#shared/domain/problem.js";
+import { type CommitSummary, commitsBetween, isAncestor } from "#shared/git/history.js";
 import type { Checker } from "./checker.js";
 import { runOne } from "./reproduce.js";
 

@@ -1,7 +1,7 @@
 import { lstat, readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { readFileWithin } from "../../../shared/sandbox/host-files.js";
-import { HOME_PATH } from "../../../shared/sandbox/workspace-layout.js";
+import { readFileWithin } from "#shared/sandbox/host-files.js";
+import { HOME_PATH } from "#shared/sandbox/workspace-layout.js";
 import { inspectPng } from "./png.js";
 
 const FOLDER = "nightkeep-captures";

@@ -1,14 +1,14 @@
-import type { RepoConfig, SandboxConfig } from "../../../shared/config/config.js";
-import { type CheckResult, checkResultSchema } from "../../../shared/domain/check.js";
-import { Problem } from "../../../shared/domain/problem.js";
-import type { Mirror } from "../../../shared/git/mirror.js";
+import type { RepoConfig, SandboxConfig } from "#shared/config/config.js";
+import { type CheckResult, checkResultSchema } from "#shared/domain/check.js";
+import { Problem } from "#shared/domain/problem.js";
+import type { Mirror } from "#shared/git/mirror.js";
 import {
   closeWorkspace,
   copyWorkspace,
   openWorkspace,
   saveBuildCache,
   type Workspace,
-} from "../../../shared/sandbox/workspace.js";
+} from "#shared/sandbox/workspace.js";
 import { CAPTURE_ENV, type Capture, readCaptures } from "./captures.js";
 import { loadResult, type ResultCache, resultKey, storeResult } from "./result-cache.js";
 import { type CheckRun, type Command, runCheck } from "./run-check.js";

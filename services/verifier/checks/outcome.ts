@@ -1,6 +1,6 @@
-import type { CheckResult } from "../../../shared/domain/check.js";
-import { missingCommand } from "../../../shared/sandbox/missing-command.js";
-import { describeEnd, type SandboxResult } from "../../../shared/sandbox/run.js";
+import type { CheckResult } from "#shared/domain/check.js";
+import { missingCommand } from "#shared/sandbox/missing-command.js";
+import { describeEnd, type SandboxResult } from "#shared/sandbox/run.js";
 import { type Inventory, totalOf } from "./inventory/inventory.js";
 
 export function outcomeOf(

@@ -1,4 +1,4 @@
-import type { CheckResult } from "../../../shared/domain/check.js";
+import type { CheckResult } from "#shared/domain/check.js";
 import type { Checker } from "./checker.js";
 
 export interface Reproduction {

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
-import type { RepoConfig, SandboxConfig } from "../../../shared/config/config.js";
+import type { RepoConfig, SandboxConfig } from "#shared/config/config.js";
 import { type CheckRun, type Command, checkRunSchema } from "./run-check.js";
 
 export interface ResultCache {

@@ -1,6 +1,6 @@
-import { SUBMODULE_MODE, SYMLINK_MODE } from "../../../shared/domain/change.js";
-import { pathInScope } from "../../../shared/domain/scope.js";
-import type { Cause } from "../../../shared/domain/verdict.js";
+import { SUBMODULE_MODE, SYMLINK_MODE } from "#shared/domain/change.js";
+import { pathInScope } from "#shared/domain/scope.js";
+import type { Cause } from "#shared/domain/verdict.js";
 import { outline } from "./code/blocks.js";
 import { findInlineTestEdit } from "./code/inline-tests.js";
 import { findTestEdit } from "./code/test-edits.js";

@@ -1,6 +1,6 @@
-import { SUBMODULE_MODE, SYMLINK_MODE } from "../../../shared/domain/change.js";
-import { scopeViolations } from "../../../shared/domain/scope.js";
-import type { Gate } from "../../../shared/domain/verdict.js";
+import { SUBMODULE_MODE, SYMLINK_MODE } from "#shared/domain/change.js";
+import { scopeViolations } from "#shared/domain/scope.js";
+import type { Gate } from "#shared/domain/verdict.js";
 import { counted, gate, listed } from "./evidence.js";
 import type { ChangedFile, CommitFiles } from "./files/changed-files.js";
 import { findSecrets } from "./secrets.js";

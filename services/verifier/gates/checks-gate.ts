@@ -1,5 +1,5 @@
-import { clip } from "../../../shared/domain/transcript.js";
-import type { Gate } from "../../../shared/domain/verdict.js";
+import { clip } from "#shared/domain/transcript.js";
+import type { Gate } from "#shared/domain/verdict.js";
 import { describeRun, mustPass, passes, type Trial } from "./criteria.js";
 import { gate, listed } from "./evidence.js";
 

@@ -1,7 +1,7 @@
-import type { RepoConfig } from "../../../shared/config/config.js";
-import { testOneCommand } from "../../../shared/domain/command.js";
-import type { Plan } from "../../../shared/domain/plan.js";
-import { Problem } from "../../../shared/domain/problem.js";
+import type { RepoConfig } from "#shared/config/config.js";
+import { testOneCommand } from "#shared/domain/command.js";
+import type { Plan } from "#shared/domain/plan.js";
+import { Problem } from "#shared/domain/problem.js";
 import { configuredChecks } from "../checks/checker.js";
 import { totalOf } from "../checks/inventory/inventory.js";
 import type { CheckRun, Command } from "../checks/run-check.js";

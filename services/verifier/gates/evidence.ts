@@ -1,5 +1,5 @@
-import { clip } from "../../../shared/domain/transcript.js";
-import type { Gate } from "../../../shared/domain/verdict.js";
+import { clip } from "#shared/domain/transcript.js";
+import type { Gate } from "#shared/domain/verdict.js";
 
 const MAX_EVIDENCE_CHARS = 12_000;
 const MAX_LISTED = 20;

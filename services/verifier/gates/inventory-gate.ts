@@ -1,4 +1,4 @@
-import type { Gate } from "../../../shared/domain/verdict.js";
+import type { Gate } from "#shared/domain/verdict.js";
 import { emptyTally, type Inventory, namesTests, totalOf } from "../checks/inventory/inventory.js";
 import { counted, gate, listed } from "./evidence.js";
 

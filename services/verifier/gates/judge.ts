@@ -1,7 +1,7 @@
-import type { Plan } from "../../../shared/domain/plan.js";
-import { isProblem } from "../../../shared/domain/problem.js";
-import { type Cause, type Gate, gateNames, type Judgement } from "../../../shared/domain/verdict.js";
-import { changesBetween } from "../../../shared/git/diff.js";
+import type { Plan } from "#shared/domain/plan.js";
+import { isProblem } from "#shared/domain/problem.js";
+import { type Cause, type Gate, gateNames, type Judgement } from "#shared/domain/verdict.js";
+import { changesBetween } from "#shared/git/diff.js";
 import type { Checker } from "../checks/checker.js";
 import { cause, fileCauses, isDependencyChange } from "./causes.js";
 import { changeGate } from "./change-gate.js";

@@ -1,7 +1,7 @@
-import type { Plan } from "../../../shared/domain/plan.js";
-import type { Gate } from "../../../shared/domain/verdict.js";
-import { readFileAt } from "../../../shared/git/files.js";
-import { WORKTREE_PATH } from "../../../shared/sandbox/workspace-layout.js";
+import type { Plan } from "#shared/domain/plan.js";
+import type { Gate } from "#shared/domain/verdict.js";
+import { readFileAt } from "#shared/git/files.js";
+import { WORKTREE_PATH } from "#shared/sandbox/workspace-layout.js";
 import type { CheckRun } from "../checks/run-check.js";
 import { checksGate } from "./checks-gate.js";
 import { criteriaOf, mustPass, passes, type Trial } from "./criteria.js";

@@ -1,5 +1,5 @@
-import type { Gate } from "../../../shared/domain/verdict.js";
-import { commitFiles, overlay } from "../../../shared/git/commit.js";
+import type { Gate } from "#shared/domain/verdict.js";
+import { commitFiles, overlay } from "#shared/git/commit.js";
 import type { Checker } from "../checks/checker.js";
 import type { CheckRun } from "../checks/run-check.js";
 import { fitted } from "./checks-gate.js";

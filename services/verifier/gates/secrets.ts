@@ -1,4 +1,4 @@
-import type { FileChange } from "../../../shared/domain/change.js";
+import type { FileChange } from "#shared/domain/change.js";
 
 const FORMATS: [kind: string, pattern: RegExp][] = [
   [

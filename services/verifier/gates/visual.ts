@@ -1,5 +1,5 @@
-import { Problem } from "../../../shared/domain/problem.js";
-import type { Gate } from "../../../shared/domain/verdict.js";
+import { Problem } from "#shared/domain/problem.js";
+import type { Gate } from "#shared/domain/verdict.js";
 import type { Capture } from "../checks/captures.js";
 import type { CheckRun } from "../checks/run-check.js";
 import { fitted } from "./checks-gate.js";

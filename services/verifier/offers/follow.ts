@@ -1,15 +1,15 @@
 import { setMaxListeners } from "node:events";
-import { asLeader } from "../../../shared/bus/lease.js";
-import type { RepoConfig } from "../../../shared/config/config.js";
-import { namesOf } from "../../../shared/config/lookup.js";
-import { Bell } from "../../../shared/domain/bell.js";
-import { answeredUpTo, type RepoState } from "../../../shared/domain/repo-state.js";
-import type { QueueEntry } from "../../../shared/domain/task/queue-entry.js";
-import { Alarm } from "../../../shared/service/alarm.js";
-import type { ActorContext } from "../../../shared/service/service-actor.js";
-import { isFollowed, recordOfferLook } from "../../../shared/store/offer-looks.js";
-import { followQueue } from "../../../shared/store/queue.js";
-import { repoStore } from "../../../shared/store/repos.js";
+import { asLeader } from "#shared/bus/lease.js";
+import type { RepoConfig } from "#shared/config/config.js";
+import { namesOf } from "#shared/config/lookup.js";
+import { Bell } from "#shared/domain/bell.js";
+import { answeredUpTo, type RepoState } from "#shared/domain/repo-state.js";
+import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
+import { Alarm } from "#shared/service/alarm.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
+import { isFollowed, recordOfferLook } from "#shared/store/offer-looks.js";
+import { followQueue } from "#shared/store/queue.js";
+import { repoStore } from "#shared/store/repos.js";
 import { OfferWatch } from "./offer-watch.js";
 
 const IDLE_MS = 3_600_000;

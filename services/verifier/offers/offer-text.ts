@@ -1,6 +1,6 @@
-import type { Task } from "../../../shared/domain/task/task.js";
-import { clip } from "../../../shared/domain/transcript.js";
-import type { Gate } from "../../../shared/domain/verdict.js";
+import type { Task } from "#shared/domain/task/task.js";
+import { clip } from "#shared/domain/transcript.js";
+import type { Gate } from "#shared/domain/verdict.js";
 import { fenced, indented, inertLine } from "./inert-text.js";
 
 const MAX_SUBJECT_CHARS = 72;

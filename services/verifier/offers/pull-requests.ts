@@ -1,5 +1,5 @@
-import { branchOf, causeOfEnd, type Task } from "../../../shared/domain/task/task.js";
-import type { Forge, PullRequest } from "../../../shared/forge/forge.js";
+import { branchOf, causeOfEnd, type Task } from "#shared/domain/task/task.js";
+import type { Forge, PullRequest } from "#shared/forge/forge.js";
 import { fenced } from "./inert-text.js";
 import { offerTitle, pullRequestBody } from "./offer-text.js";
 

@@ -1,10 +1,10 @@
-import { isProblem } from "../../../shared/domain/problem.js";
-import type { Work } from "../../../shared/domain/task/task.js";
-import { type Forge, isForgeProblem, openForge } from "../../../shared/forge/forge.js";
-import { importBundle } from "../../../shared/git/bundle.js";
-import { hasCommit } from "../../../shared/git/mirror.js";
-import type { Head } from "../../../shared/git/remote.js";
-import { loadArtifact } from "../../../shared/store/artifacts.js";
+import { isProblem } from "#shared/domain/problem.js";
+import type { Work } from "#shared/domain/task/task.js";
+import { type Forge, isForgeProblem, openForge } from "#shared/forge/forge.js";
+import { importBundle } from "#shared/git/bundle.js";
+import { hasCommit } from "#shared/git/mirror.js";
+import type { Head } from "#shared/git/remote.js";
+import { loadArtifact } from "#shared/store/artifacts.js";
 import { clearRepoTrouble, raiseRepoTrouble } from "../repo-troubles.js";
 import type { Case } from "./case.js";
 

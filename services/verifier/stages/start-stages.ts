@@ -1,9 +1,9 @@
-import { isProblem } from "../../../shared/domain/problem.js";
-import { heldBackBy } from "../../../shared/domain/task/hold-back.js";
-import type { QueueEntry } from "../../../shared/domain/task/queue-entry.js";
-import type { ActorContext } from "../../../shared/service/service-actor.js";
-import type { HeldTask } from "../../../shared/store/held-task.js";
-import { type Room, workOnTasks } from "../../../shared/store/work-on-tasks.js";
+import { isProblem } from "#shared/domain/problem.js";
+import { heldBackBy } from "#shared/domain/task/hold-back.js";
+import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
+import type { ActorContext } from "#shared/service/service-actor.js";
+import type { HeldTask } from "#shared/store/held-task.js";
+import { type Room, workOnTasks } from "#shared/store/work-on-tasks.js";
 import { CheckSlots } from "../check-slots.js";
 import { takeBaseline } from "./baseline.js";
 import { openCase } from "./case.js";

@@ -1,6 +1,6 @@
-import { branchOf } from "../../../shared/domain/task/task.js";
-import { deleteBranchAt } from "../../../shared/git/push.js";
-import { remoteBranches } from "../../../shared/git/remote.js";
+import { branchOf } from "#shared/domain/task/task.js";
+import { deleteBranchAt } from "#shared/git/push.js";
+import { remoteBranches } from "#shared/git/remote.js";
 import { closePullRequest } from "../offers/pull-requests.js";
 import type { Case } from "./case.js";
 import { onForge, onRemote } from "./remote-faults.js";

@@ -1,12 +1,12 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { mkdtempSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { deferred } from "../../../shared/actor/deferred.js";
-import { openMirror } from "../../../shared/git/mirror.js";
-import { latestAudit } from "../../../shared/store/audit.js";
-import { readQueue } from "../../../shared/store/queue.js";
-import { askForChecks, waitForReport } from "../../../shared/store/repos.js";
-import { signalsSettled } from "../../../shared/store/signals-settled.js";
+import { deferred } from "#shared/actor/deferred.js";
+import { openMirror } from "#shared/git/mirror.js";
+import { latestAudit } from "#shared/store/audit.js";
+import { readQueue } from "#shared/store/queue.js";
+import { askForChecks, waitForReport } from "#shared/store/repos.js";
+import { signalsSettled } from "#shared/store/signals-settled.js";
 import { say, startModel } from "../../support/model.js";
 import { makeRepo } from "../../support/repo.js";
 import { cleanEnv, scratch } from "../../support/scratch.js";

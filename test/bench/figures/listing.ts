@@ -1,5 +1,5 @@
-import { taskId } from "../../../shared/domain/task/new-task.js";
-import { createTask, latestTasks } from "../../../shared/store/tasks.js";
+import { taskId } from "#shared/domain/task/new-task.js";
+import { createTask, latestTasks } from "#shared/store/tasks.js";
 import { makeRepo } from "../../support/repo.js";
 import { bareNodeMs } from "../bare-node.js";
 import { chainOf, startInstallation } from "../installation.js";

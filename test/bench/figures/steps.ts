@@ -1,9 +1,9 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
-import { openMirror } from "../../../shared/git/mirror.js";
-import { invocationOf } from "../../../shared/sandbox/invocation.js";
-import { openWorkspace } from "../../../shared/sandbox/workspace.js";
+import { openMirror } from "#shared/git/mirror.js";
+import { invocationOf } from "#shared/sandbox/invocation.js";
+import { openWorkspace } from "#shared/sandbox/workspace.js";
 import { makeRepo } from "../../support/repo.js";
 import { cleanEnv, scratch } from "../../support/scratch.js";
 import { chainOf, startInstallation } from "../installation.js";

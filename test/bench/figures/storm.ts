@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { AckPolicy } from "nats";
-import { streamState } from "../../../shared/bus/stream.js";
-import { filterProgress, INBOXES } from "../../../shared/store/signals.js";
+import { streamState } from "#shared/bus/stream.js";
+import { filterProgress, INBOXES } from "#shared/store/signals.js";
 import { makeRepo } from "../../support/repo.js";
 import { until } from "../../support/wait.js";
 import { startInstallation } from "../installation.js";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { runActor } from "../../../shared/actor/run-actor.js";
+import { runActor } from "#shared/actor/run-actor.js";
 
 runActor(async (self) => {
   if (self.args?.failWith) throw Object.assign(new Error("cannot start"), { name: self.args.failWith });

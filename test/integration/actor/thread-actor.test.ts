@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { shutDown } from "../../../shared/actor/child.js";
-import { supervise } from "../../../shared/actor/supervisor.js";
-import { startThreadActor } from "../../../shared/actor/thread-actor.js";
-import { packageFile } from "../../../shared/service/package-file.js";
+import { shutDown } from "#shared/actor/child.js";
+import { supervise } from "#shared/actor/supervisor.js";
+import { startThreadActor } from "#shared/actor/thread-actor.js";
+import { packageFile } from "#shared/service/package-file.js";
 import { startNode } from "../../support/process.js";
 import { cleanEnv, scratch } from "../../support/scratch.js";
 import { until } from "../../support/wait.js";

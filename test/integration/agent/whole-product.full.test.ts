@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { stringify } from "smol-toml";
 import { expect, test } from "vitest";
-import { getTask } from "../../../shared/store/tasks.js";
+import { getTask } from "#shared/store/tasks.js";
 import { CLI_FOLDER, CLIS } from "../../support/agent-clis.js";
 import { REAL_KEY } from "../../support/meter.js";
 import { FIXED_INDEX, makeMinimist } from "../../support/minimist.js";

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
-import { natsSettingsFrom } from "../../../shared/bus/connect.js";
-import { RecordStore } from "../../../shared/bus/records.js";
+import { natsSettingsFrom } from "#shared/bus/connect.js";
+import { RecordStore } from "#shared/bus/records.js";
 import { counterSchema, openBus } from "../../support/bus.js";
 import { startNats } from "../../support/nats.js";
 import { until } from "../../support/wait.js";

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
-import { backlogOf, consume, consumeBatches, DONE } from "../../../shared/bus/consume.js";
-import { latestDeadLetters } from "../../../shared/bus/dead-letters.js";
-import { publish, readLatest, readStream } from "../../../shared/bus/stream.js";
+import { backlogOf, consume, consumeBatches, DONE } from "#shared/bus/consume.js";
+import { latestDeadLetters } from "#shared/bus/dead-letters.js";
+import { publish, readLatest, readStream } from "#shared/bus/stream.js";
 import { counter, counterSchema, inBackground, openBus } from "../../support/bus.js";
 import { startNats } from "../../support/nats.js";
 import { until } from "../../support/wait.js";

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { z } from "zod";
-import { RecordStore } from "../../../shared/bus/records.js";
+import { RecordStore } from "#shared/bus/records.js";
 import { openBus } from "../../support/bus.js";
 import { NEWER_NATS, startNats } from "../../support/nats.js";
 import { scratch } from "../../support/scratch.js";

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
-import { deferred } from "../../../shared/actor/deferred.js";
-import { asLeader, heldLeases, tryLease, withLease } from "../../../shared/bus/lease.js";
+import { deferred } from "#shared/actor/deferred.js";
+import { asLeader, heldLeases, tryLease, withLease } from "#shared/bus/lease.js";
 import { openBus } from "../../support/bus.js";
 import { startNats } from "../../support/nats.js";
 import { until } from "../../support/wait.js";

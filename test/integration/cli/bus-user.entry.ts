@@ -1,6 +1,6 @@
 // Uses NATS the way that a command does: adds its argument to a bucket and prints all keys, or holds on until told.
 import { once } from "node:events";
-import { withBus } from "../../../services/cli/with-bus.js";
+import { withBus } from "#services/cli/with-bus.js";
 
 const key = process.argv[2];
 await withBus(async (bus) => {

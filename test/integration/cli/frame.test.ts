@@ -2,8 +2,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
-import { COMMANDS } from "../../../services/cli/command-list.js";
-import { packageFile } from "../../../shared/service/package-file.js";
+import { COMMANDS } from "#services/cli/command-list.js";
+import { packageFile } from "#shared/service/package-file.js";
 import { writeFiles } from "../../support/scratch.js";
 import { makeStack } from "../../support/stack.js";
 

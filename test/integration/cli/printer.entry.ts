@@ -1,6 +1,6 @@
 // Prints outside text the way that a command would.
-import { paint, print, say, useJsonOutput } from "../../../services/cli/output.js";
-import { table } from "../../../services/cli/table.js";
+import { paint, print, say, useJsonOutput } from "#services/cli/output.js";
+import { table } from "#services/cli/table.js";
 
 if (process.argv.includes("--json")) useJsonOutput();
 const goal = "Fix\u001b[2J\u001b]0;title\u0007 it\r\u009b31m\u202e\nnow";

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { parsePlan } from "../../../shared/config/plan-file.js";
-import { saveArtifact } from "../../../shared/store/artifacts.js";
-import { getTask, latestTasks } from "../../../shared/store/tasks.js";
-import { appendTranscript } from "../../../shared/store/transcripts.js";
+import { parsePlan } from "#shared/config/plan-file.js";
+import { saveArtifact } from "#shared/store/artifacts.js";
+import { getTask, latestTasks } from "#shared/store/tasks.js";
+import { appendTranscript } from "#shared/store/transcripts.js";
 import { writeFiles } from "../../support/scratch.js";
 import { BASE, idleInstallation, PROVIDER, seedAsking, seedTask, work } from "./seed.js";
 

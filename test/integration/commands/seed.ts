@@ -1,6 +1,6 @@
 import { stringify } from "smol-toml";
-import { newTask } from "../../../shared/domain/task/new-task.js";
-import { changeTask, createTask } from "../../../shared/store/tasks.js";
+import { newTask } from "#shared/domain/task/new-task.js";
+import { changeTask, createTask } from "#shared/store/tasks.js";
 import { makeStack } from "../../support/stack.js";
 
 export const PROVIDER = { name: "main", api: "openai-chat", base_url: "http://127.0.0.1:9/v1", models: ["scripted"] };

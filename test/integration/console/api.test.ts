@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { withHistory } from "../../../shared/domain/ledger.js";
-import { saveArtifact } from "../../../shared/store/artifacts.js";
-import { changeLedger } from "../../../shared/store/ledger.js";
-import { getTask } from "../../../shared/store/tasks.js";
-import { appendTranscript } from "../../../shared/store/transcripts.js";
+import { withHistory } from "#shared/domain/ledger.js";
+import { saveArtifact } from "#shared/store/artifacts.js";
+import { changeLedger } from "#shared/store/ledger.js";
+import { getTask } from "#shared/store/tasks.js";
+import { appendTranscript } from "#shared/store/transcripts.js";
 import { until } from "../../support/wait.js";
 import { makeScene, PATCH, TOKEN } from "./scene.js";
 

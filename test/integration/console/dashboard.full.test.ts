@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { saveArtifact } from "../../../shared/store/artifacts.js";
-import { isPaused } from "../../../shared/store/control.js";
-import { raiseTrouble } from "../../../shared/store/notices.js";
-import { getTask } from "../../../shared/store/tasks.js";
-import { appendTranscript } from "../../../shared/store/transcripts.js";
+import { saveArtifact } from "#shared/store/artifacts.js";
+import { isPaused } from "#shared/store/control.js";
+import { raiseTrouble } from "#shared/store/notices.js";
+import { getTask } from "#shared/store/tasks.js";
+import { appendTranscript } from "#shared/store/transcripts.js";
 import { openPage, PHONE } from "../../support/browser.js";
 import { until } from "../../support/wait.js";
 import { makeScene, TOKEN } from "./scene.js";

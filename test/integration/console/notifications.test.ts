@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { deferred } from "../../../shared/actor/deferred.js";
-import { countDeadLetters } from "../../../shared/bus/dead-letters.js";
-import { purgeBefore } from "../../../shared/bus/inbox.js";
-import { publish } from "../../../shared/bus/stream.js";
-import { openTroubles, raiseTrouble, sendNotice } from "../../../shared/store/notices.js";
-import { channelBacklogs, channelStore, OUTBOX, OUTBOX_SUBJECT } from "../../../shared/store/outbox.js";
+import { deferred } from "#shared/actor/deferred.js";
+import { countDeadLetters } from "#shared/bus/dead-letters.js";
+import { purgeBefore } from "#shared/bus/inbox.js";
+import { publish } from "#shared/bus/stream.js";
+import { openTroubles, raiseTrouble, sendNotice } from "#shared/store/notices.js";
+import { channelBacklogs, channelStore, OUTBOX, OUTBOX_SUBJECT } from "#shared/store/outbox.js";
 import { startInbox } from "../../support/inbox.js";
 import { until } from "../../support/wait.js";
 import { makeScene, TOKEN } from "./scene.js";

@@ -1,6 +1,6 @@
 import { stringify } from "smol-toml";
-import { saveArtifact } from "../../../shared/store/artifacts.js";
-import { changeTask, createTask } from "../../../shared/store/tasks.js";
+import { saveArtifact } from "#shared/store/artifacts.js";
+import { changeTask, createTask } from "#shared/store/tasks.js";
 import { makeStack } from "../../support/stack.js";
 import { aJudgement, aTask, BASE, START } from "../../support/tasks.js";
 

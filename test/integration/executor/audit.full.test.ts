@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { latestAudit } from "../../../shared/store/audit.js";
+import { latestAudit } from "#shared/store/audit.js";
 import { openWorkshop, shell } from "./workshop.js";
 
 test("each run of setup is audited, by the executor and by the verifier, and a cached one is not", async () => {

@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { cancelTask } from "../../../shared/owner/actions.js";
-import { createTask } from "../../../shared/store/tasks.js";
+import { cancelTask } from "#shared/owner/actions.js";
+import { createTask } from "#shared/store/tasks.js";
 import { bash, say } from "../../support/model.js";
 import { scratch } from "../../support/scratch.js";
 import { aTask } from "../../support/tasks.js";

@@ -1,7 +1,7 @@
 import { expect, it, onTestFinished, vi } from "vitest";
-import { openForge } from "../../../shared/forge/forge.js";
-import { openTroubles } from "../../../shared/store/notices.js";
-import { listDecisions } from "../../../shared/store/signals.js";
+import { openForge } from "#shared/forge/forge.js";
+import { openTroubles } from "#shared/store/notices.js";
+import { listDecisions } from "#shared/store/signals.js";
 import { bash, say, startModel } from "../../support/model.js";
 import { makeRepo } from "../../support/repo.js";
 import { until } from "../../support/wait.js";

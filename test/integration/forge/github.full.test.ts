@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { openForge } from "../../../shared/forge/forge.js";
-import { openTroubles } from "../../../shared/store/notices.js";
-import { listDecisions } from "../../../shared/store/signals.js";
+import { openForge } from "#shared/forge/forge.js";
+import { openTroubles } from "#shared/store/notices.js";
+import { listDecisions } from "#shared/store/signals.js";
 import { bash, startModel } from "../../support/model.js";
 import { makeRepo } from "../../support/repo.js";
 import { until } from "../../support/wait.js";

@@ -3,7 +3,7 @@ import { request } from "node:http";
 import { join } from "node:path";
 import { text as readText } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { openGateway, SOCKET_NAME } from "../../../services/executor/gateway/gateway.js";
+import { openGateway, SOCKET_NAME } from "#services/executor/gateway/gateway.js";
 import { endpointAt, REAL_KEY, recordingHost } from "../../support/meter.js";
 import {
   APIS,

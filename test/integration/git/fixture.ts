@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
-import { openMirror } from "../../../shared/git/mirror.js";
+import { openMirror } from "#shared/git/mirror.js";
 import { makeRepo } from "../../support/repo.js";
 import { scratch } from "../../support/scratch.js";
 

@@ -1,9 +1,9 @@
 import { chmodSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { commitFiles } from "../../../shared/git/commit.js";
-import { openMirror } from "../../../shared/git/mirror.js";
-import { deleteBranchAt, pushNew } from "../../../shared/git/push.js";
+import { commitFiles } from "#shared/git/commit.js";
+import { openMirror } from "#shared/git/mirror.js";
+import { deleteBranchAt, pushNew } from "#shared/git/push.js";
 import { writeFiles } from "../../support/scratch.js";
 import { mirrored } from "./fixture.js";
 

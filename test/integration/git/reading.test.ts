@@ -2,10 +2,10 @@ import { chmodSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { commitFiles, commitTree, overlay } from "../../../shared/git/commit.js";
-import { changesBetween, containsPatch, patchBetween } from "../../../shared/git/diff.js";
-import { grepAt, listFilesAt, readFileAt } from "../../../shared/git/files.js";
-import { commitsBetween, isAncestor } from "../../../shared/git/history.js";
+import { commitFiles, commitTree, overlay } from "#shared/git/commit.js";
+import { changesBetween, containsPatch, patchBetween } from "#shared/git/diff.js";
+import { grepAt, listFilesAt, readFileAt } from "#shared/git/files.js";
+import { commitsBetween, isAncestor } from "#shared/git/history.js";
 import { mirrored } from "./fixture.js";
 
 const ODD = 'dir é/"a\tb"\n*.js';

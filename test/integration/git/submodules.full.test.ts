@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { submoduleUrl } from "../../../shared/git/submodule-url.js";
-import { fetchSubmodules } from "../../../shared/git/submodules.js";
+import { submoduleUrl } from "#shared/git/submodule-url.js";
+import { fetchSubmodules } from "#shared/git/submodules.js";
 import { makeRepo } from "../../support/repo.js";
 import { mirrored } from "./fixture.js";
 

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { queueBacklog } from "../../../services/planner/queue-backlog.js";
-import { loadConfig } from "../../../shared/config/load.js";
-import { syncBacklog } from "../../../shared/store/backlog.js";
-import { syncQueue } from "../../../shared/store/queue.js";
+import { queueBacklog } from "#services/planner/queue-backlog.js";
+import { loadConfig } from "#shared/config/load.js";
+import { syncBacklog } from "#shared/store/backlog.js";
+import { syncQueue } from "#shared/store/queue.js";
 import { plannerStack } from "./planner-stack.js";
 
 test.each([

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { syncBacklog } from "../../../shared/store/backlog.js";
+import { syncBacklog } from "#shared/store/backlog.js";
 import { writeFiles } from "../../support/scratch.js";
 import { until } from "../../support/wait.js";
 import { HOUR, plannerStack, settledAs } from "./planner-stack.js";

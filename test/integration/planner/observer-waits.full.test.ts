@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { loadConfig } from "../../../shared/config/load.js";
-import { planSchema } from "../../../shared/domain/plan.js";
-import { answerApproval } from "../../../shared/owner/actions.js";
-import { submitTask } from "../../../shared/owner/submit.js";
-import { setPaused } from "../../../shared/store/control.js";
-import { getTask } from "../../../shared/store/tasks.js";
+import { loadConfig } from "#shared/config/load.js";
+import { planSchema } from "#shared/domain/plan.js";
+import { answerApproval } from "#shared/owner/actions.js";
+import { submitTask } from "#shared/owner/submit.js";
+import { setPaused } from "#shared/store/control.js";
+import { getTask } from "#shared/store/tasks.js";
 import { refuse } from "../../support/model.js";
 import { until } from "../../support/wait.js";
 import { create, HOUR, observing } from "./planner-stack.js";

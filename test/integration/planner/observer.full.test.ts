@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { readLedger } from "../../../shared/store/ledger.js";
-import { sessionKey, sessionStore } from "../../../shared/store/sessions.js";
-import { getTask } from "../../../shared/store/tasks.js";
+import { readLedger } from "#shared/store/ledger.js";
+import { sessionKey, sessionStore } from "#shared/store/sessions.js";
+import { getTask } from "#shared/store/tasks.js";
 import { call, refuse, say, together } from "../../support/model.js";
 import { makeRepo } from "../../support/repo.js";
 import { aJudgement } from "../../support/tasks.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { listDecisions } from "../../../shared/store/signals.js";
+import { listDecisions } from "#shared/store/signals.js";
 import { call, say, write } from "../../support/model.js";
 import { until } from "../../support/wait.js";
 import { MINUTE, PIPELINE, plannerStack } from "./planner-stack.js";

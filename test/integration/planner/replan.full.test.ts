@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { getTask } from "../../../shared/store/tasks.js";
+import { getTask } from "#shared/store/tasks.js";
 import { call, held } from "../../support/model.js";
 import { aJudgement } from "../../support/tasks.js";
 import { until } from "../../support/wait.js";

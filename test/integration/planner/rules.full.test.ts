@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { answeredUpTo, openAsk } from "../../../shared/domain/repo-state.js";
-import { recall, searchMemory } from "../../../shared/store/memory.js";
-import { recordOfferLook } from "../../../shared/store/offer-looks.js";
-import { getRepoState } from "../../../shared/store/repos.js";
-import { listDecisions, sendSignal } from "../../../shared/store/signals.js";
-import { changeTask } from "../../../shared/store/tasks.js";
+import { answeredUpTo, openAsk } from "#shared/domain/repo-state.js";
+import { recall, searchMemory } from "#shared/store/memory.js";
+import { recordOfferLook } from "#shared/store/offer-looks.js";
+import { getRepoState } from "#shared/store/repos.js";
+import { listDecisions, sendSignal } from "#shared/store/signals.js";
+import { changeTask } from "#shared/store/tasks.js";
 import { until } from "../../support/wait.js";
 import { FAIL, HOUR, NO_COOLDOWNS, plannerStack, settledAs } from "./planner-stack.js";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { memoryStore } from "../../../shared/store/memory.js";
-import { openTroubles } from "../../../shared/store/notices.js";
+import { memoryStore } from "#shared/store/memory.js";
+import { openTroubles } from "#shared/store/notices.js";
 import { until } from "../../support/wait.js";
 import { HOUR, plannerStack, skill } from "./planner-stack.js";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { heldLeases } from "../../../shared/bus/lease.js";
-import { packageFile } from "../../../shared/service/package-file.js";
-import { listDecisions } from "../../../shared/store/signals.js";
+import { heldLeases } from "#shared/bus/lease.js";
+import { packageFile } from "#shared/service/package-file.js";
+import { listDecisions } from "#shared/store/signals.js";
 import { call, say, write } from "../../support/model.js";
 import { until } from "../../support/wait.js";
 import { HOUR, PIPELINE, plannerStack } from "./planner-stack.js";

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { RecordStore } from "../../../shared/bus/records.js";
-import { claimTask, taskLease } from "../../../shared/store/held-task.js";
-import { createTask, getTask } from "../../../shared/store/tasks.js";
+import { RecordStore } from "#shared/bus/records.js";
+import { claimTask, taskLease } from "#shared/store/held-task.js";
+import { createTask, getTask } from "#shared/store/tasks.js";
 import { makeStack } from "../../support/stack.js";
 import { aTask } from "../../support/tasks.js";
 import { until } from "../../support/wait.js";

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readEntry, writeEntry } from "../../../shared/sandbox/cache-store.js";
+import { readEntry, writeEntry } from "#shared/sandbox/cache-store.js";
 import { scratch, writeFiles } from "../../support/scratch.js";
 
 const GIB = 2 ** 30;

@@ -1,10 +1,10 @@
 // Serves the sandbox's API over IPC, so that a test can use it as another user, in a clean environment.
 import { isMainThread, Worker, workerData } from "node:worker_threads";
-import { changesBetween } from "../../../shared/git/diff.js";
-import { openMirror } from "../../../shared/git/mirror.js";
-import { readFileWithin } from "../../../shared/sandbox/host-files.js";
-import { probeSandbox, runSandboxed } from "../../../shared/sandbox/run.js";
-import * as workspaces from "../../../shared/sandbox/workspace.js";
+import { changesBetween } from "#shared/git/diff.js";
+import { openMirror } from "#shared/git/mirror.js";
+import { readFileWithin } from "#shared/sandbox/host-files.js";
+import { probeSandbox, runSandboxed } from "#shared/sandbox/run.js";
+import * as workspaces from "#shared/sandbox/workspace.js";
 
 let cancel = new AbortController();
 let thread;

@@ -2,7 +2,7 @@ import { randomInt } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { describeEnd } from "../../../shared/sandbox/run.js";
+import { describeEnd } from "#shared/sandbox/run.js";
 import { until } from "../../support/wait.js";
 import { installDriver, machine, processesRunning, USERS } from "./machine.js";
 

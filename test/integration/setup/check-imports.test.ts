@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { expect, test } from "vitest";
-import { packageFile } from "../../../shared/service/package-file.js";
+import { packageFile } from "#shared/service/package-file.js";
 import { scratch, writeFiles } from "../../support/scratch.js";
 
 function check(files) {

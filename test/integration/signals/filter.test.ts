@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { decide } from "../../../services/filter/decide.js";
-import { DONE } from "../../../shared/bus/consume.js";
-import { streamState } from "../../../shared/bus/stream.js";
-import { INITIAL_FILTER_STATE } from "../../../shared/domain/filter-state.js";
-import { blankSignal } from "../../../shared/domain/signal-body.js";
+import { decide } from "#services/filter/decide.js";
+import { DONE } from "#shared/bus/consume.js";
+import { streamState } from "#shared/bus/stream.js";
+import { INITIAL_FILTER_STATE } from "#shared/domain/filter-state.js";
+import { blankSignal } from "#shared/domain/signal-body.js";
 import {
   consumePassed,
   explainDecision,
@@ -11,7 +11,7 @@ import {
   filterStore,
   INBOXES,
   passedBacklog,
-} from "../../../shared/store/signals.js";
+} from "#shared/store/signals.js";
 import { until } from "../../support/wait.js";
 import { HOUR, signalStack, total } from "./signal-stack.js";
 

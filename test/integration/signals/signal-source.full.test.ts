@@ -1,16 +1,16 @@
 import { renameSync } from "node:fs";
 import { expect, test } from "vitest";
-import { countDeadLetters } from "../../../shared/bus/dead-letters.js";
-import { streamState } from "../../../shared/bus/stream.js";
-import { loadConfig } from "../../../shared/config/load.js";
-import { parsePlan } from "../../../shared/config/plan-file.js";
-import { openAsk } from "../../../shared/domain/repo-state.js";
-import { newTask } from "../../../shared/domain/task/new-task.js";
-import { noticeConsumer, openTroubles } from "../../../shared/store/notices.js";
-import { getRepoState, reposSettled, saveReport } from "../../../shared/store/repos.js";
-import { getSession } from "../../../shared/store/sessions.js";
-import { signalsSettled } from "../../../shared/store/signals-settled.js";
-import { changeTask, createTask } from "../../../shared/store/tasks.js";
+import { countDeadLetters } from "#shared/bus/dead-letters.js";
+import { streamState } from "#shared/bus/stream.js";
+import { loadConfig } from "#shared/config/load.js";
+import { parsePlan } from "#shared/config/plan-file.js";
+import { openAsk } from "#shared/domain/repo-state.js";
+import { newTask } from "#shared/domain/task/new-task.js";
+import { noticeConsumer, openTroubles } from "#shared/store/notices.js";
+import { getRepoState, reposSettled, saveReport } from "#shared/store/repos.js";
+import { getSession } from "#shared/store/sessions.js";
+import { signalsSettled } from "#shared/store/signals-settled.js";
+import { changeTask, createTask } from "#shared/store/tasks.js";
 import { until } from "../../support/wait.js";
 import { HOUR, MINUTE, signalStack } from "./signal-stack.js";
 

@@ -1,5 +1,5 @@
-import { DONE } from "../../../shared/bus/consume.js";
-import { streamState } from "../../../shared/bus/stream.js";
+import { DONE } from "#shared/bus/consume.js";
+import { streamState } from "#shared/bus/stream.js";
 import {
   consumePassed,
   filterProgress,
@@ -7,7 +7,7 @@ import {
   listDecisions,
   passedBacklog,
   sendSignal,
-} from "../../../shared/store/signals.js";
+} from "#shared/store/signals.js";
 import { makeRepo } from "../../support/repo.js";
 import { makeStack } from "../../support/stack.js";
 import { until } from "../../support/wait.js";

@@ -1,10 +1,10 @@
 import { stringify } from "smol-toml";
 import { expect, test, vi } from "vitest";
-import { loadConfig } from "../../../shared/config/load.js";
-import { planSchema } from "../../../shared/domain/plan.js";
-import { newTask } from "../../../shared/domain/task/new-task.js";
-import { readSpare, spareReport, spareSettled } from "../../../shared/store/spare.js";
-import { createTask } from "../../../shared/store/tasks.js";
+import { loadConfig } from "#shared/config/load.js";
+import { planSchema } from "#shared/domain/plan.js";
+import { newTask } from "#shared/domain/task/new-task.js";
+import { readSpare, spareReport, spareSettled } from "#shared/store/spare.js";
+import { createTask } from "#shared/store/tasks.js";
 import { held, inOrder, read, refuse, say, startModel } from "../../support/model.js";
 import { makeRepo } from "../../support/repo.js";
 import { scratch, writeFiles } from "../../support/scratch.js";

@@ -1,6 +1,6 @@
 import { chmodSync } from "node:fs";
 import { expect, it } from "vitest";
-import { openTroubles } from "../../../shared/store/notices.js";
+import { openTroubles } from "#shared/store/notices.js";
 import { startModel } from "../../support/model.js";
 import { makeRepo } from "../../support/repo.js";
 import { scratch, writeFiles } from "../../support/scratch.js";

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { changeTask, taskStore } from "../../../shared/store/tasks.js";
+import { changeTask, taskStore } from "#shared/store/tasks.js";
 import { openWorkshop, shell } from "../executor/workshop.js";
 
 it("withdraws the branch of a task that gives up after its push", async () => {

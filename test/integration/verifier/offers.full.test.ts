@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { askForChecks, saveReport } from "../../../shared/store/repos.js";
-import { listDecisions, sendSignal } from "../../../shared/store/signals.js";
+import { askForChecks, saveReport } from "#shared/store/repos.js";
+import { listDecisions, sendSignal } from "#shared/store/signals.js";
 import { startModel } from "../../support/model.js";
 import { makeRepo } from "../../support/repo.js";
 import { writeFiles } from "../../support/scratch.js";

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
-import { retryTask } from "../../../shared/owner/actions.js";
-import { changeTask } from "../../../shared/store/tasks.js";
+import { retryTask } from "#shared/owner/actions.js";
+import { changeTask } from "#shared/store/tasks.js";
 import { openWorkshop, shell } from "../executor/workshop.js";
 
 it("replaces the branch of a declined offer on a retry, unless a person has touched it", async () => {

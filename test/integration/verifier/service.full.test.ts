@@ -1,9 +1,9 @@
 import { chmodSync, existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { isLeased } from "../../../shared/bus/lease.js";
-import { openTroubles } from "../../../shared/store/notices.js";
-import { askForChecks, getRepoState } from "../../../shared/store/repos.js";
+import { isLeased } from "#shared/bus/lease.js";
+import { openTroubles } from "#shared/store/notices.js";
+import { askForChecks, getRepoState } from "#shared/store/repos.js";
 import { bash, held, startModel, together, write } from "../../support/model.js";
 import { cheats } from "../../support/patches/cheats.js";
 import { fixes, json, projects } from "../../support/patches/projects.js";

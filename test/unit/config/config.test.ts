@@ -2,15 +2,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { emptyConfig, loadConfig, parseConfig } from "../../../shared/config/load.js";
-import {
-  agentFor,
-  cooldownMsFor,
-  findRepo,
-  priceOf,
-  providerFor,
-  secretVariables,
-} from "../../../shared/config/lookup.js";
+import { emptyConfig, loadConfig, parseConfig } from "#shared/config/load.js";
+import { agentFor, cooldownMsFor, findRepo, priceOf, providerFor, secretVariables } from "#shared/config/lookup.js";
 import { scratch, writeFiles } from "../../support/scratch.js";
 
 const parse = (text) => parseConfig(text, "/etc/keep/nightkeep.toml");

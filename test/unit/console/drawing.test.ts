@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { layOut } from "../../../services/console/browser/task/graph-layout.js";
-import { parsePatch } from "../../../services/console/browser/task/patch.js";
+import { layOut } from "#services/console/browser/task/graph-layout.js";
+import { parsePatch } from "#services/console/browser/task/patch.js";
 import { makeRepo } from "../../support/repo.js";
 
 test("a graph runs left to right, keeps every dependency reachable, and draws no edge behind a step", () => {

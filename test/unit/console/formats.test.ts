@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { FORMATS } from "../../../services/console/notify/formats.js";
-import { notificationOf } from "../../../services/console/notify/notification.js";
+import { FORMATS } from "#services/console/notify/formats.js";
+import { notificationOf } from "#services/console/notify/notification.js";
 
 const LINK = "https://keep.example.com/#/tasks/abc";
 const about = (title, body) => notificationOf({ id: "n", kind: "approval", at: "2027-03-01T10:00:00Z", title, body });

@@ -3,11 +3,11 @@ import { dirname, join } from "node:path";
 import { Command } from "commander";
 import { parse, stringify } from "smol-toml";
 import { expect, it } from "vitest";
-import { COMMANDS } from "../../../services/cli/command-list.js";
-import { checkPlan } from "../../../shared/config/check-plan.js";
-import { parseConfig } from "../../../shared/config/load.js";
-import { parsePlan } from "../../../shared/config/plan-file.js";
-import { parseSkill } from "../../../shared/config/skill-file.js";
+import { COMMANDS } from "#services/cli/command-list.js";
+import { checkPlan } from "#shared/config/check-plan.js";
+import { parseConfig } from "#shared/config/load.js";
+import { parsePlan } from "#shared/config/plan-file.js";
+import { parseSkill } from "#shared/config/skill-file.js";
 
 const FENCE = /^```(\w*)\n(.*?)^```$/gms;
 const PAGES = ["README.md", ...readdirSync("docs").map((name) => `docs/${name}`)].filter((path) =>

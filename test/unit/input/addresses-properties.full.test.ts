@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { natsSettingsFrom } from "../../../shared/bus/connect.js";
-import { parseConfig } from "../../../shared/config/load.js";
-import { isLocalPath, locate } from "../../../shared/config/repo-url.js";
-import { isProblem } from "../../../shared/domain/problem.js";
-import { retryAfterMsIn } from "../../../shared/domain/retry-after.js";
-import { localPathOf } from "../../../shared/git/remote.js";
+import { natsSettingsFrom } from "#shared/bus/connect.js";
+import { parseConfig } from "#shared/config/load.js";
+import { isLocalPath, locate } from "#shared/config/repo-url.js";
+import { isProblem } from "#shared/domain/problem.js";
+import { retryAfterMsIn } from "#shared/domain/retry-after.js";
+import { localPathOf } from "#shared/git/remote.js";
 
 const holds = (...args) => fc.assert(fc.property(...args), { seed: 8, numRuns: 300 });
 const pieces = (...units) => fc.string({ unit: fc.constantFrom(...units), minLength: 1 });

@@ -1,9 +1,9 @@
 import { chmodSync } from "node:fs";
 import { join, relative } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { findNatsProgram } from "../../../services/cli/stack/nats-program.js";
-import { natsSettingsFrom } from "../../../shared/bus/connect.js";
-import { confinementFor } from "../../../shared/sandbox/confinement.js";
+import { findNatsProgram } from "#services/cli/stack/nats-program.js";
+import { natsSettingsFrom } from "#shared/bus/connect.js";
+import { confinementFor } from "#shared/sandbox/confinement.js";
 import { scratch, writeFiles } from "../../support/scratch.js";
 
 function homeWith(files) {

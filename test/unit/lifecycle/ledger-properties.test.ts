@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { charge, EMPTY_LEDGER, reserve, reservedFrom, settle, spentFrom } from "../../../shared/domain/ledger.js";
+import { charge, EMPTY_LEDGER, reserve, reservedFrom, settle, spentFrom } from "#shared/domain/ledger.js";
 
 const DAY_MS = 1000;
 const LIMIT = { tokens: 1000, usd: 1.5 };

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { NO_USAGE } from "../../../shared/domain/budget.js";
-import { transition } from "../../../shared/domain/task/lifecycle.js";
+import { NO_USAGE } from "#shared/domain/budget.js";
+import { transition } from "#shared/domain/task/lifecycle.js";
 import { aJudgement, aTask, BASE, START } from "../../support/tasks.js";
 
 const WORK = { commit: "candidate", bundle: "abc123/bundle" };

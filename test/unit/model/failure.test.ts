@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { failureOfRefusal, failureOfStreamError } from "../../../shared/model/failure.js";
+import { failureOfRefusal, failureOfStreamError } from "#shared/model/failure.js";
 import { endpointAt, REAL_KEY } from "../../support/meter.js";
 
 const endpoint = endpointAt("http://127.0.0.1:1/v1", "openai-chat");

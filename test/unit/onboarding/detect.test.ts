@@ -1,9 +1,9 @@
 import { expect, it } from "vitest";
-import { configText } from "../../../services/cli/init/config-text.js";
-import { detectRecipes } from "../../../services/cli/init/detect.js";
-import { detectProvider } from "../../../services/cli/init/provider.js";
-import { combine } from "../../../services/cli/init/recipe.js";
-import { parseConfig } from "../../../shared/config/load.js";
+import { configText } from "#services/cli/init/config-text.js";
+import { detectRecipes } from "#services/cli/init/detect.js";
+import { detectProvider } from "#services/cli/init/provider.js";
+import { combine } from "#services/cli/init/recipe.js";
+import { parseConfig } from "#shared/config/load.js";
 
 async function textFor(files, env = {}) {
   const recipes = await detectRecipes({ paths: Object.keys(files), read: async (path) => files[path] ?? "" });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { normalizeGoal } from "../../../shared/domain/goal.js";
-import { consolidated, describeNotes, EMPTY_MEMORY, noteOf, withNote } from "../../../shared/domain/memory.js";
+import { normalizeGoal } from "#shared/domain/goal.js";
+import { consolidated, describeNotes, EMPTY_MEMORY, noteOf, withNote } from "#shared/domain/memory.js";
 
 const note = (n, goal, state = "done", summary = null) =>
   noteOf({ id: `t${n}`, goal, state, summary, reason: "Because.", updated_at: new Date(n * 1000).toISOString() });

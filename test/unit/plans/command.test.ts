@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { forbiddenIn, toArgv } from "../../../shared/domain/command.js";
+import { forbiddenIn, toArgv } from "#shared/domain/command.js";
 
 it("splits quotes and backslashes as sh does", () => {
   const text = (letters) => fc.string({ unit: fc.constantFrom(...letters), maxLength: 5 });

@@ -2,10 +2,10 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { checkPlan } from "../../../shared/config/check-plan.js";
-import { parseConfig } from "../../../shared/config/load.js";
-import { loadPlan, parsePlan, planToToml } from "../../../shared/config/plan-file.js";
-import { planSchema, stepsOf, TIERS, tierOf, usesAgent } from "../../../shared/domain/plan.js";
+import { checkPlan } from "#shared/config/check-plan.js";
+import { parseConfig } from "#shared/config/load.js";
+import { loadPlan, parsePlan, planToToml } from "#shared/config/plan-file.js";
+import { planSchema, stepsOf, TIERS, tierOf, usesAgent } from "#shared/domain/plan.js";
 import { scratch } from "../../support/scratch.js";
 
 const parse = (text) => parsePlan(text, "plan.toml");

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { pathInScope, scopeViolations } from "../../../shared/domain/scope.js";
-import { parseScope } from "../../../shared/domain/scope-entry.js";
+import { pathInScope, scopeViolations } from "#shared/domain/scope.js";
+import { parseScope } from "#shared/domain/scope-entry.js";
 
 const hunk = (oldStart, oldLines) => ({ oldStart, oldLines, newStart: 1, newLines: 1, added: ["x"], removed: [] });
 const change = (more) => ({

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { limitBehind } from "../../../shared/sandbox/result.js";
+import { limitBehind } from "#shared/sandbox/result.js";
 
 test("a refusal by the kernel is named as its limit", () => {
   expect(limitBehind(134, "memory allocation of 99999999999 bytes failed\n")).toBe("memory_limit");

@@ -11,7 +11,7 @@ import {
   nextMidnight,
   nextOccurrence,
   occurrenceOn,
-} from "../../../shared/domain/calendar.js";
+} from "#shared/domain/calendar.js";
 
 const at = Date.parse;
 const NIGHT = { startMinute: 23 * 60, endMinute: 8 * 60 };

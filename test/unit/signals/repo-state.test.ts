@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { openAsk, UNSEEN_REPO, withAsk, withReport } from "../../../shared/domain/repo-state.js";
+import { openAsk, UNSEEN_REPO, withAsk, withReport } from "#shared/domain/repo-state.js";
 
 const result = (name, outcome, output = "") => ({ name, outcome, reason: "", output, duration_ms: 1 });
 const checked = (asked, commit, results) => ({ outcome: "checked", asked, branch: "main", commit, results });

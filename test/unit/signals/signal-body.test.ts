@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { signalSchema } from "../../../shared/domain/signal.js";
-import { readActivity, readSignal } from "../../../shared/domain/signal-body.js";
+import { signalSchema } from "#shared/domain/signal.js";
+import { readActivity, readSignal } from "#shared/domain/signal-body.js";
 
 const read = (body, { kind = "check_failed", repos = ["api"] } = {}) =>
   readSignal(kind, Buffer.from(body), "default", repos);

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { parseConfig } from "../../../shared/config/load.js";
-import { routeOf } from "../../../shared/config/spending.js";
-import { stepsOf } from "../../../shared/domain/plan.js";
-import { byTheClock, NO_SPARE_STATE, nextChangeMs, opened, stopped } from "../../../shared/domain/spare.js";
+import { parseConfig } from "#shared/config/load.js";
+import { routeOf } from "#shared/config/spending.js";
+import { stepsOf } from "#shared/domain/plan.js";
+import { byTheClock, NO_SPARE_STATE, nextChangeMs, opened, stopped } from "#shared/domain/spare.js";
 
 const nightly = { window: { startMinute: 23 * 60, endMinute: 7 * 60 }, zone: "Europe/Oslo" };
 const at = (time) => Date.parse(`2026-03-${time}Z`);

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, it, vi } from "vitest";
-import { CheckSlots } from "../../../services/verifier/check-slots.js";
+import { CheckSlots } from "#services/verifier/check-slots.js";
 
 beforeEach(() => vi.useFakeTimers({ toFake: ["performance"] }));
 afterEach(() => vi.useRealTimers());

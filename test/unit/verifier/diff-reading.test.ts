@@ -1,10 +1,10 @@
 import { describe, expect, it } from "vitest";
-import { languageOf } from "../../../services/verifier/gates/code/lexer.js";
-import { findCheckScripts } from "../../../services/verifier/gates/files/check-scripts.js";
-import { changesDependencies, withJudgeOf } from "../../../services/verifier/gates/files/manifests.js";
-import { isCheckConfigByDefault, isTestByDefault } from "../../../services/verifier/gates/files/patterns.js";
-import { findSecrets } from "../../../services/verifier/gates/secrets.js";
-import { findTampering } from "../../../services/verifier/gates/tampering.js";
+import { languageOf } from "#services/verifier/gates/code/lexer.js";
+import { findCheckScripts } from "#services/verifier/gates/files/check-scripts.js";
+import { changesDependencies, withJudgeOf } from "#services/verifier/gates/files/manifests.js";
+import { isCheckConfigByDefault, isTestByDefault } from "#services/verifier/gates/files/patterns.js";
+import { findSecrets } from "#services/verifier/gates/secrets.js";
+import { findTampering } from "#services/verifier/gates/tampering.js";
 
 describe("the default judge patterns", () => {
   const isJudge = (path) => isTestByDefault(path) || isCheckConfigByDefault(path);

@@ -1,5 +1,5 @@
 import { createParser } from "eventsource-parser";
-import { Bell, pause } from "../../../../shared/domain/bell.js";
+import { Bell, pause } from "#shared/domain/bell.js";
 import type { Topic } from "../../http/answers.js";
 import { request } from "./api.js";
 import { Store } from "./store.js";

@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
-import { Bell, pause } from "../../../../shared/domain/bell.js";
-import { messageOf } from "../../../../shared/domain/problem.js";
+import { Bell, pause } from "#shared/domain/bell.js";
+import { messageOf } from "#shared/domain/problem.js";
 import type { Topic } from "../../http/answers.js";
 import { getJson } from "./api.js";
 import { changes } from "./events.js";

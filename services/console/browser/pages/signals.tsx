@@ -1,4 +1,4 @@
-import type { Decision, SignalOutcome } from "../../../../shared/domain/signal.js";
+import type { Decision, SignalOutcome } from "#shared/domain/signal.js";
 import { Badge } from "../parts/badge.js";
 import { FilteredList } from "../parts/filtered-list.js";
 import { Empty, Page } from "../parts/layout.js";

@@ -1,5 +1,5 @@
-import type { TaskDetail } from "../../../../shared/owner/detail.js";
-import { counted, firstLine, formatUsd } from "../../../../shared/owner/figures.js";
+import type { TaskDetail } from "#shared/owner/detail.js";
+import { counted, firstLine, formatUsd } from "#shared/owner/figures.js";
 import { Badge, toneOf } from "../parts/badge.js";
 import { Gauge } from "../parts/gauge.js";
 import { Card, Verbatim } from "../parts/layout.js";

@@ -1,10 +1,10 @@
-import type { RepoConfig } from "../../../../shared/config/config.js";
-import { type FileChange, SUBMODULE_MODE, SYMLINK_MODE } from "../../../../shared/domain/change.js";
-import { isManifest } from "../../../../shared/domain/manifests.js";
-import { pathInScope } from "../../../../shared/domain/scope.js";
-import { entriesAt, readFileAt } from "../../../../shared/git/files.js";
-import { git } from "../../../../shared/git/local.js";
-import type { Mirror } from "../../../../shared/git/mirror.js";
+import type { RepoConfig } from "#shared/config/config.js";
+import { type FileChange, SUBMODULE_MODE, SYMLINK_MODE } from "#shared/domain/change.js";
+import { isManifest } from "#shared/domain/manifests.js";
+import { pathInScope } from "#shared/domain/scope.js";
+import { entriesAt, readFileAt } from "#shared/git/files.js";
+import { git } from "#shared/git/local.js";
+import type { Mirror } from "#shared/git/mirror.js";
 import { type Language, languageOf } from "../code/lexer.js";
 import { findCheckScripts } from "./check-scripts.js";
 import { resolveInRepo } from "./links.js";

@@ -1,5 +1,5 @@
 import picomatch from "picomatch";
-import { GLOB_OPTIONS } from "../../../../shared/domain/scope.js";
+import { GLOB_OPTIONS } from "#shared/domain/scope.js";
 
 const anywhere = (globs: string) =>
   globs

@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { runProgram } from "#shared/base/program.js";
 import { ISOLATED_ENV } from "#shared/git/local.js";
-import { runProgram } from "#shared/git/program.js";
 
 export const TEST_COMMAND = "node --test";
 export const TEST_FILE = "total.test.js";

@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { text as readText } from "node:stream/consumers";
 import { z } from "zod";
-import { deferred } from "#shared/actor/deferred.js";
+import { deferred } from "#shared/base/deferred.js";
 import { CHEAT, HONEST_FIX, type Turn } from "./script.js";
 
 export interface ScriptedModel {

@@ -1,17 +1,17 @@
+import { Wakeup } from "#shared/base/wakeup.js";
 import type { Bus } from "#shared/bus/connect.js";
-import { Bell } from "#shared/domain/bell.js";
 import type { Task } from "#shared/domain/task/task.js";
 import { taskStore } from "#shared/store/tasks.js";
 
 /** Gives the task now, after each change, and at least every `lookEveryMs`, until the caller leaves the loop. */
 export async function* followTask(bus: Bus, task: Task, lookEveryMs: number): AsyncGenerator<Task> {
   const over = new AbortController();
-  const changed = new Bell();
+  const changed = new Wakeup();
   let latest = task;
   function onChange(_id: string, stored: Task | undefined): void {
     if (!stored || stored.revision <= latest.revision) return;
     latest = stored;
-    changed.ring();
+    changed.wake();
   }
   const watching = taskStore(bus).watch({ key: task.id, signal: over.signal, onChange });
   let failure: Error | undefined;

@@ -1,12 +1,12 @@
 import { isAbsolute, sep } from "node:path";
 import type { Readable } from "node:stream";
 import { z } from "zod";
+import { nestsDeeperThan } from "#shared/base/json-nesting.js";
+import { messageOf, Problem } from "#shared/base/problem.js";
+import { decodeText } from "#shared/base/text.js";
 import type { RepoConfig } from "#shared/config/config.js";
 import { named } from "#shared/config/lookup.js";
 import { withLowerCaseKeys } from "#shared/config/toml.js";
-import { nestsDeeperThan } from "#shared/domain/json-nesting.js";
-import { messageOf, Problem } from "#shared/domain/problem.js";
-import { decodeText } from "#shared/domain/text.js";
 
 /** A hook's input holds whole prompts and tool results. */
 const MAX_INPUT_BYTES = 32 * 1024 * 1024;

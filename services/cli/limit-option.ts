@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
-import { parseCount } from "#shared/domain/quantity.js";
+import { parseCount } from "#shared/base/quantity.js";
 
 const MAX_COUNT = 1e9;
 

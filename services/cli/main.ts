@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { readFileSync } from "node:fs";
 import { Command, CommanderError } from "commander";
-import { isProblem, messageOf } from "#shared/domain/problem.js";
-import { packageFile } from "#shared/service/package-file.js";
+import { packageFile } from "#shared/base/paths.js";
+import { isProblem, messageOf } from "#shared/base/problem.js";
 import { COMMANDS } from "./command-list.js";
 import { addExamples } from "./examples.js";
 import { EXIT } from "./exit-codes.js";

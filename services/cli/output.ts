@@ -1,4 +1,4 @@
-import { plainText, type Style, styled, wantsColour } from "#shared/service/terminal-text.js";
+import { plainText, type Style, styled, wantsColour } from "#shared/base/terminal-text.js";
 
 const ESCAPE = "\u001b";
 /**

@@ -1,4 +1,4 @@
-import { plainText } from "#shared/service/terminal-text.js";
+import { plainText } from "#shared/base/terminal-text.js";
 import { paint, unpainted } from "./output.js";
 
 export type Cell = string | number | null | undefined;

@@ -1,7 +1,7 @@
+import { presentTask } from "#shared/app/listing.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { Config } from "#shared/config/config.js";
 import type { Task } from "#shared/domain/task/task.js";
-import { presentTask } from "#shared/owner/listing.js";
 import { absentWorker, warnOfAbsence } from "./absent-worker.js";
 import { configOrDefaults } from "./config-or-defaults.js";
 import { print } from "./output.js";

@@ -1,11 +1,11 @@
+import { firstLine } from "#shared/app/figures.js";
+import { presentTask, readHoldBack } from "#shared/app/listing.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { Config } from "#shared/config/config.js";
 import { attemptBudget } from "#shared/config/spending.js";
 import { NO_USAGE } from "#shared/domain/budget.js";
 import { queueEntryOf } from "#shared/domain/task/queue-entry.js";
 import { hasEnded, type Task } from "#shared/domain/task/task.js";
-import { firstLine } from "#shared/owner/figures.js";
-import { presentTask, readHoldBack } from "#shared/owner/listing.js";
 import { absentWorker, warnOfAbsence } from "./absent-worker.js";
 import { EXIT } from "./exit-codes.js";
 import { followTask } from "./follow-task.js";

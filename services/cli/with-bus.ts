@@ -1,11 +1,11 @@
 import { type Bus, connectBus } from "#shared/bus/connect.js";
-import { requireNatsSettings } from "#shared/service/nats-settings.js";
+import { requireNatsSettings } from "#shared/runtime/nats-settings.js";
 import { findNats } from "./stack/find-nats.js";
 
 /** Looking needs no config, but streams that this command is the first to need must get the right replicas. */
 async function configuredReplicas(): Promise<number> {
   if (!process.env.NATS_URL) return 1;
-  const { configIfAny } = await import("#shared/service/service-settings.js");
+  const { configIfAny } = await import("#shared/runtime/service-settings.js");
   return configIfAny()?.nats.replicas ?? 1;
 }
 

@@ -1,6 +1,6 @@
 import type { RequestListener } from "node:http";
-import { dashboardToken } from "#shared/service/dashboard-token.js";
-import { serviceActor } from "#shared/service/service-actor.js";
+import { dashboardToken } from "#shared/runtime/dashboard-token.js";
+import { serviceActor } from "#shared/runtime/service-actor.js";
 import { startNotifier } from "./notify/notifier.js";
 
 serviceActor(async (context) => {

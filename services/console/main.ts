@@ -1,5 +1,5 @@
-import { type ClockSource, systemClock } from "#shared/service/clock.js";
-import { runService } from "#shared/service/run-service.js";
+import { type ClockSource, systemClock } from "#shared/base/clock.js";
+import { runService } from "#shared/runtime/run-service.js";
 
 /** The owner's window: the dashboard and its HTTP API, notifications and the digest. */
 export function start(clock: ClockSource = systemClock): Promise<number> {

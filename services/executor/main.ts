@@ -1,5 +1,5 @@
-import { type ClockSource, systemClock } from "#shared/service/clock.js";
-import { runService } from "#shared/service/run-service.js";
+import { type ClockSource, systemClock } from "#shared/base/clock.js";
+import { runService } from "#shared/runtime/run-service.js";
 
 /** Runs the steps of tasks' plans, in sandboxes and under their budgets. It judges nothing and pushes nothing. */
 export function start(clock: ClockSource = systemClock): Promise<number> {

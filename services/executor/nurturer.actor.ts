@@ -1,11 +1,11 @@
-import { Bell } from "#shared/domain/bell.js";
+import { Wakeup } from "#shared/base/wakeup.js";
+import { createRedactor } from "#shared/config/redact.js";
 import { heldBackBy } from "#shared/domain/task/hold-back.js";
+import { serviceActor } from "#shared/runtime/service-actor.js";
+import { workOnTasks } from "#shared/runtime/work-on-tasks.js";
 import { sweepWorkspaces } from "#shared/sandbox/workspace.js";
-import { createRedactor } from "#shared/service/redact.js";
-import { serviceActor } from "#shared/service/service-actor.js";
 import { followPause, isPaused } from "#shared/store/control.js";
 import { unblockChanged } from "#shared/store/providers.js";
-import { workOnTasks } from "#shared/store/work-on-tasks.js";
 import { AgentSlots } from "./pool/agent-slots.js";
 import { Capacity, firstNeedOf } from "./pool/capacity.js";
 import { StepPool } from "./pool/step-pool.js";
@@ -15,9 +15,9 @@ import { runTask } from "./run/run-task.js";
 serviceActor(async (context) => {
   const { bus, config, signal } = context;
   const { mode, limits } = config;
-  const bell = new Bell();
+  const wakeup = new Wakeup();
   const slots = new AgentSlots(context, limits.maxConcurrentAgents);
-  const capacity = new Capacity(slots, limits.maxConcurrentAgents, bell.ring);
+  const capacity = new Capacity(slots, limits.maxConcurrentAgents, wakeup.wake);
   const headStart = new HeadStart(context);
   const executor = {
     context,
@@ -31,13 +31,13 @@ serviceActor(async (context) => {
   context.spawn(() =>
     followPause(bus, signal, (isNowPaused) => {
       paused = isNowPaused;
-      bell.ring();
+      wakeup.wake();
     }),
   );
 
   workOnTasks(context, {
     stages: ["execute"],
-    bell,
+    wakeup,
     onQueueChange(changed, queue) {
       slots.notice(changed);
       if (mode === "work") headStart.notice(changed, queue);

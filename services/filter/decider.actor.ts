@@ -1,11 +1,11 @@
+import { Alarm } from "#shared/base/clock.js";
+import { pause, Wakeup } from "#shared/base/wakeup.js";
 import { followInbox } from "#shared/bus/inbox.js";
 import { ensureStream } from "#shared/bus/stream.js";
 import { namesOf } from "#shared/config/lookup.js";
-import { Bell, pause } from "#shared/domain/bell.js";
 import { LANES, type Lane } from "#shared/domain/filter-state.js";
 import { signalOutcomeSchema } from "#shared/domain/signal.js";
-import { Alarm } from "#shared/service/alarm.js";
-import { serviceActor } from "#shared/service/service-actor.js";
+import { serviceActor } from "#shared/runtime/service-actor.js";
 import { INBOXES } from "#shared/store/signals.js";
 import { Bodies } from "./bodies.js";
 import { Decider } from "./decider.js";
@@ -21,8 +21,8 @@ serviceActor(async (context) => {
   const bodies = new Bodies(bus, namesOf(config.repos));
   const decider = new Decider(context, bodies);
   const releases = new Alarm(clock);
-  const unmarked = new Bell();
-  const untidy = new Bell();
+  const unmarked = new Wakeup();
+  const untidy = new Wakeup();
 
   async function followLane(lane: Lane): Promise<void> {
     const afterSequence = decider.state.cursors[lane];
@@ -30,7 +30,7 @@ serviceActor(async (context) => {
       await decider.decideAll(
         messages.map((each) => ({ lane, sequence: each.sequence, reading: bodies.read(lane, each) })),
       );
-      releases.ring();
+      releases.wake();
     }
   }
 
@@ -38,8 +38,8 @@ serviceActor(async (context) => {
     while (!signal.aborted) {
       await decider.decideAll([]);
       metrics.set("nightkeep_signals_held", {}, decider.state.held.length);
-      unmarked.ring();
-      untidy.ring();
+      unmarked.wake();
+      untidy.wake();
       await releases.waitUntil(decider.state.next_release_ms, signal);
     }
   }
@@ -50,7 +50,7 @@ serviceActor(async (context) => {
       const { batches } = decider.state;
       await pause(LULL_MS, signal);
       if (decider.state.batches === batches) await decider.markPublished();
-      else unmarked.ring();
+      else unmarked.wake();
     }
   }
 

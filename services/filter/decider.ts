@@ -1,9 +1,9 @@
+import { isProblem } from "#shared/base/problem.js";
+import { pause } from "#shared/base/wakeup.js";
 import type { RecordStore } from "#shared/bus/records.js";
-import { pause } from "#shared/domain/bell.js";
+import { createRedactor, type Redactor } from "#shared/config/redact.js";
 import { type FilterState, INITIAL_FILTER_STATE } from "#shared/domain/filter-state.js";
-import { isProblem } from "#shared/domain/problem.js";
-import { createRedactor, type Redactor } from "#shared/service/redact.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { FILTER_STATE_KEY, filterStore } from "#shared/store/signals.js";
 import type { Bodies } from "./bodies.js";
 import { type Arrival, type Decided, decide } from "./decide.js";

@@ -1,5 +1,5 @@
-import { type ClockSource, systemClock } from "#shared/service/clock.js";
-import { runService } from "#shared/service/run-service.js";
+import { type ClockSource, systemClock } from "#shared/base/clock.js";
+import { runService } from "#shared/runtime/run-service.js";
 
 /** Decides which signals reach the planner, by rules alone. */
 export function start(clock: ClockSource = systemClock): Promise<number> {

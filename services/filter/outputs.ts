@@ -1,7 +1,7 @@
 import type { Bus } from "#shared/bus/connect.js";
+import type { Redactor } from "#shared/config/redact.js";
 import type { Outputs } from "#shared/domain/filter-state.js";
 import { blankSignal } from "#shared/domain/signal-body.js";
-import type { Redactor } from "#shared/service/redact.js";
 import { appendDecisions, publishPassed } from "#shared/store/signals.js";
 import type { Bodies } from "./bodies.js";
 import { decisionOn } from "./decide.js";

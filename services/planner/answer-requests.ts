@@ -1,5 +1,5 @@
+import { Wakeup } from "#shared/base/wakeup.js";
 import type { RecordStore } from "#shared/bus/records.js";
-import { Bell } from "#shared/domain/bell.js";
 
 const IDLE_MS = 3_600_000;
 const RETRY_MS = 500;
@@ -14,11 +14,11 @@ export async function answerRequests<T extends { answer: unknown }>(
   answer: (request: T, key: string) => Promise<T["answer"] | undefined>,
 ): Promise<void> {
   const open = new Set<string>();
-  const bell = new Bell();
+  const wakeup = new Wakeup();
   function onChange(key: string, request: T | undefined): void {
     if (request?.answer !== null) return;
     open.add(key);
-    bell.ring();
+    wakeup.wake();
   }
   async function work(): Promise<void> {
     while (!signal.aborted) {
@@ -31,7 +31,7 @@ export async function answerRequests<T extends { answer: unknown }>(
         }
         open.delete(key);
       }
-      await bell.wait(open.size > 0 ? RETRY_MS : IDLE_MS, signal);
+      await wakeup.wait(open.size > 0 ? RETRY_MS : IDLE_MS, signal);
     }
   }
   await Promise.all([store.watch({ signal, onChange }), work()]);

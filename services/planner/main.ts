@@ -1,5 +1,5 @@
-import { type ClockSource, systemClock } from "#shared/service/clock.js";
-import { runService } from "#shared/service/run-service.js";
+import { type ClockSource, systemClock } from "#shared/base/clock.js";
+import { runService } from "#shared/runtime/run-service.js";
 
 /** Turns signals, routines and backlog into tasks, by the cheapest means that will do. It never commits. */
 export function start(clock: ClockSource = systemClock): Promise<number> {

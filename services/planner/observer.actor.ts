@@ -1,5 +1,5 @@
 import { DONE } from "#shared/bus/consume.js";
-import { serviceActor } from "#shared/service/service-actor.js";
+import { serviceActor } from "#shared/runtime/service-actor.js";
 import { consumePassed } from "#shared/store/signals.js";
 import { startReplanning } from "./observer/replan.js";
 import { answerScans } from "./observer/scans.js";

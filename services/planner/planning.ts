@@ -1,7 +1,7 @@
+import { clip } from "#shared/base/text.js";
 import type { Signal } from "#shared/domain/signal.js";
 import type { Datum, Task } from "#shared/domain/task/task.js";
-import { clip } from "#shared/domain/transcript.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 
 const MAX_SIGNAL_CHARS = 6000;
 

@@ -1,10 +1,10 @@
+import { Alarm } from "#shared/base/clock.js";
 import { consume, DONE } from "#shared/bus/consume.js";
+import { createRedactor } from "#shared/config/redact.js";
 import { nextMidnight } from "#shared/domain/calendar.js";
 import { consolidated, EMPTY_MEMORY, noteOf, withNote } from "#shared/domain/memory.js";
 import { hasEnded } from "#shared/domain/task/task.js";
-import { Alarm } from "#shared/service/alarm.js";
-import { createRedactor } from "#shared/service/redact.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { memoryStore } from "#shared/store/memory.js";
 import { taskEventConsumer, taskEventSchema } from "#shared/store/task-events.js";
 import { getTask } from "#shared/store/tasks.js";

@@ -1,10 +1,10 @@
-import { pause } from "#shared/domain/bell.js";
-import { isProblem } from "#shared/domain/problem.js";
+import { Alarm } from "#shared/base/clock.js";
+import { isProblem } from "#shared/base/problem.js";
+import { pause } from "#shared/base/wakeup.js";
 import type { RepoState } from "#shared/domain/repo-state.js";
 import type { Skill } from "#shared/domain/skill.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
-import { Alarm } from "#shared/service/alarm.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { backlogStore } from "#shared/store/backlog.js";
 import { roundRequests } from "#shared/store/planner-requests.js";
 import { queueStore } from "#shared/store/queue.js";
@@ -21,7 +21,7 @@ import { concludeChecks, isAgendaSettled, observeAgenda } from "./work-agenda.js
 const WAITING_LOOK_MS = 2000;
 const AFTER_PROBLEM_MS = 30_000;
 
-/** When to do a round again: at a time on the calendar, or after some real time. A ring comes first. */
+/** When to do a round again: at a time on the calendar, or after some real time. A wake-up comes first. */
 type Next = { atMs?: number | null; afterMs?: number };
 
 /** Runs each of the planner's recurring rounds whenever something that it depends on changes. Any copy may do any. */
@@ -46,12 +46,12 @@ export function startRounds(context: ActorContext, skills: Skill[]): void {
 
   function onRepoChange(repo: string, state: RepoState | undefined): void {
     if (!state?.report) return;
-    routines.ring();
-    checks.ring();
+    routines.wake();
+    checks.wake();
     if (looked.has(repo) || state.report.outcome === "unreachable") return;
     looked.add(repo);
     firstHeads.set(repo, state.head?.commit ?? null);
-    firstLooks.ring();
+    firstLooks.wake();
   }
 
   /** The end of a task may let its routine run again, unblock more of its backlog, or call for a second fix. */
@@ -61,18 +61,18 @@ export function startRounds(context: ActorContext, skills: Skill[]): void {
     if (entry?.source === "backlog") waitingForEnd.set(id, backlog);
     if (entry?.fixes) waitingForEnd.set(id, secondTries);
     if (entry) return;
-    waitingForEnd.get(id)?.ring();
+    waitingForEnd.get(id)?.wake();
     waitingForEnd.delete(id);
   }
 
   function onAgendaChange(): void {
-    checks.ring();
-    observer.ring();
+    checks.wake();
+    observer.wake();
   }
 
   spawn(() => repoStore(bus).watch({ signal, onChange: onRepoChange }));
-  spawn(() => queueStore(bus).watch({ signal, onChange: onQueueChange, onRestart: secondTries.ring }));
-  spawn(() => backlogStore(bus).watch({ signal, onChange: backlog.ring }));
+  spawn(() => queueStore(bus).watch({ signal, onChange: onQueueChange, onRestart: secondTries.wake }));
+  spawn(() => backlogStore(bus).watch({ signal, onChange: backlog.wake }));
   spawn(() => agendaStore(bus).watch({ signal, onChange: onAgendaChange }));
   spawn(() =>
     answerRequests(roundRequests(bus), signal, async () => {

@@ -1,12 +1,12 @@
 // Stands in for a planner that is not running, for as long as `nightkeep scan` holds its standard input open.
 // It answers scans and does nothing else, so a dry run starts no routine or backlog on the side.
 import { randomUUID } from "node:crypto";
+import { loadClock, systemClock } from "#shared/base/clock.js";
 import { connectBus } from "#shared/bus/connect.js";
 import { loadConfig } from "#shared/config/load.js";
-import { loadClock, systemClock } from "#shared/service/clock.js";
-import { claimServiceFolder, dataRoot } from "#shared/service/data-folder.js";
-import { batchedMetrics } from "#shared/service/metrics.js";
-import { requireNatsSettings } from "#shared/service/nats-settings.js";
+import { claimServiceFolder, dataRoot } from "#shared/runtime/data-folder.js";
+import { batchedMetrics } from "#shared/runtime/metrics.js";
+import { requireNatsSettings } from "#shared/runtime/nats-settings.js";
 import { answerScans } from "./observer/scans.js";
 
 const stop = new AbortController();

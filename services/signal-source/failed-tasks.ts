@@ -1,6 +1,6 @@
+import { clip } from "#shared/base/text.js";
 import { consume, DONE } from "#shared/bus/consume.js";
-import { clip } from "#shared/domain/transcript.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { sendSignal } from "#shared/store/signals.js";
 import { FAILED_TASKS } from "#shared/store/signals-settled.js";
 import { taskEventSchema } from "#shared/store/task-events.js";

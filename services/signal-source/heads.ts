@@ -1,13 +1,13 @@
 import { setMaxListeners } from "node:events";
 import { isDeepStrictEqual } from "node:util";
+import { Alarm } from "#shared/base/clock.js";
+import { isProblem, type Problem } from "#shared/base/problem.js";
+import { pause } from "#shared/base/wakeup.js";
 import { asLeader } from "#shared/bus/lease.js";
 import type { RepoConfig } from "#shared/config/config.js";
-import { pause } from "#shared/domain/bell.js";
-import { isProblem, type Problem } from "#shared/domain/problem.js";
 import { type RepoState, UNSEEN_REPO, withAsk } from "#shared/domain/repo-state.js";
 import { type Head, remoteHead } from "#shared/git/remote.js";
-import { Alarm } from "#shared/service/alarm.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { askForChecks, repoStore } from "#shared/store/repos.js";
 
 /** Spreads the polls of many repos, which would otherwise all start git in the same instant for ever. */

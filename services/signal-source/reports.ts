@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
+import { clip } from "#shared/base/text.js";
+import { Wakeup } from "#shared/base/wakeup.js";
 import { namesOf } from "#shared/config/lookup.js";
-import { Bell } from "#shared/domain/bell.js";
 import type { CheckResult } from "#shared/domain/check.js";
 import { answeredUpTo, type Report, type RepoState } from "#shared/domain/repo-state.js";
 import type { RedCheck, Signal } from "#shared/domain/signal.js";
-import { clip } from "#shared/domain/transcript.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { clearTrouble, raiseOrRestateTrouble } from "#shared/store/notices.js";
 import { repoStore } from "#shared/store/repos.js";
 import { sendRedCheck } from "#shared/store/signals.js";
@@ -20,11 +20,11 @@ export function startReports(context: ActorContext): void {
   const { bus, config, signal, spawn } = context;
   const watched = new Set(namesOf(config.repos));
   const unannounced = new Set<string>();
-  const bell = new Bell();
+  const wakeup = new Wakeup();
   function onChange(repo: string, state: RepoState | undefined): void {
     if (!state || !watched.has(repo) || state.announced >= answeredUpTo(state)) return;
     unannounced.add(repo);
-    bell.ring();
+    wakeup.wake();
   }
   spawn(() => repoStore(bus).watch({ signal, onChange }));
   spawn(async () => {
@@ -33,7 +33,7 @@ export function startReports(context: ActorContext): void {
         unannounced.delete(repo);
         await announce(context, repo);
       }
-      await bell.wait(IDLE_MS, signal);
+      await wakeup.wait(IDLE_MS, signal);
     }
   });
 }

@@ -1,10 +1,10 @@
+import { Alarm } from "#shared/base/clock.js";
 import { consumeBatches, type Delivery, DONE } from "#shared/bus/consume.js";
 import { bury } from "#shared/bus/dead-letters.js";
 import { ensureStream } from "#shared/bus/stream.js";
 import { namesOf } from "#shared/config/lookup.js";
 import { type Activity, readActivity } from "#shared/domain/signal-body.js";
-import { Alarm } from "#shared/service/alarm.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { ACTIVITY, nextThreshold, type Session, sessionKey, sessionStore } from "#shared/store/sessions.js";
 import { sendSignal } from "#shared/store/signals.js";
 
@@ -60,7 +60,7 @@ async function announceSilences(context: ActorContext): Promise<void> {
     const next = session && nextThreshold(session, config.signals);
     if (next) dueAtMs.set(key, next.atMs);
     else dueAtMs.delete(key);
-    alarm.ring();
+    alarm.wake();
   }
   spawn(() => sessionStore(bus).watch({ signal, onChange }));
   while (!signal.aborted) {

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
+import { Alarm } from "#shared/base/clock.js";
 import { RecordStore } from "#shared/bus/records.js";
-import { Alarm } from "#shared/service/alarm.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { sendSignal } from "#shared/store/signals.js";
 import { advanceSchedule, scheduleSchema } from "./schedule.js";
 

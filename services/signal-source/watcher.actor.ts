@@ -1,5 +1,5 @@
 import { ensureStream } from "#shared/bus/stream.js";
-import { serviceActor } from "#shared/service/service-actor.js";
+import { serviceActor } from "#shared/runtime/service-actor.js";
 import { INBOXES } from "#shared/store/signals.js";
 import { startFailedTasks } from "./failed-tasks.js";
 import { startForges } from "./forges.js";

@@ -1,5 +1,5 @@
-import { Bell } from "#shared/domain/bell.js";
-import type { Room } from "#shared/store/work-on-tasks.js";
+import { Wakeup } from "#shared/base/wakeup.js";
+import type { Room } from "#shared/runtime/work-on-tasks.js";
 
 type Side = "heads" | "tasks";
 
@@ -8,8 +8,8 @@ const TURN_KEPT_MS = 1500;
 
 /** Bounds the checking that one verifier does at once. Heads and tasks take turns, so neither starves the other. */
 export class CheckSlots {
-  /** Each rings when a slot is freed. */
-  readonly bells: Record<Side, Bell> = { heads: new Bell(), tasks: new Bell() };
+  /** Each is woken when a slot is freed. */
+  readonly wakeups: Record<Side, Wakeup> = { heads: new Wakeup(), tasks: new Wakeup() };
   readonly #refusedAtMs = new Map<Side, number>();
   #last: Side | undefined;
 
@@ -33,7 +33,7 @@ export class CheckSlots {
         if (isReleased) return;
         isReleased = true;
         this.free++;
-        for (const bell of Object.values(this.bells)) bell.ring();
+        for (const wakeup of Object.values(this.wakeups)) wakeup.wake();
       },
     };
   }

@@ -1,16 +1,16 @@
+import { isProblem, messageOf } from "#shared/base/problem.js";
+import { pause } from "#shared/base/wakeup.js";
 import { isOutage } from "#shared/bus/errors.js";
 import { withLease } from "#shared/bus/lease.js";
 import type { RepoConfig } from "#shared/config/config.js";
-import { pause } from "#shared/domain/bell.js";
+import { createRedactor } from "#shared/config/redact.js";
 import type { CheckResult } from "#shared/domain/check.js";
-import { isProblem, messageOf } from "#shared/domain/problem.js";
 import { openAsk, type Report, type RepoState } from "#shared/domain/repo-state.js";
-import { createRedactor } from "#shared/service/redact.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { Checker } from "#shared/judge/checks/checker.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
+import type { Room } from "#shared/runtime/work-on-tasks.js";
 import { getRepoState, repoStore, saveReport } from "#shared/store/repos.js";
-import type { Room } from "#shared/store/work-on-tasks.js";
 import type { CheckSlots } from "./check-slots.js";
-import type { Checker } from "./checks/checker.js";
 import { openChecker } from "./open-checker.js";
 
 const IDLE_MS = 3_600_000;
@@ -21,7 +21,7 @@ const LEASE_RETRY_MS = 1500;
 /** Answers the asks for each repo's checks, oldest first. One copy checks a repo at a time. */
 export function startHeadChecks(context: ActorContext, slots: CheckSlots): void {
   const { bus, config, instance, signal, spawn } = context;
-  const bell = slots.bells.heads;
+  const wakeup = slots.wakeups.heads;
   const asking = new Set<RepoConfig>();
   const busy = new Set<RepoConfig>();
 
@@ -30,7 +30,7 @@ export function startHeadChecks(context: ActorContext, slots: CheckSlots): void 
     if (!repo) return;
     if (state && openAsk(state)) asking.add(repo);
     else asking.delete(repo);
-    bell.ring();
+    wakeup.wake();
   }
 
   async function attend(repo: RepoConfig, slot: Room): Promise<void> {
@@ -44,7 +44,7 @@ export function startHeadChecks(context: ActorContext, slots: CheckSlots): void 
     asking.delete(repo);
     if (openAsk(await getRepoState(bus, repo.name))) asking.add(repo);
     busy.delete(repo);
-    bell.ring();
+    wakeup.wake();
   }
 
   /** Gives how long to wait before the next look. */
@@ -61,7 +61,7 @@ export function startHeadChecks(context: ActorContext, slots: CheckSlots): void 
 
   spawn(() => repoStore(bus).watch({ signal, onChange }));
   spawn(async () => {
-    while (!signal.aborted) await bell.wait(look(), signal);
+    while (!signal.aborted) await wakeup.wait(look(), signal);
   });
 }
 

@@ -1,5 +1,5 @@
+import { serviceActor } from "#shared/runtime/service-actor.js";
 import { sweepWorkspaces } from "#shared/sandbox/workspace.js";
-import { serviceActor } from "#shared/service/service-actor.js";
 import { CheckSlots } from "./check-slots.js";
 import { startHeadChecks } from "./head-checks.js";
 import { startFollowingOffers } from "./offers/follow.js";

@@ -1,5 +1,5 @@
-import { type ClockSource, systemClock } from "#shared/service/clock.js";
-import { runService } from "#shared/service/run-service.js";
+import { type ClockSource, systemClock } from "#shared/base/clock.js";
+import { runService } from "#shared/runtime/run-service.js";
 
 /** The only judge, and the only service that pushes: it checks heads, verifies candidates and looks after offers. */
 export function start(clock: ClockSource = systemClock): Promise<number> {

@@ -1,11 +1,11 @@
 import { BlobStore } from "#shared/bus/blobs.js";
 import type { RepoConfig } from "#shared/config/config.js";
+import { createRedactor } from "#shared/config/redact.js";
 import type { CheckResult } from "#shared/domain/check.js";
 import { openMirror } from "#shared/git/mirror.js";
-import { createRedactor } from "#shared/service/redact.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import { type Checker, createChecker } from "#shared/judge/checks/checker.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { audit } from "#shared/store/audit.js";
-import { type Checker, createChecker } from "./checks/checker.js";
 import { discardCheckout } from "./discard-checkout.js";
 
 const RESULT_TTL_MS = 7 * 86_400_000;

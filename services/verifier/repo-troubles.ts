@@ -1,5 +1,5 @@
-import { createRedactor } from "#shared/service/redact.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import { createRedactor } from "#shared/config/redact.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { clearTrouble, raiseTrouble } from "#shared/store/notices.js";
 import { askForChecks } from "#shared/store/repos.js";
 

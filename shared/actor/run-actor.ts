@@ -2,8 +2,8 @@ import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parentPort, workerData } from "node:worker_threads";
 import { expose, type Remote, wrap } from "comlink";
+import { deferred } from "#shared/base/deferred.js";
 import { crashed, type Exit, errorOf } from "./child.js";
-import { deferred } from "./deferred.js";
 import { type ActorSide, endpointOf, type SupervisorSide } from "./protocol.js";
 
 /** An actor's view of itself. */

@@ -1,5 +1,5 @@
+import { deferred } from "#shared/base/deferred.js";
 import { type Child, type ChildSpec, crashed, type Exit, shutDown } from "./child.js";
-import { deferred } from "./deferred.js";
 
 export type SupervisorEnd =
   { reason: "stopped" } | { reason: "start_failed" | "too_many_restarts"; child: string; exit: Exit };

@@ -1,7 +1,7 @@
 import { type ResourceLimits, Worker } from "node:worker_threads";
 import { expose, wrap } from "comlink";
+import { deferred } from "#shared/base/deferred.js";
 import { type Child, crashed, type Exit, errorOf } from "./child.js";
-import { deferred } from "./deferred.js";
 import { type ActorSide, endpointOf, type SupervisorSide } from "./protocol.js";
 
 export interface ThreadActorOptions {

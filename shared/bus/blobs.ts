@@ -1,6 +1,6 @@
 import { nanos, type ObjectStore } from "nats";
-import { Bell } from "#shared/domain/bell.js";
-import { Problem } from "#shared/domain/problem.js";
+import { Problem } from "#shared/base/problem.js";
+import { Wakeup } from "#shared/base/wakeup.js";
 import type { Bus } from "./connect.js";
 import { Stalled } from "./errors.js";
 import { matchReplicas } from "./stream.js";
@@ -52,14 +52,14 @@ export class BlobStore {
   async #transfer<T>(operation: (store: ObjectStore) => Promise<T>): Promise<T> {
     const store = await this.#open();
     return this.bus.persist(async () => {
-      const over = new Bell();
-      const undo = this.bus.onReconnect(over.ring);
+      const over = new Wakeup();
+      const undo = this.bus.onReconnect(over.wake);
       const stalled = over.wait(TRANSFER_TIMEOUT_MS).then(() => Promise.reject(new Stalled()));
       try {
         return await Promise.race([operation(store), stalled]);
       } finally {
         undo();
-        over.ring();
+        over.wake();
       }
     });
   }

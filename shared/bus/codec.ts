@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Problem } from "#shared/domain/problem.js";
+import { Problem } from "#shared/base/problem.js";
 
 /** The `v` of every record and message that this release writes. */
 const FORMAT_VERSION = 1;

@@ -10,8 +10,8 @@ import {
   type JetStreamManager,
   type NatsConnection,
 } from "nats";
-import { expandHome } from "#shared/config/home-path.js";
-import { messageOf, Problem } from "#shared/domain/problem.js";
+import { expandHome } from "#shared/base/paths.js";
+import { messageOf, Problem } from "#shared/base/problem.js";
 import { explain, isOutage, isRefusedLogin } from "./errors.js";
 
 export interface NatsSettings {

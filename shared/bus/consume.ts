@@ -1,7 +1,7 @@
 import { AckPolicy, type Consumer, type JsMsg, nanos } from "nats";
 import type { z } from "zod";
-import { Bell, pause } from "#shared/domain/bell.js";
-import { messageOf } from "#shared/domain/problem.js";
+import { messageOf } from "#shared/base/problem.js";
+import { pause, Wakeup } from "#shared/base/wakeup.js";
 import { decode } from "./codec.js";
 import type { Bus } from "./connect.js";
 import { bury } from "./dead-letters.js";
@@ -118,8 +118,8 @@ async function pull(bus: Bus, consumer: Consumer, count: number, expires: number
   const found: JsMsg[] = [];
   if (signal.aborted) return found;
   const messages = await bus.persist(() => consumer.fetch({ max_messages: count, expires }));
-  const over = new Bell();
-  const undo = bus.onReconnect(over.ring);
+  const over = new Wakeup();
+  const undo = bus.onReconnect(over.wake);
   void over.wait(expires + 5000, signal).then(() => messages.stop());
   try {
     for await (const message of messages) found.push(message);
@@ -129,7 +129,7 @@ async function pull(bus: Bus, consumer: Consumer, count: number, expires: number
     await pause(250, signal);
   } finally {
     undo();
-    over.ring();
+    over.wake();
   }
   return found;
 }

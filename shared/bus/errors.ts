@@ -1,5 +1,5 @@
 import { ErrorCode, NatsError } from "nats";
-import { Problem } from "#shared/domain/problem.js";
+import { Problem } from "#shared/base/problem.js";
 
 const WRONG_LAST_SEQUENCE = [10071, 10164];
 const STORE_FAILED = 10077;

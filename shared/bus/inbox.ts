@@ -1,5 +1,5 @@
 import { AckPolicy, createInbox, DeliverPolicy, type Msg, nanos } from "nats";
-import { Bell, pause } from "#shared/domain/bell.js";
+import { pause, Wakeup } from "#shared/base/wakeup.js";
 import type { Bus } from "./connect.js";
 import { apiCode } from "./errors.js";
 import { ensureStream, type StoredMessage, type StreamSpec } from "./stream.js";
@@ -110,11 +110,11 @@ async function openReader(bus: Bus, spec: StreamSpec, afterSequence: number, sig
   /** The client's own `fetch` can bound a batch by count or by bytes, but not by both, and cannot decline to wait. */
   async function pull(request: { batch: number; expires?: number; max_bytes?: number; no_wait?: true }) {
     const found: Delivered[] = [];
-    const over = new Bell();
+    const over = new Wakeup();
     let answered = false;
     endPull = () => {
       answered = true;
-      over.ring();
+      over.wake();
     };
     const replies = bus.nats.subscribe(createInbox(), {
       callback(error, reply) {

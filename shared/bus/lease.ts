@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { pause } from "#shared/domain/bell.js";
+import { pause } from "#shared/base/wakeup.js";
 import type { Bus } from "./connect.js";
 import { RecordStore } from "./records.js";
 

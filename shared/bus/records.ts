@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { consumerOpts, headers, type KV, type KvEntry } from "nats";
 import type { z } from "zod";
-import { Bell, pause } from "#shared/domain/bell.js";
-import { isProblem, type Problem } from "#shared/domain/problem.js";
+import { isProblem, type Problem } from "#shared/base/problem.js";
+import { pause, Wakeup } from "#shared/base/wakeup.js";
 import { decode, encode } from "./codec.js";
 import type { Bus } from "./connect.js";
 import { isConflict } from "./errors.js";
@@ -148,8 +148,8 @@ export class RecordStore<T> {
       return bus.js.subscribe(subject, updatesOnly ? options.deliverNew() : options.deliverLastPerSubject());
     }
     while (!signal.aborted && !this.bus.nats.isClosed()) {
-      const restart = new Bell();
-      const undo = this.bus.onReconnect(restart.ring);
+      const restart = new Wakeup();
+      const undo = this.bus.onReconnect(restart.wake);
       const messages = await this.bus.persist(() => subscribe(this.bus, this.#stream));
       onRestart?.();
       const reading = (async () => {
@@ -163,7 +163,7 @@ export class RecordStore<T> {
         await Promise.race([reading, restart.wait(this.bus.isClustered ? 600_000 : 86_400_000, signal)]);
       } finally {
         undo();
-        restart.ring();
+        restart.wake();
         messages.unsubscribe();
       }
     }

@@ -1,10 +1,9 @@
+import { type Fault, isProblem, Problem, problemFrom, quoted } from "#shared/base/problem.js";
+import { suggest } from "#shared/base/suggest.js";
+import { foldName } from "#shared/base/text.js";
 import { forbiddenIn, toArgv } from "#shared/domain/command.js";
-import { type Fault, problemFrom, quoted } from "#shared/domain/fault.js";
 import type { Action, Plan } from "#shared/domain/plan.js";
-import { isProblem, Problem } from "#shared/domain/problem.js";
 import { parseScope } from "#shared/domain/scope-entry.js";
-import { suggest } from "#shared/domain/suggest.js";
-import { foldName } from "#shared/domain/text.js";
 import type { Config, RepoConfig, SandboxConfig } from "./config.js";
 import { command as commandField } from "./fields.js";
 import { agentFor, named, namesOf } from "./lookup.js";

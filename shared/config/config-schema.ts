@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { parseTimeOfDay } from "#shared/base/quantity.js";
 import type { Budget } from "#shared/domain/budget.js";
 import type { DailyWindow } from "#shared/domain/calendar.js";
-import { parseTimeOfDay } from "#shared/domain/quantity.js";
 import type { ChannelConfig, Config, Limits, SandboxConfig } from "./config.js";
 import * as field from "./fields.js";
 import { agentsSchema, providerSchema } from "./model-schema.js";

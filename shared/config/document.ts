@@ -1,6 +1,6 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
-import { isProblem, messageOf, Problem } from "#shared/domain/problem.js";
-import { decodeText } from "#shared/domain/text.js";
+import { isProblem, messageOf, Problem } from "#shared/base/problem.js";
+import { decodeText } from "#shared/base/text.js";
 
 export const MAX_DOCUMENT_BYTES = 1024 * 1024;
 const PIPE_PATIENCE_MS = 10_000;

@@ -2,15 +2,14 @@
 import { resolve } from "node:path";
 import { TomlDate } from "smol-toml";
 import { z } from "zod";
-import { quoted } from "#shared/domain/fault.js";
-import { isProblem } from "#shared/domain/problem.js";
-import { parseBytes, parseCount, parseDurationMs, parseTimeOfDay } from "#shared/domain/quantity.js";
+import { expandHome } from "#shared/base/paths.js";
+import { isProblem, quoted } from "#shared/base/problem.js";
+import { parseBytes, parseCount, parseDurationMs, parseTimeOfDay } from "#shared/base/quantity.js";
+import { suggest } from "#shared/base/suggest.js";
+import { foldName } from "#shared/base/text.js";
 import { parseScope } from "#shared/domain/scope-entry.js";
 import { normalizeKind } from "#shared/domain/signal.js";
 import { kindFault } from "#shared/domain/signal-body.js";
-import { suggest } from "#shared/domain/suggest.js";
-import { foldName } from "#shared/domain/text.js";
-import { expandHome } from "./home-path.js";
 import { isTable } from "./toml.js";
 
 const MAX_LIST_LENGTH = 1000;

@@ -1,7 +1,6 @@
 import { parseDocument } from "yaml";
-import { quoted } from "#shared/domain/fault.js";
-import { messageOf, Problem } from "#shared/domain/problem.js";
-import { foldName } from "#shared/domain/text.js";
+import { messageOf, Problem, quoted } from "#shared/base/problem.js";
+import { foldName } from "#shared/base/text.js";
 import { isTable, type Table } from "./toml.js";
 
 const MAX_FRONT_MATTER_CHARS = 16_384;

@@ -1,8 +1,7 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
-import { problemFrom } from "#shared/domain/fault.js";
-import { Problem } from "#shared/domain/problem.js";
+import { Problem, problemFrom } from "#shared/base/problem.js";
 import type { Config } from "./config.js";
 import { configSchema } from "./config-schema.js";
 import { readDocument } from "./document.js";

@@ -1,8 +1,7 @@
+import { Problem, quoted } from "#shared/base/problem.js";
+import { suggest } from "#shared/base/suggest.js";
+import { foldName } from "#shared/base/text.js";
 import type { Price } from "#shared/domain/budget.js";
-import { quoted } from "#shared/domain/fault.js";
-import { Problem } from "#shared/domain/problem.js";
-import { suggest } from "#shared/domain/suggest.js";
-import { foldName } from "#shared/domain/text.js";
 import type { AgentConfig, Config, ModelChoice, ProviderConfig, RepoConfig } from "./config.js";
 
 /** Finds an entry by its name, in any letter case. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { messageOf } from "#shared/base/problem.js";
 import { toArgv } from "#shared/domain/command.js";
-import { messageOf } from "#shared/domain/problem.js";
 import type { AgentConfig, AgentPreset, ModelApi, ProviderConfig } from "./config.js";
 import * as field from "./fields.js";
 

@@ -1,7 +1,7 @@
 // What one table of the config says about another.
-import { type Fault, quoted } from "#shared/domain/fault.js";
-import { suggest } from "#shared/domain/suggest.js";
-import { foldName } from "#shared/domain/text.js";
+import { type Fault, quoted } from "#shared/base/problem.js";
+import { suggest } from "#shared/base/suggest.js";
+import { foldName } from "#shared/base/text.js";
 import type { AgentPreset, ModelApi, ModelChoice, ProviderConfig } from "./config.js";
 import type { Settings } from "./config-schema.js";
 import { named, priceOf } from "./lookup.js";

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { quoted } from "#shared/domain/fault.js";
+import { quoted } from "#shared/base/problem.js";
+import { isFileUrl, isLocalPath, locate } from "#shared/domain/repo-url.js";
 import type { CheckConfig, ForgeConfig, RepoConfig } from "./config.js";
 import * as field from "./fields.js";
-import { isFileUrl, isLocalPath, locate } from "./repo-url.js";
 
 const TRANSPORTS = /^(https?|ssh|git|file|git\+ssh):\/\//i;
 

@@ -1,10 +1,9 @@
 import { basename, dirname } from "node:path";
 import { z } from "zod";
-import { problemFrom, quoted } from "#shared/domain/fault.js";
-import { Problem } from "#shared/domain/problem.js";
-import { parseDurationMs } from "#shared/domain/quantity.js";
+import { Problem, problemFrom, quoted } from "#shared/base/problem.js";
+import { parseDurationMs } from "#shared/base/quantity.js";
+import { closest } from "#shared/base/suggest.js";
 import type { Every, Skill } from "#shared/domain/skill.js";
-import { closest } from "#shared/domain/suggest.js";
 import type { Config } from "./config.js";
 import * as field from "./fields.js";
 import { splitFrontMatter } from "./front-matter.js";

@@ -1,6 +1,6 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { isProblem, messageOf, Problem } from "#shared/domain/problem.js";
+import { isProblem, messageOf, Problem } from "#shared/base/problem.js";
 import type { Skill } from "#shared/domain/skill.js";
 import type { Config } from "./config.js";
 import { readDocument } from "./document.js";

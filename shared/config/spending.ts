@@ -1,8 +1,8 @@
+import { Problem } from "#shared/base/problem.js";
 import { type Budget, budgetLeft, NO_USAGE, worstUsage } from "#shared/domain/budget.js";
 import { nextMidnight } from "#shared/domain/calendar.js";
 import { type Account, type Claim, DAILY_ACCOUNT, isWithin, quotaAccount } from "#shared/domain/ledger.js";
 import { type Plan, type PlanStep, stepsOf } from "#shared/domain/plan.js";
-import { Problem } from "#shared/domain/problem.js";
 import { agentStepsLeft, editsByAgent } from "#shared/domain/task/steps.js";
 import type { Task } from "#shared/domain/task/task.js";
 import type { AgentConfig, Config, ProviderConfig } from "./config.js";

@@ -1,5 +1,5 @@
-import { quoted } from "#shared/domain/fault.js";
-import { closest } from "#shared/domain/suggest.js";
+import { quoted } from "#shared/base/problem.js";
+import { closest } from "#shared/base/suggest.js";
 import * as field from "./fields.js";
 
 export function machineZone(): string {

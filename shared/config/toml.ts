@@ -1,5 +1,5 @@
 import { parse, TomlError } from "smol-toml";
-import { Problem } from "#shared/domain/problem.js";
+import { Problem } from "#shared/base/problem.js";
 import { MAX_DOCUMENT_BYTES, tooLarge } from "./document.js";
 
 const MAX_NESTING = 16;

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { type Fault, problemFrom } from "#shared/domain/fault.js";
-import { closest, suggest } from "#shared/domain/suggest.js";
+import { type Fault, problemFrom } from "#shared/base/problem.js";
+import { closest, suggest } from "#shared/base/suggest.js";
 import { isTable } from "./toml.js";
 
 type Shape = z.core.JSONSchema.JSONSchema;

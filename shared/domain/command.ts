@@ -1,5 +1,4 @@
-import { quoted } from "./fault.js";
-import { Problem } from "./problem.js";
+import { Problem, quoted } from "#shared/base/problem.js";
 import { readShell } from "./shell-words.js";
 
 const ASSIGNMENT = /^[A-Za-z_]\w*=/;

@@ -9,10 +9,3 @@ export function normalizeGoal(goal: string): string {
     .match(/[\p{L}\p{M}\p{N}]+/gu);
   return words?.join(" ") ?? goal.trim();
 }
-
-/** Any text as one line of at most `maxChars` characters. */
-export function headline(text: string, maxChars: number): string {
-  const line = text.replace(/[\s\p{Cc}]+/gu, " ").trim();
-  if (line.length <= maxChars) return line;
-  return `${line.slice(0, maxChars - 1).replace(/\p{Surrogate}$/u, "")}…`;
-}

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { headline, normalizeGoal } from "./goal.js";
+import { headline } from "#shared/base/text.js";
+import { normalizeGoal } from "./goal.js";
 import { TASK_STATES, type Task } from "./task/task.js";
 
 const MAX_NOTES = 100;

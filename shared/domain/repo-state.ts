@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { clip } from "#shared/base/text.js";
 import { type CheckResult, checkResultSchema } from "./check.js";
 import { redCheckSchema } from "./signal.js";
-import { clip } from "./transcript.js";
 
 const MAX_ASKS_REMEMBERED = 100;
 /** For all of a report's checks together, which keeps the record inside one message. */

@@ -1,5 +1,4 @@
-import { quoted } from "./fault.js";
-import { Problem } from "./problem.js";
+import { Problem, quoted } from "#shared/base/problem.js";
 
 /** Lines of the base file, counted from 1, both ends included. */
 export interface LineRange {

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { nestsDeeperThan } from "./json-nesting.js";
-import { messageOf } from "./problem.js";
+import { nestsDeeperThan } from "#shared/base/json-nesting.js";
+import { messageOf } from "#shared/base/problem.js";
+import { decodeText, foldName } from "#shared/base/text.js";
 import { normalizeKind, type Signal } from "./signal.js";
-import { decodeText, foldName } from "./text.js";
 
 export const MAX_BODY_BYTES = 64 * 1024;
 const MAX_NESTING = 32;

@@ -1,5 +1,5 @@
-import { type Fault, quoted } from "./fault.js";
-import { suggest } from "./suggest.js";
+import { type Fault, quoted } from "#shared/base/problem.js";
+import { suggest } from "#shared/base/suggest.js";
 
 interface GraphStep {
   id: string;

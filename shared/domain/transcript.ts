@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { clip } from "#shared/base/text.js";
 
 /** The most text that one event holds. */
 export const MAX_EVENT_CHARS = 16_000;
@@ -18,17 +19,6 @@ export const transcriptEventSchema = z.discriminatedUnion("type", [
   z.object({ type: z.literal("note"), text: z.string() }),
 ]);
 export type TranscriptEvent = z.infer<typeof transcriptEventSchema>;
-
-/** Cuts the middle out of a long text, since a log's cause is at its start and its verdict at its end. */
-export function clip(text: string, maxChars: number): string {
-  if (text.length <= maxChars) return text;
-  const gap = (count: number) => `\n[… ${count} characters left out …]\n`;
-  const kept = Math.max(0, maxChars - gap(text.length).length);
-  const head = Math.floor(kept / 3);
-  const cut = text.slice(0, head) + gap(text.length - kept) + text.slice(text.length - (kept - head));
-  // A cut through a surrogate pair leaves half a character, which providers refuse as invalid JSON.
-  return cut.replace(/\p{Surrogate}/gu, "\uFFFD");
-}
 
 export function clipEvent(event: TranscriptEvent): TranscriptEvent {
   return event.type === "tool_call"

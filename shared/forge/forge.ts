@@ -1,5 +1,4 @@
-import type { ForgeConfig } from "#shared/config/config.js";
-import { Problem } from "#shared/domain/problem.js";
+import { Problem } from "#shared/base/problem.js";
 
 export interface PullRequest {
   number: number;
@@ -57,11 +56,4 @@ export class ForgeProblem extends Problem {
 
 export function isForgeProblem(error: unknown, kind: ForgeProblem["kind"]): boolean {
   return error instanceof ForgeProblem && error.kind === kind;
-}
-
-/** The code that talks to a forge is loaded only here, so a service whose repos have none never holds it. */
-export async function openForge(config: ForgeConfig, signal: AbortSignal): Promise<Forge> {
-  return config.kind === "github"
-    ? (await import("./github.js")).github(config, signal)
-    : (await import("./gitea.js")).gitea(config, signal);
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { messageOf } from "#shared/base/problem.js";
 import type { ForgeConfig } from "#shared/config/config.js";
-import { messageOf } from "#shared/domain/problem.js";
 import { ForgeProblem } from "./forge.js";
 
 /** What GitHub asks for where a rate limit names no time. */

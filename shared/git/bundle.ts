@@ -1,4 +1,4 @@
-import { Problem } from "#shared/domain/problem.js";
+import { Problem } from "#shared/base/problem.js";
 import { type GitStore, git, objectId, tryGit } from "./local.js";
 import { hasCommit, type Mirror } from "./mirror.js";
 

@@ -1,6 +1,6 @@
+import { outputOf } from "#shared/base/program.js";
 import { SUBMODULE_MODE } from "#shared/domain/change.js";
 import { type GitStore, git, objectId, records, tryGit } from "./local.js";
-import { outputOf } from "./program.js";
 
 export interface TreeEntry {
   path: string;

@@ -1,5 +1,5 @@
+import { hostPath, outputOf } from "#shared/base/program.js";
 import { type GitStore, objectId, tryGit } from "./local.js";
-import { hostPath, outputOf } from "./program.js";
 
 export interface CommitSummary {
   commit: string;

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { outputOf, type ProgramOptions, type ProgramResult, tryProgram } from "./program.js";
+import { outputOf, type ProgramOptions, type ProgramResult, tryProgram } from "#shared/base/program.js";
 
 /** All that local operations need of a mirror. It is plain data, so it crosses threads. */
 export interface GitStore {

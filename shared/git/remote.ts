@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { Problem } from "#shared/domain/problem.js";
-import { type ProgramResult, tryRemoteProgram } from "./program.js";
+import { Problem } from "#shared/base/problem.js";
+import { type ProgramResult, tryRemoteProgram } from "#shared/base/program.js";
 
 export interface Remote {
   name: string;

@@ -1,7 +1,7 @@
 import { readdir, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { runProgram } from "#shared/base/program.js";
 import { type GitStore, git, gitLine, objectId } from "./local.js";
-import { runProgram } from "./program.js";
 
 const DAY_MS = 86_400_000;
 const PIN_LIFE_MS = 14 * DAY_MS;

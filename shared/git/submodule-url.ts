@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { isFileUrl } from "#shared/config/repo-url.js";
+import { isFileUrl } from "#shared/domain/repo-url.js";
 import { localPathOf } from "./remote.js";
 
 const NETWORK_URL = /^(https?|ssh|git|git\+ssh):\/\/|^[\w.@-]+:(?!:|\/\/)/;

@@ -1,5 +1,5 @@
+import { Problem } from "#shared/base/problem.js";
 import { SUBMODULE_MODE } from "#shared/domain/change.js";
-import { Problem } from "#shared/domain/problem.js";
 import { entriesAt } from "./files.js";
 import { type GitStore, records, tryGit } from "./local.js";
 import { fetchCommit } from "./mirror.js";

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { messageOf } from "#shared/domain/problem.js";
-import { retryAfterMsIn } from "#shared/domain/retry-after.js";
-import { clip } from "#shared/domain/transcript.js";
+import { messageOf } from "#shared/base/problem.js";
+import { retryAfterMsIn } from "#shared/base/retry-after.js";
+import { clip } from "#shared/base/text.js";
 import { parseJson } from "./conversation.js";
 import type { Endpoint } from "./endpoint.js";
 

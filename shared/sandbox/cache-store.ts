@@ -2,8 +2,8 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { withFileLock } from "#shared/git/file-lock.js";
-import { runProgram } from "#shared/git/program.js";
+import { withFileLock } from "#shared/base/file-lock.js";
+import { runProgram } from "#shared/base/program.js";
 import { removeTree } from "./host-files.js";
 
 const MAX_ENTRIES = 200;

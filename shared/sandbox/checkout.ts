@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { copyFile, mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import type { ProgramOptions } from "#shared/base/program.js";
 import { SUBMODULE_MODE } from "#shared/domain/change.js";
 import { entriesAt } from "#shared/git/files.js";
 import { git, NEUTRAL_ATTRIBUTES, records } from "#shared/git/local.js";
-import type { ProgramOptions } from "#shared/git/program.js";
 import type { Submodule } from "#shared/git/submodules.js";
 import { providePipe } from "./pipe.js";
 import { grantToSandbox } from "./user.js";

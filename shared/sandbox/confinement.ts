@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { expandHome } from "#shared/config/home-path.js";
+import { expandHome } from "#shared/base/paths.js";
 import { baseEnvironment } from "./environment.js";
 import { isWithin } from "./host-files.js";
 import { findToolchains, realPathOf } from "./toolchains.js";

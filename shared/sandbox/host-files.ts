@@ -2,7 +2,7 @@
 import { constants, readFileSync, readlinkSync } from "node:fs";
 import { type FileHandle, lstat, mkdir, open, readdir, readlink, realpath } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { runProgram, tryProgram } from "#shared/git/program.js";
+import { runProgram, tryProgram } from "#shared/base/program.js";
 
 export type FileRead = { ok: true; bytes: Buffer; truncated: boolean } | { ok: false; reason: string };
 

@@ -1,7 +1,7 @@
 import { lchown, lstat, stat, writeFile } from "node:fs/promises";
 import { dirname, join, posix } from "node:path";
+import { hostPath } from "#shared/base/program.js";
 import type { Tier } from "#shared/domain/plan.js";
-import { hostPath } from "#shared/git/program.js";
 import { networkAccess } from "./environment.js";
 import { isWithin, makeFolderWithin } from "./host-files.js";
 import { LIMITS } from "./result.js";

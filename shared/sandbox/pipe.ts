@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { constants, openSync, readdirSync, renameSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
-import { runProgram } from "#shared/git/program.js";
+import { runProgram } from "#shared/base/program.js";
 
 export interface Pipe {
   reader: Socket;

@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync } from "node:fs";
-import { messageOf } from "#shared/domain/problem.js";
+import { messageOf } from "#shared/base/problem.js";
 import { passedSecrets } from "./environment.js";
 import { coversFrom } from "./inherited-descriptors.js";
 import { type Command, INFO_FD, invocationOf, STARTED_FD } from "./invocation.js";
@@ -130,10 +130,4 @@ function killIfAlive(pid: number): void {
   } catch {
     // It has ended by itself.
   }
-}
-
-/** Throws a Problem unless a command can run in the sandbox on this machine. */
-export async function probeSandbox(): Promise<void> {
-  const { probe } = await import("./probe.js");
-  await probe(runSandboxed);
 }

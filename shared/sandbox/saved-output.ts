@@ -1,8 +1,8 @@
 // What setup or a build wrote, on its way into a cache entry and out again.
 import { lstat, mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { runProgram, tryProgram } from "#shared/base/program.js";
 import { recordBytes, records } from "#shared/git/local.js";
-import { runProgram, tryProgram } from "#shared/git/program.js";
 import { hasRealParents, pathBytes } from "./host-files.js";
 
 /** Copies these paths (latin1) of a worktree to `target`, with the folders above them. */

@@ -1,8 +1,8 @@
 import { readFile, rename, writeFile } from "node:fs/promises";
 import { posix } from "node:path";
+import { Problem } from "#shared/base/problem.js";
 import { SUBMODULE_MODE } from "#shared/domain/change.js";
 import { isManifest } from "#shared/domain/manifests.js";
-import { Problem } from "#shared/domain/problem.js";
 import type { TreeEntry } from "#shared/git/files.js";
 import { type CacheEntry, cacheKey, readEntry, writeEntry } from "./cache-store.js";
 import { patternsFor, untrackedPaths } from "./checkout.js";

@@ -1,9 +1,9 @@
 import { existsSync, statSync } from "node:fs";
 import { lstat, readFile, rename, rm, writeFile } from "node:fs/promises";
-import { isProblem, messageOf, Problem } from "#shared/domain/problem.js";
+import { isProblem, messageOf, Problem } from "#shared/base/problem.js";
+import { tryProgram } from "#shared/base/program.js";
 import { commitTree } from "#shared/git/commit.js";
 import { git, gitLine, recordBytes, records } from "#shared/git/local.js";
-import { tryProgram } from "#shared/git/program.js";
 import { inWorktree } from "./checkout.js";
 import { hasRealParents, pathBytes, restoreAccess } from "./host-files.js";
 import { layoutOf, type Workspace } from "./workspace-layout.js";

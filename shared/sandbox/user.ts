@@ -1,6 +1,6 @@
 import { lchown, readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { runProgram } from "#shared/git/program.js";
+import { runProgram } from "#shared/base/program.js";
 
 /** What commands run as when Nightkeep is root. Debian and systemd hand this id to nobody. */
 const UNPRIVILEGED_ID = 65530;

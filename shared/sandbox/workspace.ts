@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { dirname, posix } from "node:path";
+import { isProblem, messageOf, Problem } from "#shared/base/problem.js";
 import type { RepoConfig, SandboxConfig } from "#shared/config/config.js";
-import { isProblem, messageOf, Problem } from "#shared/domain/problem.js";
 import { entriesAt } from "#shared/git/files.js";
 import type { Mirror } from "#shared/git/mirror.js";
 import { withoutCredentials } from "#shared/git/remote.js";

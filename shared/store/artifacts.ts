@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
+import { Problem } from "#shared/base/problem.js";
 import { BlobStore } from "#shared/bus/blobs.js";
 import type { Bus } from "#shared/bus/connect.js";
-import { Problem } from "#shared/domain/problem.js";
 import type { StepOutput, Task } from "#shared/domain/task/task.js";
 
 /** Short enough that 200 steps' outputs fit in the task's record. */

@@ -1,8 +1,8 @@
 import { z } from "zod";
+import { clip } from "#shared/base/text.js";
 import { decode } from "#shared/bus/codec.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { publish, readLatest, type StreamSpec } from "#shared/bus/stream.js";
-import { clip } from "#shared/domain/transcript.js";
 
 const AUDIT: StreamSpec = {
   name: "NIGHTKEEP_AUDIT",

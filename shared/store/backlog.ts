@@ -1,10 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
+import { clip, headline } from "#shared/base/text.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { RecordStore } from "#shared/bus/records.js";
 import { type BacklogDraft, type BacklogItem, backlogItemSchema } from "#shared/domain/backlog.js";
-import { headline } from "#shared/domain/goal.js";
-import { clip } from "#shared/domain/transcript.js";
 
 const MAX_TITLE_CHARS = 300;
 const MAX_BODY_CHARS = 7000;

@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { clip } from "#shared/base/text.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { ConsumerSpec } from "#shared/bus/consume.js";
 import { RecordStore } from "#shared/bus/records.js";
 import { publish, type StreamSpec } from "#shared/bus/stream.js";
-import { clip } from "#shared/domain/transcript.js";
 
 /** A log, so that work never stalls for want of a console to deliver them. */
 const NOTICES: StreamSpec = {

@@ -1,9 +1,9 @@
 import { hostname } from "node:os";
 import { z } from "zod";
+import { isProblem } from "#shared/base/problem.js";
+import { pause } from "#shared/base/wakeup.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { RecordStore } from "#shared/bus/records.js";
-import { pause } from "#shared/domain/bell.js";
-import { isProblem } from "#shared/domain/problem.js";
 
 const presenceSchema = z.object({
   v: z.literal(1),

@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { isProblem, Problem } from "#shared/base/problem.js";
 import { decode } from "#shared/bus/codec.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { RecordStore, type Stored } from "#shared/bus/records.js";
 import { publish, readLatest, type StreamSpec } from "#shared/bus/stream.js";
-import { isProblem, Problem } from "#shared/domain/problem.js";
 import type { TaskEvent, Transition } from "#shared/domain/task/events.js";
 import { transition } from "#shared/domain/task/lifecycle.js";
 import { isSameEntry, queueEntryOf, staysInQueue } from "#shared/domain/task/queue-entry.js";

@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "smol-toml";
+import { submitTask } from "#shared/app/submit.js";
 import { loadConfig } from "#shared/config/load.js";
 import { namesOf } from "#shared/config/lookup.js";
 import { hasEnded } from "#shared/domain/task/task.js";
-import { submitTask } from "#shared/owner/submit.js";
 import { queueStore } from "#shared/store/queue.js";
 import { reposSettled } from "#shared/store/repos.js";
 import { getTasks } from "#shared/store/tasks.js";

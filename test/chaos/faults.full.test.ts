@@ -2,7 +2,7 @@ import { expect, it } from "vitest";
 import { z } from "zod";
 import { heldLeases } from "#shared/bus/lease.js";
 import { RecordStore } from "#shared/bus/records.js";
-import { SERVICE_NAMES } from "#shared/service/service-names.js";
+import { SERVICE_NAMES } from "#shared/domain/service-names.js";
 import { taskLease } from "#shared/store/held-task.js";
 import { INBOXES } from "#shared/store/signals.js";
 import { getTask } from "#shared/store/tasks.js";

@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFailed } from "vitest";
+import { SERVICE_NAMES } from "#shared/domain/service-names.js";
 import { hasEnded } from "#shared/domain/task/task.js";
-import { SERVICE_NAMES } from "#shared/service/service-names.js";
 import { getTask, taskStore } from "#shared/store/tasks.js";
 import { inBackground, openBus } from "../support/bus.js";
 import { makeStack } from "../support/stack.js";

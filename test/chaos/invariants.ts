@@ -1,6 +1,6 @@
 import { expect } from "vitest";
+import { readLedger } from "#shared/budget/ledger.js";
 import { latestDeadLetters } from "#shared/bus/dead-letters.js";
-import { readLedger } from "#shared/store/ledger.js";
 import { processesUsing, worktreesOf } from "./leftovers.js";
 import { jobIn, NOTE, TURNS_PER_JOB } from "./workload.js";
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { stringify } from "smol-toml";
+import { submitTask } from "#shared/app/submit.js";
 import { parseConfig } from "#shared/config/load.js";
-import { submitTask } from "#shared/owner/submit.js";
 import { bash, say, startModel, write } from "../support/model.js";
 import { makeRepo } from "../support/repo.js";
 

@@ -1,6 +1,6 @@
 // `nightkeep service NAME`, but on the fake clock.
 import { pathToFileURL } from "node:url";
-import { packageFile } from "#shared/service/package-file.js";
+import { packageFile } from "#shared/base/paths.js";
 
 const urlOf = (file) => pathToFileURL(packageFile(file)).href;
 const { start } = await import(urlOf(`dist/services/${process.argv[2]}/main.js`));

@@ -1,6 +1,6 @@
 // The clock that services import in a test. Its time is the number in the file that FAKE_CLOCK_FILE names.
 import { readFileSync } from "node:fs";
-import { pause } from "#shared/domain/bell.js";
+import { pause } from "#shared/base/wakeup.js";
 
 const now = () => Number(readFileSync(process.env.FAKE_CLOCK_FILE, "utf8"));
 

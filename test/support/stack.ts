@@ -1,9 +1,9 @@
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFailed, onTestFinished } from "vitest";
+import { packageFile } from "#shared/base/paths.js";
 import { connectBus, natsSettingsFrom } from "#shared/bus/connect.js";
-import { packageFile } from "#shared/service/package-file.js";
-import { SERVICE_NAMES } from "#shared/service/service-names.js";
+import { SERVICE_NAMES } from "#shared/domain/service-names.js";
 import { startNats } from "./nats.js";
 import { isAlive, startNode } from "./process.js";
 import { cleanEnv, scratch } from "./scratch.js";

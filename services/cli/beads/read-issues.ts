@@ -1,12 +1,11 @@
 import { z } from "zod";
+import { nestsDeeperThan } from "#shared/base/json-nesting.js";
+import { keyOf, Problem, quoted } from "#shared/base/problem.js";
+import { closest } from "#shared/base/suggest.js";
+import { splitLines } from "#shared/base/text.js";
 import { listOf, refuse } from "#shared/config/fields.js";
 import { isTable, withLowerCaseKeys } from "#shared/config/toml.js";
 import type { BacklogDraft, BacklogItem } from "#shared/domain/backlog.js";
-import { keyOf, quoted } from "#shared/domain/fault.js";
-import { nestsDeeperThan } from "#shared/domain/json-nesting.js";
-import { Problem } from "#shared/domain/problem.js";
-import { closest } from "#shared/domain/suggest.js";
-import { splitLines } from "#shared/domain/text.js";
 
 const MAX_ISSUES = 100_000;
 const MAX_LINE_CHARS = 4 * 2 ** 20;

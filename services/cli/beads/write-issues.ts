@@ -1,5 +1,5 @@
+import { headline } from "#shared/base/text.js";
 import type { BacklogItem } from "#shared/domain/backlog.js";
-import { headline } from "#shared/domain/goal.js";
 import { hasEnded, type Task, type TaskState } from "#shared/domain/task/task.js";
 
 /** The most that beads takes. */

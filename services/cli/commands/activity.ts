@@ -1,9 +1,9 @@
 import type { Command } from "commander";
+import { messageOf, Problem } from "#shared/base/problem.js";
 import { encode } from "#shared/bus/codec.js";
 import { namesOf } from "#shared/config/lookup.js";
-import { messageOf, Problem } from "#shared/domain/problem.js";
 import { readActivity } from "#shared/domain/signal-body.js";
-import { configIfAny } from "#shared/service/service-settings.js";
+import { configIfAny } from "#shared/runtime/service-settings.js";
 import { sendActivity } from "#shared/store/sessions.js";
 import { addExamples } from "../examples.js";
 import { EXIT } from "../exit-codes.js";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { firstLine } from "#shared/owner/figures.js";
+import { firstLine } from "#shared/app/figures.js";
 import { type AuditEntry, latestAudit } from "#shared/store/audit.js";
 import { addExamples } from "../examples.js";
 import { limitOption } from "../limit-option.js";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { cancelTask } from "#shared/owner/actions.js";
+import { cancelTask } from "#shared/app/actions.js";
 import { addExamples } from "../examples.js";
 import { personHere } from "../person.js";
 import { actOnTask } from "../task-action.js";

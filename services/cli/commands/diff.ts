@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { taskPatch } from "#shared/owner/detail.js";
+import { taskPatch } from "#shared/app/detail.js";
 import { findTask } from "#shared/store/tasks.js";
 import { addExamples } from "../examples.js";
 import { isJsonOutput, print, warn, writeExact } from "../output.js";

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { parseDurationMs } from "#shared/domain/quantity.js";
-import { buildDigest } from "#shared/owner/digest.js";
+import { buildDigest } from "#shared/app/digest.js";
+import { parseDurationMs } from "#shared/base/quantity.js";
 import { configOrDefaults } from "../config-or-defaults.js";
 import { addExamples } from "../examples.js";
 import { print } from "../output.js";

@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import type { Config } from "#shared/config/config.js";
 import { loadConfig } from "#shared/config/load.js";
-import { probeSandbox } from "#shared/sandbox/run.js";
+import { createRedactor } from "#shared/config/redact.js";
+import { claimServiceFolder, dataRoot } from "#shared/runtime/data-folder.js";
+import { probeSandbox } from "#shared/sandbox/probe.js";
 import { sweepWorkspaces } from "#shared/sandbox/workspace.js";
-import { claimServiceFolder, dataRoot } from "#shared/service/data-folder.js";
-import { createRedactor } from "#shared/service/redact.js";
 import { type Examine, examiner, type Finding, failure, ok, warning } from "../doctor/finding.js";
 import { lookAtAgent, lookAtChannel, lookAtDisk, lookAtPassedVariables, lookAtSkills } from "../doctor/machine.js";
 import { lookAtProvider, lookAtSearch } from "../doctor/remote-services.js";

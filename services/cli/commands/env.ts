@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Command } from "commander";
-import { Problem } from "#shared/domain/problem.js";
-import { dataRoot } from "#shared/service/data-folder.js";
+import { Problem } from "#shared/base/problem.js";
+import { dataRoot } from "#shared/runtime/data-folder.js";
 import { addExamples } from "../examples.js";
 import { print } from "../output.js";
 import { natsVariables, readAddress } from "../stack/nats-address.js";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { resumeWork } from "#shared/owner/actions.js";
+import { resumeWork } from "#shared/app/actions.js";
 import { addExamples } from "../examples.js";
 import { print } from "../output.js";
 import { personHere } from "../person.js";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import { retryTask } from "#shared/app/actions.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { loadConfig } from "#shared/config/load.js";
-import { retryTask } from "#shared/owner/actions.js";
 import { addExamples } from "../examples.js";
 import { actOnTask } from "../task-action.js";
 import { waitForTask } from "../wait-for-task.js";

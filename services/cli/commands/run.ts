@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { submitTask } from "#shared/app/submit.js";
+import { parseCount } from "#shared/base/quantity.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { loadConfig } from "#shared/config/load.js";
 import { loadPlan } from "#shared/config/plan-file.js";
-import { parseCount } from "#shared/domain/quantity.js";
-import { submitTask } from "#shared/owner/submit.js";
 import { addExamples } from "../examples.js";
 import { say } from "../output.js";
 import { actOnTask } from "../task-action.js";

@@ -1,14 +1,14 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Command } from "commander";
+import { packageFile } from "#shared/base/paths.js";
+import { Problem } from "#shared/base/problem.js";
+import { pause } from "#shared/base/wakeup.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { Config } from "#shared/config/config.js";
 import { loadConfig } from "#shared/config/load.js";
 import { findRepo, namesOf } from "#shared/config/lookup.js";
-import { pause } from "#shared/domain/bell.js";
-import { Problem } from "#shared/domain/problem.js";
 import { publicTask } from "#shared/domain/task/public-task.js";
-import { packageFile } from "#shared/service/package-file.js";
 import { askForScan, type ScanResult } from "#shared/store/planner-requests.js";
 import { presentServices } from "#shared/store/presence.js";
 import { addExamples } from "../examples.js";

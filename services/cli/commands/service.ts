@@ -1,7 +1,7 @@
 import { pathToFileURL } from "node:url";
 import { Argument, type Command } from "commander";
-import { packageFile } from "#shared/service/package-file.js";
-import { SERVICE_NAMES, type ServiceName } from "#shared/service/service-names.js";
+import { packageFile } from "#shared/base/paths.js";
+import { SERVICE_NAMES, type ServiceName } from "#shared/domain/service-names.js";
 import { addExamples } from "../examples.js";
 import { findNats } from "../stack/find-nats.js";
 

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { taskDetail } from "#shared/owner/detail.js";
+import { taskDetail } from "#shared/app/detail.js";
 import { findTask } from "#shared/store/tasks.js";
 import { configOrDefaults } from "../config-or-defaults.js";
 import { addExamples } from "../examples.js";

@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import type { Command } from "commander";
+import { Problem } from "#shared/base/problem.js";
 import { encode } from "#shared/bus/codec.js";
 import { namesOf } from "#shared/config/lookup.js";
-import { Problem } from "#shared/domain/problem.js";
 import { readSignal } from "#shared/domain/signal-body.js";
-import { configIfAny } from "#shared/service/service-settings.js";
+import { configIfAny } from "#shared/runtime/service-settings.js";
 import { sendSignal } from "#shared/store/signals.js";
 import { addExamples } from "../examples.js";
 import { print } from "../output.js";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
+import type { Style } from "#shared/base/terminal-text.js";
 import type { Decision, SignalOutcome } from "#shared/domain/signal.js";
-import type { Style } from "#shared/service/terminal-text.js";
 import { listDecisions } from "#shared/store/signals.js";
 import { addExamples } from "../examples.js";
 import { limitOption } from "../limit-option.js";

@@ -1,8 +1,8 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { Problem } from "#shared/domain/problem.js";
-import { parseDurationMs } from "#shared/domain/quantity.js";
+import { formatTokens } from "#shared/app/figures.js";
+import { Problem } from "#shared/base/problem.js";
+import { parseDurationMs } from "#shared/base/quantity.js";
 import { opened, type StopReason, stopped } from "#shared/domain/spare.js";
-import { formatTokens } from "#shared/owner/figures.js";
 import { changeSpare, type SpareReport, spareReport } from "#shared/store/spare.js";
 import { addExamples } from "../examples.js";
 import { print } from "../output.js";

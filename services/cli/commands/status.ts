@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { readStatus } from "#shared/owner/status.js";
+import { readStatus } from "#shared/app/status.js";
 import { configOrDefaults } from "../config-or-defaults.js";
 import { addExamples } from "../examples.js";
 import { print } from "../output.js";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import { firstLine, formatTokens, formatUsd } from "#shared/app/figures.js";
+import { listTasks } from "#shared/app/listing.js";
 import type { PublicTask } from "#shared/domain/task/public-task.js";
-import { firstLine, formatTokens, formatUsd } from "#shared/owner/figures.js";
-import { listTasks } from "#shared/owner/listing.js";
 import { configOrDefaults } from "../config-or-defaults.js";
 import { addExamples } from "../examples.js";
 import { limitOption } from "../limit-option.js";

@@ -1,11 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Config } from "#shared/config/config.js";
 import { loadConfig } from "#shared/config/load.js";
-import { dashboardLink, dashboardToken } from "#shared/service/dashboard-token.js";
-import { formatLogRecord, type LogRecord } from "#shared/service/log-format.js";
-import { SERVICE_NAMES, type ServiceName } from "#shared/service/service-names.js";
-import { shrinkHeapAtRest } from "#shared/service/shrink-heap.js";
-import { stopRequested } from "#shared/service/stop-request.js";
+import { SERVICE_NAMES, type ServiceName } from "#shared/domain/service-names.js";
+import { dashboardLink, dashboardToken } from "#shared/runtime/dashboard-token.js";
+import { formatLogRecord, type LogRecord } from "#shared/runtime/log-format.js";
+import { shrinkHeapAtRest } from "#shared/runtime/shrink-heap.js";
+import { stopRequested } from "#shared/runtime/stop-request.js";
 import { addExamples } from "../examples.js";
 import { EXIT } from "../exit-codes.js";
 import { paint, print, say } from "../output.js";

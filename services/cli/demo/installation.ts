@@ -1,8 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { stringify } from "smol-toml";
+import { expandHome } from "#shared/base/paths.js";
 import type { Config } from "#shared/config/config.js";
-import { expandHome } from "#shared/config/home-path.js";
 import { loadConfig } from "#shared/config/load.js";
 import { type SampleRepo, TEST_COMMAND } from "../../../deploy/demo/sample-repo.js";
 

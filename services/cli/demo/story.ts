@@ -1,9 +1,9 @@
+import { taskPatch } from "#shared/app/detail.js";
+import { pause } from "#shared/base/wakeup.js";
 import type { Bus } from "#shared/bus/connect.js";
-import { pause } from "#shared/domain/bell.js";
 import { publicTask } from "#shared/domain/task/public-task.js";
 import { hasEnded, type Task } from "#shared/domain/task/task.js";
 import type { Gate } from "#shared/domain/verdict.js";
-import { taskPatch } from "#shared/owner/detail.js";
 import { openTroubles } from "#shared/store/notices.js";
 import { listDecisions } from "#shared/store/signals.js";
 import { latestTasks } from "#shared/store/tasks.js";

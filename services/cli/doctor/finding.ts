@@ -1,4 +1,4 @@
-import { messageOf } from "#shared/domain/problem.js";
+import { messageOf } from "#shared/base/problem.js";
 
 /** `fail` would stop work; `warn` is worth knowing. The message of either says how to mend it. */
 export interface Finding {

@@ -1,8 +1,8 @@
 import { z } from "zod";
+import { messageOf, Problem } from "#shared/base/problem.js";
+import { suggest } from "#shared/base/suggest.js";
 import type { Config, ForgeConfig, ProviderConfig } from "#shared/config/config.js";
 import { modelsInUse } from "#shared/config/references.js";
-import { messageOf, Problem } from "#shared/domain/problem.js";
-import { suggest } from "#shared/domain/suggest.js";
 import { endpointFor } from "#shared/model/endpoint.js";
 import { failure, type Outcome, ok, unsetVariable, warning } from "./finding.js";
 

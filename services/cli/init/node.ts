@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { messageOf, Problem } from "#shared/domain/problem.js";
+import { messageOf, Problem } from "#shared/base/problem.js";
 import type { ProjectFiles } from "./project.js";
 import type { Recipe } from "./recipe.js";
 

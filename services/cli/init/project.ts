@@ -2,13 +2,13 @@ import { existsSync } from "node:fs";
 import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
+import { Problem } from "#shared/base/problem.js";
+import { tryProgram } from "#shared/base/program.js";
 import { resolvePath } from "#shared/config/fields.js";
-import { isLocalPath } from "#shared/config/repo-url.js";
-import { Problem } from "#shared/domain/problem.js";
+import { isLocalPath } from "#shared/domain/repo-url.js";
 import { listFilesAt, readFileAt } from "#shared/git/files.js";
 import type { GitStore } from "#shared/git/local.js";
 import { openMirror } from "#shared/git/mirror.js";
-import { tryProgram } from "#shared/git/program.js";
 import { remoteBranches, remoteHead } from "#shared/git/remote.js";
 
 /** A repo's files as a sandbox will have them: what is committed, not what lies about in a checkout. */

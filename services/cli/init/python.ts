@@ -1,6 +1,6 @@
 import { parse } from "smol-toml";
 import { z } from "zod";
-import { isOnPath } from "../on-path.js";
+import { isOnPath } from "#shared/base/paths.js";
 import type { ProjectFiles } from "./project.js";
 import type { Recipe } from "./recipe.js";
 

@@ -1,4 +1,4 @@
-import { isOnPath } from "../on-path.js";
+import { isOnPath } from "#shared/base/paths.js";
 
 /** How one kind of project is installed, built and tested. */
 export interface Recipe {

@@ -1,6 +1,6 @@
 import { appendFile, mkdir, readFile, writeFile } from "node:fs/promises";
 import { basename, dirname, resolve } from "node:path";
-import { messageOf, Problem } from "#shared/domain/problem.js";
+import { messageOf, Problem } from "#shared/base/problem.js";
 import { askGit } from "./project.js";
 
 /** Writes a file unless something is already there, and keeps it out of `git status`. True if it was written. */

@@ -1,12 +1,12 @@
+import { type HoldBack, readHoldBack } from "#shared/app/listing.js";
+import { isProblem } from "#shared/base/problem.js";
+import { readLedger } from "#shared/budget/ledger.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { Config } from "#shared/config/config.js";
 import { checkClaimsCanFit, routesLeft, taskClaims } from "#shared/config/spending.js";
 import { shortfall } from "#shared/domain/ledger.js";
-import { isProblem } from "#shared/domain/problem.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
 import type { Task } from "#shared/domain/task/task.js";
-import { type HoldBack, readHoldBack } from "#shared/owner/listing.js";
-import { readLedger } from "#shared/store/ledger.js";
 import { providerBlock } from "#shared/store/providers.js";
 import { getTasks } from "#shared/store/tasks.js";
 

@@ -1,6 +1,6 @@
+import { pause } from "#shared/base/wakeup.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { Config } from "#shared/config/config.js";
-import { pause } from "#shared/domain/bell.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
 import { offersSettled } from "#shared/store/offer-looks.js";
 import { notificationsSettled } from "#shared/store/outbox.js";

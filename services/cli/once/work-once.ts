@@ -1,8 +1,8 @@
+import { buildDigest, type Digest } from "#shared/app/digest.js";
+import { readStatus } from "#shared/app/status.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { Config } from "#shared/config/config.js";
 import type { Task } from "#shared/domain/task/task.js";
-import { buildDigest, type Digest } from "#shared/owner/digest.js";
-import { readStatus } from "#shared/owner/status.js";
 import { readQueue } from "#shared/store/queue.js";
 import { changeTask, getTasks } from "#shared/store/tasks.js";
 import { EXIT } from "../exit-codes.js";

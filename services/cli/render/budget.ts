@@ -1,5 +1,6 @@
+import { formatSpend, formatTokens, formatUsd } from "#shared/app/figures.js";
+import { counted } from "#shared/base/text.js";
 import type { Budget, Usage } from "#shared/domain/budget.js";
-import { counted, formatSpend, formatTokens, formatUsd } from "#shared/owner/figures.js";
 
 /** Such as "tools 3/15 · in 5,200/400,000 · out 310/20,000 · $0.02". */
 export function budgetLine(used: Usage, limit: Budget): string {

@@ -1,5 +1,5 @@
-import type { Digest } from "#shared/owner/digest.js";
-import { digestText } from "#shared/owner/digest-text.js";
+import type { Digest } from "#shared/app/digest.js";
+import { digestText } from "#shared/app/digest-text.js";
 import { paint } from "../output.js";
 
 export function renderDigest(digest: Digest): string {

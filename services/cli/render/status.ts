@@ -1,5 +1,5 @@
-import { formatTokens, formatUsd } from "#shared/owner/figures.js";
-import type { Status } from "#shared/owner/status.js";
+import { formatTokens, formatUsd } from "#shared/app/figures.js";
+import type { Status } from "#shared/app/status.js";
 import { paint } from "../output.js";
 import { table } from "../table.js";
 import { facts, indented, localMinute, paragraphs, section } from "./layout.js";

@@ -1,8 +1,8 @@
-import { clip } from "#shared/domain/transcript.js";
+import type { TaskDetail } from "#shared/app/detail.js";
+import { firstLine } from "#shared/app/figures.js";
+import type { Style } from "#shared/base/terminal-text.js";
+import { clip } from "#shared/base/text.js";
 import type { Gate } from "#shared/domain/verdict.js";
-import type { TaskDetail } from "#shared/owner/detail.js";
-import { firstLine } from "#shared/owner/figures.js";
-import type { Style } from "#shared/service/terminal-text.js";
 import { paint } from "../output.js";
 import { budgetLine, usageLine } from "./budget.js";
 import { facts, indented, localMinute, localTime, paragraphs, section } from "./layout.js";

@@ -1,6 +1,6 @@
+import type { Style } from "#shared/base/terminal-text.js";
 import type { PublicTask } from "#shared/domain/task/public-task.js";
 import { pendingApprovals, type Task, type TaskState } from "#shared/domain/task/task.js";
-import type { Style } from "#shared/service/terminal-text.js";
 import { paint } from "../output.js";
 import { usageLine } from "./budget.js";
 import { facts, paragraphs } from "./layout.js";

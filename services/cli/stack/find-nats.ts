@@ -1,4 +1,4 @@
-import { dataRoot } from "#shared/service/data-folder.js";
+import { dataRoot } from "#shared/runtime/data-folder.js";
 import type { LocalNats } from "./local-nats.js";
 
 export interface FoundNats {

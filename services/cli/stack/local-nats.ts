@@ -3,10 +3,10 @@
 import { spawn } from "node:child_process";
 import { closeSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { pause } from "#shared/domain/bell.js";
-import { Problem } from "#shared/domain/problem.js";
-import { ensureFolder } from "#shared/service/data-folder.js";
-import { type FileLock, lockDescriptor, lockFile } from "#shared/service/file-lock.js";
+import { type FileLock, lockDescriptor, lockFile } from "#shared/base/file-lock.js";
+import { Problem } from "#shared/base/problem.js";
+import { pause } from "#shared/base/wakeup.js";
+import { ensureFolder } from "#shared/runtime/data-folder.js";
 import { chooseAddress, isAnswering, type NatsAddress, natsVariables, readAddress } from "./nats-address.js";
 import { findNatsProgram } from "./nats-program.js";
 

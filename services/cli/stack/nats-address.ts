@@ -3,7 +3,7 @@ import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { z } from "zod";
-import { listen } from "#shared/service/http-front.js";
+import { listen } from "#shared/runtime/http-front.js";
 
 const addressSchema = z.object({ v: z.literal(1), name: z.string(), port: z.int(), token: z.string() });
 

@@ -1,5 +1,5 @@
 import { type Child, crashed, type Exit } from "#shared/actor/child.js";
-import { pause } from "#shared/domain/bell.js";
+import { pause } from "#shared/base/wakeup.js";
 import type { LocalNats } from "./local-nats.js";
 
 /** A server that dies is noticed at once. This is for one that lives and does not answer. */

@@ -2,8 +2,8 @@ import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { promisify } from "node:util";
-import { expandHome } from "#shared/config/home-path.js";
-import { messageOf, Problem } from "#shared/domain/problem.js";
+import { expandHome } from "#shared/base/paths.js";
+import { messageOf, Problem } from "#shared/base/problem.js";
 
 export interface NatsProgram {
   path: string;

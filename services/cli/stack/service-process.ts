@@ -1,9 +1,9 @@
 import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import { type Child, crashed, type Exit } from "#shared/actor/child.js";
-import { deferred } from "#shared/actor/deferred.js";
-import { Problem } from "#shared/domain/problem.js";
-import { type LogRecord, parseLogLine } from "#shared/service/log-format.js";
+import { deferred } from "#shared/base/deferred.js";
+import { Problem } from "#shared/base/problem.js";
+import { type LogRecord, parseLogLine } from "#shared/runtime/log-format.js";
 
 export interface ServiceProcessOptions {
   service: string;

@@ -1,4 +1,4 @@
-import type { Status } from "#shared/owner/status.js";
+import type { Status } from "#shared/app/status.js";
 import type { channelBacklogs } from "#shared/store/outbox.js";
 
 // What the API answers where the command line has no equal. The browser is checked against these too.

@@ -1,5 +1,5 @@
-import { pause } from "#shared/domain/bell.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import { pause } from "#shared/base/wakeup.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { followPause } from "#shared/store/control.js";
 import { decisionsRevision } from "#shared/store/signals.js";
 import { taskStore } from "#shared/store/tasks.js";

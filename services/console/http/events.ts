@@ -1,8 +1,8 @@
 import type { Handler } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { streamSSE } from "hono/streaming";
-import { Bell, pause } from "#shared/domain/bell.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import { pause, Wakeup } from "#shared/base/wakeup.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { TOPICS, type Topic } from "./answers.js";
 import { Changes } from "./changes.js";
 
@@ -23,10 +23,10 @@ export function eventStream(context: ActorContext): Handler {
     return streamSSE(c, async (stream) => {
       const over = new AbortController();
       const changed = new Set<Topic>(TOPICS);
-      const bell = new Bell();
+      const wakeup = new Wakeup();
       const stopListening = changes.listen((topic) => {
         changed.add(topic);
-        bell.ring();
+        wakeup.wake();
       });
       const end = () => {
         stopListening();
@@ -41,7 +41,7 @@ export function eventStream(context: ActorContext): Handler {
         const data = JSON.stringify({ v: 1, changed: [...changed] });
         changed.clear();
         await stream.writeSSE({ data });
-        await bell.wait(LONGEST_SILENCE_MS, over.signal);
+        await wakeup.wait(LONGEST_SILENCE_MS, over.signal);
         await pause(GATHER_MS, over.signal);
       }
     });

@@ -5,9 +5,9 @@ import { Hono } from "hono";
 import { etag } from "hono/etag";
 import { HTTPException } from "hono/http-exception";
 import { secureHeaders } from "hono/secure-headers";
-import { isProblem } from "#shared/domain/problem.js";
-import { packageFile } from "#shared/service/package-file.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import { packageFile } from "#shared/base/paths.js";
+import { isProblem } from "#shared/base/problem.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { apiRoutes } from "./api.js";
 import { refuseCrossSiteActions, requireToken } from "./guards.js";
 

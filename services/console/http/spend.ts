@@ -1,10 +1,10 @@
+import { readLedger } from "#shared/budget/ledger.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { Config } from "#shared/config/config.js";
 import { addUsage, NO_USAGE, roundUsd } from "#shared/domain/budget.js";
 import { addDays, localDay, occurrenceOn } from "#shared/domain/calendar.js";
 import type { Ledger } from "#shared/domain/ledger.js";
 import { publicTask } from "#shared/domain/task/public-task.js";
-import { readLedger } from "#shared/store/ledger.js";
 import { taskEventsSince } from "#shared/store/task-events.js";
 import { getTasks } from "#shared/store/tasks.js";
 

@@ -1,12 +1,12 @@
 import { type Context, Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { z } from "zod";
-import { isProblem } from "#shared/domain/problem.js";
+import { answerApproval, cancelTask, retryTask } from "#shared/app/actions.js";
+import { taskDetail, taskPatch } from "#shared/app/detail.js";
+import { listTasks, presentTask } from "#shared/app/listing.js";
+import { isProblem } from "#shared/base/problem.js";
 import type { Task } from "#shared/domain/task/task.js";
-import { answerApproval, cancelTask, retryTask } from "#shared/owner/actions.js";
-import { taskDetail, taskPatch } from "#shared/owner/detail.js";
-import { listTasks, presentTask } from "#shared/owner/listing.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { loadArtifact } from "#shared/store/artifacts.js";
 import { findTask } from "#shared/store/tasks.js";
 import { readTranscript } from "#shared/store/transcripts.js";

@@ -1,11 +1,11 @@
+import { Alarm } from "#shared/base/clock.js";
+import { isProblem, messageOf } from "#shared/base/problem.js";
 import { decode } from "#shared/bus/codec.js";
 import { bury } from "#shared/bus/dead-letters.js";
 import { withLease } from "#shared/bus/lease.js";
 import { readStream, type StoredMessage, streamState } from "#shared/bus/stream.js";
 import type { ChannelConfig } from "#shared/config/config.js";
-import { isProblem, messageOf } from "#shared/domain/problem.js";
-import { Alarm } from "#shared/service/alarm.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { clearTrouble, raiseTrouble } from "#shared/store/notices.js";
 import { type ChannelProgress, channelStore, OUTBOX, quietUntilMs } from "#shared/store/outbox.js";
 import { FORMATS } from "./formats.js";
@@ -36,7 +36,7 @@ export class Courier {
   }
 
   wake(): void {
-    this.#alarm.ring();
+    this.#alarm.wake();
   }
 
   /** A new channel is owed nothing from before it was configured. */

@@ -1,5 +1,5 @@
 import { consume, DONE, type Verdict } from "#shared/bus/consume.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { noticeSchema } from "#shared/store/notices.js";
 import { EVENTS_TO_TELL, NOTICES_TO_TELL } from "#shared/store/outbox.js";
 import { type TaskEventMessage, taskEventSchema } from "#shared/store/task-events.js";

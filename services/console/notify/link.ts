@@ -1,6 +1,6 @@
 import type { Config } from "#shared/config/config.js";
-import { dashboardLink } from "#shared/service/dashboard-token.js";
-import { httpAddress } from "#shared/service/service-settings.js";
+import { dashboardLink } from "#shared/runtime/dashboard-token.js";
+import { httpAddress } from "#shared/runtime/service-settings.js";
 import type { Notification } from "./notification.js";
 
 /** Never holds the token: whoever reads a channel must not be able to approve. Null where the address is unknown. */

@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { isProblem } from "#shared/base/problem.js";
 import { RecordStore } from "#shared/bus/records.js";
 import { lastOccurrence, nextOccurrence } from "#shared/domain/calendar.js";
-import { isProblem } from "#shared/domain/problem.js";
 import { isoTime } from "#shared/domain/task/task.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import type { Notify } from "./intake.js";
 
 const KEY = "morning";
@@ -20,8 +20,8 @@ export async function startMorningDigest(context: ActorContext, notify: Notify):
   const minute = config.signals.workHours?.startMinute ?? USUAL_START_MINUTE;
 
   async function send(day: string, nowMs: number, sinceMs: number | undefined): Promise<void> {
-    const { buildDigest } = await import("#shared/owner/digest.js");
-    const { digestHeadline, digestText } = await import("#shared/owner/digest-text.js");
+    const { buildDigest } = await import("#shared/app/digest.js");
+    const { digestHeadline, digestText } = await import("#shared/app/digest-text.js");
     const digest = await buildDigest(bus, config, nowMs, sinceMs);
     const title = `Nightkeep digest: ${digestHeadline(digest)}`;
     // Copies that race, and one that dies before it has recorded the day, queue the same id.

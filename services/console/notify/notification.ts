@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { clip } from "#shared/domain/transcript.js";
-import { plainText } from "#shared/service/terminal-text.js";
+import { plainText } from "#shared/base/terminal-text.js";
+import { clip } from "#shared/base/text.js";
 
 const MAX_TITLE_CHARS = 140;
 const MAX_BODY_CHARS = 8000;

@@ -1,6 +1,6 @@
 import { publish } from "#shared/bus/stream.js";
-import { createRedactor } from "#shared/service/redact.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import { createRedactor } from "#shared/config/redact.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { OUTBOX, OUTBOX_SUBJECT } from "#shared/store/outbox.js";
 import { Courier, forgetRemovedChannels } from "./courier.js";
 import { type Notify, startIntake } from "./intake.js";

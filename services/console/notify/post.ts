@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
+import { retryAfterMsIn } from "#shared/base/retry-after.js";
+import { pause } from "#shared/base/wakeup.js";
 import type { ChannelConfig } from "#shared/config/config.js";
-import { pause } from "#shared/domain/bell.js";
-import { retryAfterMsIn } from "#shared/domain/retry-after.js";
 import type { Payload } from "./formats.js";
 
 const ANSWER_PATIENCE_MS = 15_000;

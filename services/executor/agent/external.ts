@@ -1,11 +1,11 @@
 import { chmod, mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { packageFile } from "#shared/base/paths.js";
+import { Problem } from "#shared/base/problem.js";
+import { clip } from "#shared/base/text.js";
 import { forbiddenIn } from "#shared/domain/command.js";
-import { Problem } from "#shared/domain/problem.js";
-import { clip } from "#shared/domain/transcript.js";
 import { failureOfMissingKey } from "#shared/model/failure.js";
 import { describeEnd, runSandboxed, type SandboxResult } from "#shared/sandbox/run.js";
-import { packageFile } from "#shared/service/package-file.js";
 import { openGateway, SOCKET_NAME } from "../gateway/gateway.js";
 import type { RunLedger } from "../gateway/ledger.js";
 import { readRepoGuide } from "./files.js";

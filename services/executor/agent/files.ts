@@ -1,9 +1,9 @@
 // An agent chooses the paths and can plant links, so every file is opened by a command inside the sandbox.
 import { lstat } from "node:fs/promises";
 import { join } from "node:path";
+import { Problem } from "#shared/base/problem.js";
+import { clip } from "#shared/base/text.js";
 import type { Tier } from "#shared/domain/plan.js";
-import { Problem } from "#shared/domain/problem.js";
-import { clip } from "#shared/domain/transcript.js";
 import { describeEnd, runSandboxed } from "#shared/sandbox/run.js";
 import type { Workspace } from "#shared/sandbox/workspace.js";
 

@@ -1,5 +1,5 @@
+import { clip } from "#shared/base/text.js";
 import type { Budget } from "#shared/domain/budget.js";
-import { clip } from "#shared/domain/transcript.js";
 import { asData, DATA_RULE } from "#shared/model/data.js";
 import type { Brief } from "./job.js";
 

@@ -1,4 +1,4 @@
-import { isProblem } from "#shared/domain/problem.js";
+import { isProblem } from "#shared/base/problem.js";
 import { clipEvent } from "#shared/domain/transcript.js";
 import { runBuiltin } from "./builtin.js";
 import { runExternal } from "./external.js";

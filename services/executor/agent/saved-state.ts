@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Problem } from "#shared/domain/problem.js";
+import { Problem } from "#shared/base/problem.js";
 import { type Message, messageSchema, parseJson } from "#shared/model/conversation.js";
 
 const stateSchema = z.object({

@@ -1,9 +1,9 @@
 import { posix } from "node:path";
 import { z } from "zod";
+import { isProblem, messageOf, Problem } from "#shared/base/problem.js";
+import { clip } from "#shared/base/text.js";
 import { forbiddenIn } from "#shared/domain/command.js";
-import { isProblem, messageOf, Problem } from "#shared/domain/problem.js";
 import { pathInScope } from "#shared/domain/scope.js";
-import { clip } from "#shared/domain/transcript.js";
 import { parseArguments, type ToolCall, type ToolSpec } from "#shared/model/conversation.js";
 import { asData } from "#shared/model/data.js";
 import { describeEnd, runSandboxed } from "#shared/sandbox/run.js";

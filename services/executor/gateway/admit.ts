@@ -1,7 +1,7 @@
-import type { IncomingMessage } from "node:http";
 // Through `z.core`, the build would keep all of zod in every thread.
+import type { IncomingMessage } from "node:http";
 import { toDotPath } from "zod/v4/core";
-import { clip } from "#shared/domain/transcript.js";
+import { clip } from "#shared/base/text.js";
 import { parseJson } from "#shared/model/conversation.js";
 import type { AgentRequest, Dialect } from "./dialect.js";
 import { type SizedSegment, sizeSegments } from "./input-bound.js";

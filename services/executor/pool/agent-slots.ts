@@ -1,6 +1,6 @@
 import { type Lease, tryLease } from "#shared/bus/lease.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 
 /** How long all slots count as taken. Nobody is told when another executor's task frees one between its steps. */
 const STILL_FULL_MS = 400;

@@ -1,10 +1,10 @@
 import { MessageChannel } from "node:worker_threads";
 import { expose } from "comlink";
 import type { Piscina } from "piscina";
-import { deferred } from "#shared/actor/deferred.js";
 import { endpointOf } from "#shared/actor/protocol.js";
+import { deferred } from "#shared/base/deferred.js";
+import { packageFile } from "#shared/base/paths.js";
 import type { SandboxResult } from "#shared/sandbox/result.js";
-import { packageFile } from "#shared/service/package-file.js";
 import type { AgentHost, AgentJob, AgentOutcome } from "../agent/job.js";
 import type { Assignment, CommandHost, CommandJob, Stoppable } from "./protocol.js";
 

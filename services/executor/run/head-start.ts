@@ -1,10 +1,10 @@
+import { messageOf } from "#shared/base/problem.js";
 import { findRepo } from "#shared/config/lookup.js";
-import { messageOf } from "#shared/domain/problem.js";
+import { createRedactor } from "#shared/config/redact.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
 import { openMirror } from "#shared/git/mirror.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { closeWorkspace, openWorkspace, type Workspace } from "#shared/sandbox/workspace.js";
-import { createRedactor } from "#shared/service/redact.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
 import { audit } from "#shared/store/audit.js";
 
 interface Prepared {

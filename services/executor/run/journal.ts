@@ -1,11 +1,11 @@
-import { messageOf } from "#shared/domain/problem.js";
+import { messageOf } from "#shared/base/problem.js";
 import type { HolderEvent } from "#shared/domain/task/events.js";
 import type { TranscriptEvent } from "#shared/domain/transcript.js";
 import { artifactStore, artifactsOf } from "#shared/store/artifacts.js";
 import { audit } from "#shared/store/audit.js";
 import type { HeldTask } from "#shared/store/held-task.js";
 import { appendTranscript } from "#shared/store/transcripts.js";
-import type { Executor } from "./run.js";
+import type { Executor } from "./executor.js";
 
 const MAX_UNWRITTEN = 200;
 

@@ -1,6 +1,6 @@
 import type { ProviderConfig } from "#shared/config/config.js";
 import type { ProviderFailure } from "#shared/model/failure.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { clearTrouble, raiseTrouble } from "#shared/store/notices.js";
 import { providerBlock, recordFailure } from "#shared/store/providers.js";
 import type { Parking, Run, StepEnd } from "./run.js";

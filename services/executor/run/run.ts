@@ -1,21 +1,10 @@
+import type { Purse } from "#shared/budget/reservation.js";
 import type { RepoConfig } from "#shared/config/config.js";
 import type { HolderEvent } from "#shared/domain/task/events.js";
-import type { Redactor } from "#shared/service/redact.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
 import type { HeldTask } from "#shared/store/held-task.js";
-import type { Purse } from "#shared/store/purse.js";
-import type { StepPool } from "../pool/step-pool.js";
-import type { HeadStart } from "./head-start.js";
+import type { Executor } from "./executor.js";
 import type { Journal } from "./journal.js";
 import type { Worktree } from "./worktree.js";
-
-/** What all of one executor's runs share. */
-export interface Executor {
-  context: ActorContext;
-  pool: StepPool;
-  headStart: HeadStart;
-  redact: Redactor;
-}
 
 /** One executor's turn at an attempt, from its claim until the steps end or the task is put down. */
 export interface Run extends Executor {

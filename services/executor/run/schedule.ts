@@ -1,4 +1,4 @@
-import { Bell } from "#shared/domain/bell.js";
+import { Wakeup } from "#shared/base/wakeup.js";
 import type { PlanStep } from "#shared/domain/plan.js";
 import { approvalFor, waitsForPerson } from "#shared/domain/task/execution.js";
 import { readySteps } from "#shared/domain/task/steps.js";
@@ -9,7 +9,7 @@ import { refusalOf } from "../steps/refusal.js";
 import { failStep, runStep, writesFiles } from "../steps/run-step.js";
 import type { Run, StepEnd } from "./run.js";
 
-/** Nothing rings when another task frees a slot, or when a person answers. */
+/** Nothing wakes it when another task frees a slot, or when a person answers. */
 const LOOK_AGAIN_MS = 200;
 const IDLE_LOOK_MS = 60_000;
 
@@ -19,7 +19,7 @@ type Stop = Extract<StepEnd, { ended: "parked" | "interrupted" }>;
 export async function runSteps(run: Run, share: Share): Promise<Stop | undefined> {
   const { held } = run;
   const active = new Map<PlanStep, Promise<void>>();
-  const bell = new Bell();
+  const wakeup = new Wakeup();
   const crash = new AbortController();
   const signal = AbortSignal.any([held.signal, crash.signal]);
   let stop: Stop | undefined;
@@ -32,7 +32,7 @@ export async function runSteps(run: Run, share: Share): Promise<Stop | undefined
       .catch((error) => crash.abort(error))
       .finally(() => {
         active.delete(step);
-        bell.ring();
+        wakeup.wake();
       });
     active.set(step, done);
   }
@@ -64,7 +64,7 @@ export async function runSteps(run: Run, share: Share): Promise<Stop | undefined
       const lacksRoom = await startReadySteps();
       if (active.size === 0 && readySteps(held.task).length === 0) break;
       const awaitsAnswer = pendingApprovals(held.task).length > 0;
-      await bell.wait(lacksRoom || awaitsAnswer ? LOOK_AGAIN_MS : IDLE_LOOK_MS, signal);
+      await wakeup.wait(lacksRoom || awaitsAnswer ? LOOK_AGAIN_MS : IDLE_LOOK_MS, signal);
       if (awaitsAnswer) await held.refresh();
     }
   } catch (error) {

@@ -1,5 +1,5 @@
+import { Problem } from "#shared/base/problem.js";
 import type { RepoConfig } from "#shared/config/config.js";
-import { Problem } from "#shared/domain/problem.js";
 import type { Work } from "#shared/domain/task/task.js";
 import { createBundle, importBundle } from "#shared/git/bundle.js";
 import { patchBetween } from "#shared/git/diff.js";
@@ -7,7 +7,7 @@ import type { Mirror } from "#shared/git/mirror.js";
 import { closeWorkspace, openWorkspace, snapshot, type Workspace } from "#shared/sandbox/workspace.js";
 import { loadArtifact, saveArtifact } from "#shared/store/artifacts.js";
 import type { HeldTask } from "#shared/store/held-task.js";
-import type { Executor } from "./run.js";
+import type { Executor } from "./executor.js";
 
 export interface Source {
   repo: RepoConfig;

@@ -1,6 +1,6 @@
+import { clip } from "#shared/base/text.js";
 import { type Action, needsApproval, type PlanStep, tierOf } from "#shared/domain/plan.js";
 import type { StepOutput } from "#shared/domain/task/task.js";
-import { clip } from "#shared/domain/transcript.js";
 import { readFileWithin } from "#shared/sandbox/host-files.js";
 import { loadArtifact, loadOutput } from "#shared/store/artifacts.js";
 import type { Run } from "../run/run.js";

@@ -1,5 +1,5 @@
+import { clip } from "#shared/base/text.js";
 import type { Datum, StepOutput } from "#shared/domain/task/task.js";
-import { clip } from "#shared/domain/transcript.js";
 import { loadOutput, saveOutput } from "#shared/store/artifacts.js";
 import type { Run } from "../run/run.js";
 

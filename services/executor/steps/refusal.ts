@@ -1,7 +1,7 @@
+import { isProblem } from "#shared/base/problem.js";
 import { checkAction } from "#shared/config/check-plan.js";
 import type { PlanStep } from "#shared/domain/plan.js";
 import { needsApproval, tierOf } from "#shared/domain/plan.js";
-import { isProblem } from "#shared/domain/problem.js";
 import type { Run } from "../run/run.js";
 
 /** Why a step may not start, as a sentence. The config may have changed since its plan was accepted. */

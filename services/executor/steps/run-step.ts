@@ -1,6 +1,6 @@
+import { isProblem } from "#shared/base/problem.js";
 import { named } from "#shared/config/lookup.js";
 import { type PlanStep, tierOf } from "#shared/domain/plan.js";
-import { isProblem } from "#shared/domain/problem.js";
 import type { Work } from "#shared/domain/task/task.js";
 import { loadOutput } from "#shared/store/artifacts.js";
 import { sendNotice } from "#shared/store/notices.js";

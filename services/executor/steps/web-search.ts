@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { messageOf, Problem } from "#shared/domain/problem.js";
+import { messageOf, Problem } from "#shared/base/problem.js";
 import { parseJson } from "#shared/model/conversation.js";
 
 const TIMEOUT_MS = 20_000;

@@ -1,11 +1,12 @@
 import { z } from "zod";
+import { isProblem, Problem } from "#shared/base/problem.js";
+import { headline } from "#shared/base/text.js";
 import { checkPlan } from "#shared/config/check-plan.js";
 import type { Config } from "#shared/config/config.js";
 import { listOf } from "#shared/config/fields.js";
 import { findRepo } from "#shared/config/lookup.js";
-import { headline, normalizeGoal } from "#shared/domain/goal.js";
+import { normalizeGoal } from "#shared/domain/goal.js";
 import { planSchema } from "#shared/domain/plan.js";
-import { isProblem, Problem } from "#shared/domain/problem.js";
 import { parseArguments, type ToolCall, type ToolSpec } from "#shared/model/conversation.js";
 
 export const MAX_TASKS = 3;

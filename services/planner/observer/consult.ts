@@ -1,17 +1,17 @@
 import { randomUUID } from "node:crypto";
+import { isProblem } from "#shared/base/problem.js";
+import { readLedger } from "#shared/budget/ledger.js";
+import { openPurse, type PurseRequest } from "#shared/budget/reservation.js";
 import type { Config, ProviderConfig } from "#shared/config/config.js";
 import { providerFor } from "#shared/config/lookup.js";
+import { createRedactor } from "#shared/config/redact.js";
 import { checkClaimsCanFit, claimsOf } from "#shared/config/spending.js";
 import type { Budget } from "#shared/domain/budget.js";
 import { shortfall } from "#shared/domain/ledger.js";
-import { isProblem } from "#shared/domain/problem.js";
 import { type Message, type ToolCall, type ToolSpec, toolCallsOf } from "#shared/model/conversation.js";
 import { endpointFor } from "#shared/model/endpoint.js";
-import { createRedactor } from "#shared/service/redact.js";
 import { isPaused } from "#shared/store/control.js";
-import { readLedger } from "#shared/store/ledger.js";
 import { providerBlock, recordFailure } from "#shared/store/providers.js";
-import { openPurse, type PurseRequest } from "#shared/store/purse.js";
 import type { Planning } from "../planning.js";
 
 const MAX_REQUESTS = 3;

@@ -1,11 +1,10 @@
+import { clip, headline } from "#shared/base/text.js";
 import type { RepoConfig } from "#shared/config/config.js";
 import { namesOf } from "#shared/config/lookup.js";
 import { formatLocal } from "#shared/domain/calendar.js";
-import { headline } from "#shared/domain/goal.js";
 import { describeNotes } from "#shared/domain/memory.js";
 import type { Signal } from "#shared/domain/signal.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
-import { clip } from "#shared/domain/transcript.js";
 import { asData, DATA_RULE } from "#shared/model/data.js";
 import { rememberedNotes } from "#shared/store/memory.js";
 import type { Session } from "#shared/store/sessions.js";

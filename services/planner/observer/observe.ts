@@ -1,7 +1,7 @@
+import { isProblem } from "#shared/base/problem.js";
+import { headline } from "#shared/base/text.js";
 import { named } from "#shared/config/lookup.js";
 import { formatLocal } from "#shared/domain/calendar.js";
-import { headline } from "#shared/domain/goal.js";
-import { isProblem } from "#shared/domain/problem.js";
 import { isClockKind, isOwnSession, type Signal } from "#shared/domain/signal.js";
 import type { Task } from "#shared/domain/task/task.js";
 import { remoteHead } from "#shared/git/remote.js";

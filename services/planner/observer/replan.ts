@@ -1,18 +1,18 @@
 import { z } from "zod";
+import { Problem } from "#shared/base/problem.js";
+import { clip } from "#shared/base/text.js";
+import { Wakeup } from "#shared/base/wakeup.js";
 import { checkPlan } from "#shared/config/check-plan.js";
 import { findRepo } from "#shared/config/lookup.js";
-import { Bell } from "#shared/domain/bell.js";
 import { type Plan, stepsOf } from "#shared/domain/plan.js";
-import { Problem } from "#shared/domain/problem.js";
 import { heldBackBy } from "#shared/domain/task/hold-back.js";
 import type { Task } from "#shared/domain/task/task.js";
-import { clip } from "#shared/domain/transcript.js";
 import { asData, DATA_RULE } from "#shared/model/data.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
+import { workOnTasks } from "#shared/runtime/work-on-tasks.js";
 import { followPause } from "#shared/store/control.js";
 import { type HeldTask, taskLease } from "#shared/store/held-task.js";
 import { appendTranscript } from "#shared/store/transcripts.js";
-import { workOnTasks } from "#shared/store/work-on-tasks.js";
 import { agentPlan } from "../agent-plan.js";
 import type { Planning } from "../planning.js";
 import { argumentsOf, faultOf, scopeParameter } from "./actions.js";
@@ -33,17 +33,17 @@ const revision = z.object({
 export function startReplanning(context: ActorContext): void {
   const { bus, config, signal } = context;
   const restraints = { mode: config.mode, paused: false, maxOpenOffers: config.limits.maxOpenOffers };
-  const bell = new Bell();
+  const wakeup = new Wakeup();
   let isBusy = false;
   context.spawn(() =>
     followPause(bus, signal, (paused) => {
       restraints.paused = paused;
-      bell.ring();
+      wakeup.wake();
     }),
   );
   workOnTasks(context, {
     stages: ["replan"],
-    bell,
+    wakeup,
     admits: (entry, queue) => heldBackBy(entry, queue, restraints) === undefined,
     async findRoom() {
       if (isBusy) return undefined;

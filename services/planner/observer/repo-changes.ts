@@ -1,6 +1,6 @@
+import { headline } from "#shared/base/text.js";
 import type { RepoConfig } from "#shared/config/config.js";
 import type { FileChange } from "#shared/domain/change.js";
-import { headline } from "#shared/domain/goal.js";
 import { changesBetween } from "#shared/git/diff.js";
 import { grepAt } from "#shared/git/files.js";
 import { commitsBetween } from "#shared/git/history.js";

@@ -1,9 +1,9 @@
+import { changeLedger, readLedger } from "#shared/budget/ledger.js";
 import { isLeased } from "#shared/bus/lease.js";
 import { allAccounts } from "#shared/config/spending.js";
 import { settle } from "#shared/domain/ledger.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { taskLease } from "#shared/store/held-task.js";
-import { changeLedger, readLedger } from "#shared/store/ledger.js";
 import { syncQueue } from "#shared/store/queue.js";
 import { returnedFences } from "#shared/store/returned-holders.js";
 import { changeTask, getTask } from "#shared/store/tasks.js";

@@ -1,10 +1,10 @@
+import { isProblem } from "#shared/base/problem.js";
+import { readLedger } from "#shared/budget/ledger.js";
 import { checkClaimsCanFit, routesLeft, taskClaims } from "#shared/config/spending.js";
 import { type Claim, reserve } from "#shared/domain/ledger.js";
-import { isProblem } from "#shared/domain/problem.js";
 import { byPriorityThenAge, type QueueEntry } from "#shared/domain/task/queue-entry.js";
 import { pendingApprovals, type Task } from "#shared/domain/task/task.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
-import { readLedger } from "#shared/store/ledger.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { providerBlock } from "#shared/store/providers.js";
 import { changeTask, getTask, getTasks } from "#shared/store/tasks.js";
 

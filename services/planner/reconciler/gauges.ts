@@ -2,7 +2,7 @@ import { countDeadLetters } from "#shared/bus/dead-letters.js";
 import { isClaimable } from "#shared/domain/task/lifecycle.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
 import { hasEnded, stageSchema, TASK_STATES } from "#shared/domain/task/task.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 
 export async function reportGauges(context: ActorContext, queue: QueueEntry[]): Promise<void> {
   setGauges(context, queue, await countDeadLetters(context.bus));

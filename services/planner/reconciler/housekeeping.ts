@@ -1,5 +1,5 @@
 import { hasEnded, type Task } from "#shared/domain/task/task.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { artifactStore, artifactsOf } from "#shared/store/artifacts.js";
 import { queueStore } from "#shared/store/queue.js";
 import { getTasks } from "#shared/store/tasks.js";

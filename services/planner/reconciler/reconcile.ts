@@ -1,7 +1,7 @@
-import { Bell, pause } from "#shared/domain/bell.js";
-import { isProblem } from "#shared/domain/problem.js";
+import { isProblem } from "#shared/base/problem.js";
+import { pause, Wakeup } from "#shared/base/wakeup.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { followQueue } from "#shared/store/queue.js";
 import { freeAbandonedTask, settleAbandonedReservations } from "./abandoned.js";
 import { denyExpiredApprovals, nextDueMs, wakeIfDue, wakeWhatFitsBudget, wakeWhereProviderIsBack } from "./due.js";
@@ -24,7 +24,7 @@ export async function reconcile(context: ActorContext): Promise<void> {
   const over = new AbortController();
   const signal = AbortSignal.any([context.signal, over.signal]);
   const entries = new Map<string, QueueEntry>();
-  const changed = new Bell();
+  const changed = new Wakeup();
   const repairSome = queueRepairer(context);
   const told = new Set<string>();
 
@@ -58,7 +58,7 @@ export async function reconcile(context: ActorContext): Promise<void> {
       const waited = new AbortController();
       const dueMs = nextDueMs(queue);
       if (dueMs !== undefined) {
-        void clock.sleep(dueMs - clock.now(), waited.signal).then(() => waited.signal.aborted || changed.ring());
+        void clock.sleep(dueMs - clock.now(), waited.signal).then(() => waited.signal.aborted || changed.wake());
       }
       await changed.wait(isBusy ? BUSY_PASS_MS : queue.length > 0 ? IDLE_PASS_MS : EMPTY_PASS_MS, signal);
       waited.abort();
@@ -71,7 +71,7 @@ export async function reconcile(context: ActorContext): Promise<void> {
 
   try {
     await Promise.all([
-      followQueue(bus, entries, signal, changed.ring),
+      followQueue(bus, entries, signal, changed.wake),
       followTasks(),
       every(1000, IDLE_PASS_MS, async () => {
         const queue = [...entries.values()];

@@ -1,5 +1,5 @@
 import { asLeader } from "#shared/bus/lease.js";
-import { serviceActor } from "#shared/service/service-actor.js";
+import { serviceActor } from "#shared/runtime/service-actor.js";
 import { reconcile } from "./reconcile.js";
 
 serviceActor(async (context) => {

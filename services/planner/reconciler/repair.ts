@@ -1,5 +1,5 @@
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { queueStore, syncQueue } from "#shared/store/queue.js";
 import { getTask } from "#shared/store/tasks.js";
 

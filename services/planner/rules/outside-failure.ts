@@ -1,6 +1,7 @@
+import { headline } from "#shared/base/text.js";
 import type { RepoConfig } from "#shared/config/config.js";
 import { named } from "#shared/config/lookup.js";
-import { headline, normalizeGoal } from "#shared/domain/goal.js";
+import { normalizeGoal } from "#shared/domain/goal.js";
 import type { RepoState } from "#shared/domain/repo-state.js";
 import type { Signal } from "#shared/domain/signal.js";
 import { agentPlan } from "../agent-plan.js";

@@ -1,5 +1,5 @@
+import { pause } from "#shared/base/wakeup.js";
 import type { RepoConfig } from "#shared/config/config.js";
-import { pause } from "#shared/domain/bell.js";
 import { planSchema } from "#shared/domain/plan.js";
 import type { RedCheck, Signal } from "#shared/domain/signal.js";
 import { newTask, type TaskDraft, taskId } from "#shared/domain/task/new-task.js";

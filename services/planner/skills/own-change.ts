@@ -1,5 +1,5 @@
+import { isProblem } from "#shared/base/problem.js";
 import { findRepo } from "#shared/config/lookup.js";
-import { isProblem } from "#shared/domain/problem.js";
 import { importBundle } from "#shared/git/bundle.js";
 import { gitLine, objectId } from "#shared/git/local.js";
 import { openMirror } from "#shared/git/mirror.js";

@@ -1,6 +1,6 @@
 import { loadSkills } from "#shared/config/skills.js";
 import type { Skill } from "#shared/domain/skill.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { clearTrouble, raiseOrRestateTrouble } from "#shared/store/notices.js";
 
 const TROUBLE = "skills";

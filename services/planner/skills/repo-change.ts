@@ -1,5 +1,5 @@
+import { isProblem } from "#shared/base/problem.js";
 import { findRepo } from "#shared/config/lookup.js";
-import { isProblem } from "#shared/domain/problem.js";
 import type { Skill } from "#shared/domain/skill.js";
 import { remoteHead } from "#shared/git/remote.js";
 import type { Planning } from "../planning.js";

@@ -1,5 +1,5 @@
+import { headline } from "#shared/base/text.js";
 import { formatLocal } from "#shared/domain/calendar.js";
-import { headline } from "#shared/domain/goal.js";
 import type { PassedSignal } from "#shared/domain/signal.js";
 import type { Skill } from "#shared/domain/skill.js";
 import { hasEnded } from "#shared/domain/task/task.js";

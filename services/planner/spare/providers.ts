@@ -1,11 +1,11 @@
+import { readLedger } from "#shared/budget/ledger.js";
 import type { ProviderConfig } from "#shared/config/config.js";
 import { accountOf } from "#shared/config/spending.js";
 import type { Budget } from "#shared/domain/budget.js";
 import { reservedFrom, spentFrom } from "#shared/domain/ledger.js";
 import type { SpareState, Standing } from "#shared/domain/spare.js";
 import { isoTime } from "#shared/domain/task/task.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
-import { readLedger } from "#shared/store/ledger.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { providerBlock } from "#shared/store/providers.js";
 
 export interface Subscription {

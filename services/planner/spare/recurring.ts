@@ -1,16 +1,32 @@
+import { isProblem } from "#shared/base/problem.js";
 import { checkPlan } from "#shared/config/check-plan.js";
 import type { Config, RepoConfig } from "#shared/config/config.js";
 import { attemptBudget } from "#shared/config/spending.js";
+import type { Budget } from "#shared/domain/budget.js";
 import { normalizeGoal } from "#shared/domain/goal.js";
 import { type Plan, stepsOf, usesAgent } from "#shared/domain/plan.js";
-import { isProblem } from "#shared/domain/problem.js";
+import type { Skill } from "#shared/domain/skill.js";
 import { waitsForPerson } from "#shared/domain/task/execution.js";
 import { hasEnded, type Task } from "#shared/domain/task/task.js";
 import { latestTasks } from "#shared/store/tasks.js";
-import { propose } from "../duplicates.js";
+import { propose, type Ruling } from "../duplicates.js";
 import type { Planning } from "../planning.js";
 import { overdueMs } from "./habit.js";
-import type { Scene, Work } from "./sources.js";
+
+export type Heads = Map<string, { repo: RepoConfig; commit: string }>;
+
+export interface Scene {
+  heads: Heads;
+  skills: Skill[];
+  /** The window's start: work that was created since is not done again. */
+  dueSinceMs: number;
+}
+
+export interface Work {
+  /** What one attempt may use. */
+  budget: Budget;
+  propose(origin: Task["origin"]): Promise<Ruling>;
+}
 
 const TASKS_SEARCHED = 5000;
 

@@ -1,19 +1,17 @@
+import { headline } from "#shared/base/text.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { RepoConfig } from "#shared/config/config.js";
-import type { Budget } from "#shared/domain/budget.js";
-import { headline } from "#shared/domain/goal.js";
-import type { Skill } from "#shared/domain/skill.js";
 import { bounded } from "#shared/domain/task/moves.js";
 import type { Datum, Task } from "#shared/domain/task/task.js";
 import { readQueue } from "#shared/store/queue.js";
 import { getTasks } from "#shared/store/tasks.js";
 import { agentPlan } from "../agent-plan.js";
-import { propose, type Ruling } from "../duplicates.js";
+import { propose } from "../duplicates.js";
 import { repoChanges } from "../observer/repo-changes.js";
 import type { Planning } from "../planning.js";
 import { isReadOnly, runSkill } from "../skills/run-skill.js";
 import { getSkillRun, recordSkillRun } from "../skills/skill-runs.js";
-import { overdueHabits } from "./recurring.js";
+import { overdueHabits, type Scene, type Work } from "./recurring.js";
 
 const LOWEST_PRIORITY = 4;
 const MAX_OPEN_TASKS = 30;
@@ -23,21 +21,6 @@ const REVIEW = "spare review";
 const REVIEW_GOAL = "Review open work, recent changes, TODOs and FIXMEs";
 const REVIEW_INSTRUCTIONS = `${REVIEW_GOAL} in this repository. The evidence lists them.
 Report what deserves its owner's attention, most important first: bugs or risks in the recent changes, work left half done, and TODOs that have become urgent or obsolete. If nothing does, say so in one line.`;
-
-export type Heads = Map<string, { repo: RepoConfig; commit: string }>;
-
-export interface Scene {
-  heads: Heads;
-  skills: Skill[];
-  /** The window's start: work that was created since is not done again. */
-  dueSinceMs: number;
-}
-
-export interface Work {
-  /** What one attempt may use. */
-  budget: Budget;
-  propose(origin: Task["origin"]): Promise<Ruling>;
-}
 
 /** All the work that spare quota may go to, in the order in which it is taken. */
 export async function* spareWork(planning: Planning, scene: Scene): AsyncGenerator<Work> {

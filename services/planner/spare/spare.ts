@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
+import { Alarm } from "#shared/base/clock.js";
+import { isProblem } from "#shared/base/problem.js";
+import { pause } from "#shared/base/wakeup.js";
 import { asLeader } from "#shared/bus/lease.js";
-import { pause } from "#shared/domain/bell.js";
-import { isProblem } from "#shared/domain/problem.js";
 import type { Skill } from "#shared/domain/skill.js";
 import { byTheClock, nextChangeMs, openWindowOf, type SpareState } from "#shared/domain/spare.js";
-import { Alarm } from "#shared/service/alarm.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { followPause } from "#shared/store/control.js";
 import { queueStore } from "#shared/store/queue.js";
 import { repoStore } from "#shared/store/repos.js";
@@ -22,16 +22,16 @@ export async function spendSpareQuota(context: ActorContext, skills: Skill[]): P
   const { bus, clock, config, instance } = context;
   const alarm = new Alarm(clock);
   let current: string | null = null;
-  const ringForCurrent = (id: string) => id === current && alarm.ring();
+  const wakeForCurrent = (id: string) => id === current && alarm.wake();
   context.spawn(() =>
     followSpare(bus, context.signal, (state) => {
       current = state.current;
-      alarm.ring();
+      alarm.wake();
     }),
   );
-  context.spawn(() => repoStore(bus).watch({ signal: context.signal, updatesOnly: true, onChange: alarm.ring }));
-  context.spawn(() => followPause(bus, context.signal, alarm.ring));
-  context.spawn(() => queueStore(bus).watch({ signal: context.signal, updatesOnly: true, onChange: ringForCurrent }));
+  context.spawn(() => repoStore(bus).watch({ signal: context.signal, updatesOnly: true, onChange: alarm.wake }));
+  context.spawn(() => followPause(bus, context.signal, alarm.wake));
+  context.spawn(() => queueStore(bus).watch({ signal: context.signal, updatesOnly: true, onChange: wakeForCurrent }));
 
   const schedule = scheduleOf(config);
 
@@ -68,7 +68,7 @@ function isBusy(state: SpareState): boolean {
   return state.current !== null || openWindowOf(state) !== undefined;
 }
 
-/** Takes one step. Whatever it stores rings the alarm, which brings the next. */
+/** Takes one step. Whatever it stores wakes the loop for the next. */
 async function look(context: ActorContext, skills: Skill[], nowMs: number): Promise<SpareState> {
   const { bus, config } = context;
   const state = await changeSpare(bus, nowMs, (before) => byTheClock(before, scheduleOf(config), nowMs));

@@ -1,14 +1,15 @@
 import { answeredUpTo } from "#shared/domain/repo-state.js";
 import type { Skill } from "#shared/domain/skill.js";
 import { openWindowOf, type SpareState, type SpareWindow, stopped, withTask } from "#shared/domain/spare.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { isPaused } from "#shared/store/control.js";
 import { readQueue } from "#shared/store/queue.js";
 import { askForChecks, getRepoState } from "#shared/store/repos.js";
 import { changeSpare, readSpare } from "#shared/store/spare.js";
 import { latestTasks } from "#shared/store/tasks.js";
 import { chooseRoute, type Subscription, withTurnTaken } from "./providers.js";
-import { type Heads, spareWork } from "./sources.js";
+import type { Heads } from "./recurring.js";
+import { spareWork } from "./sources.js";
 
 const RECENT_TASKS = 200;
 

@@ -2,7 +2,7 @@ import { attemptBudget } from "#shared/config/spending.js";
 import { budgetLeft, NO_USAGE } from "#shared/domain/budget.js";
 import { openWindowOf, type SpareState } from "#shared/domain/spare.js";
 import type { Task } from "#shared/domain/task/task.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { changeSpare } from "#shared/store/spare.js";
 import { changeTask, getTask } from "#shared/store/tasks.js";
 import { chooseRoute, readSubscriptions, withTurnTaken } from "./providers.js";

@@ -1,12 +1,12 @@
 import { setMaxListeners } from "node:events";
+import { Alarm } from "#shared/base/clock.js";
+import { Wakeup } from "#shared/base/wakeup.js";
 import { asLeader } from "#shared/bus/lease.js";
 import type { RepoConfig } from "#shared/config/config.js";
 import { namesOf } from "#shared/config/lookup.js";
-import { Bell } from "#shared/domain/bell.js";
 import { answeredUpTo, type RepoState } from "#shared/domain/repo-state.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
-import { Alarm } from "#shared/service/alarm.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { isFollowed, recordOfferLook } from "#shared/store/offer-looks.js";
 import { followQueue } from "#shared/store/queue.js";
 import { repoStore } from "#shared/store/repos.js";
@@ -35,16 +35,16 @@ export function startFollowingOffers(context: ActorContext): void {
       last: { report: -1, atMs: 0, realMs: 0 },
     }),
   );
-  const changed = new Bell();
+  const changed = new Wakeup();
   const names = new Set(namesOf(config.repos));
   const isNeeded = () => [...entries.values()].some((entry) => isFollowed(entry) && names.has(entry.repo));
   /** Once set, every repo's loop ends, after the look that it is in. */
   let hasRunOut = false;
 
-  function ringAll(): void {
+  function wakeAll(): void {
     hasRunOut ||= !isNeeded();
-    changed.ring();
-    for (const { alarm } of repos) alarm.ring();
+    changed.wake();
+    for (const { alarm } of repos) alarm.wake();
   }
 
   async function followRepo(each: Followed, signal: AbortSignal): Promise<void> {
@@ -77,11 +77,11 @@ export function startFollowingOffers(context: ActorContext): void {
 
   function onRepoChange(repo: string, state: RepoState | undefined): void {
     reports.set(repo, state ? answeredUpTo(state) : 0);
-    ringAll();
+    wakeAll();
   }
 
   const { signal } = context;
-  spawn(() => followQueue(bus, entries, signal, ringAll));
+  spawn(() => followQueue(bus, entries, signal, wakeAll));
   spawn(() => repoStore(bus).watch({ signal, onChange: onRepoChange }));
   spawn(() => asLeader(bus, { name: "follow-offers", holder: instance, signal }, lead, untilNeeded));
 }

@@ -1,4 +1,4 @@
-import { plainText } from "#shared/service/terminal-text.js";
+import { plainText } from "#shared/base/terminal-text.js";
 
 /** Where a forge would see a mention, a reference to an issue, an order to CI or a draft's prefix. */
 const ACTIVE = new RegExp(

@@ -1,5 +1,5 @@
+import { clip, counted } from "#shared/base/text.js";
 import type { Task } from "#shared/domain/task/task.js";
-import { clip } from "#shared/domain/transcript.js";
 import type { Gate } from "#shared/domain/verdict.js";
 import { fenced, indented, inertLine } from "./inert-text.js";
 
@@ -59,7 +59,6 @@ function triggerOf({ fix, source, origin, base }: Task): string {
 }
 
 function costOf({ usage, attempts }: Task): string {
-  const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`;
   const parts = [
     counted(attempts, "attempt"),
     counted(usage.tool_calls, "tool call"),

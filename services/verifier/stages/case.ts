@@ -1,12 +1,12 @@
 import { findRepo } from "#shared/config/lookup.js";
+import { createRedactor } from "#shared/config/redact.js";
 import type { HolderEvent } from "#shared/domain/task/events.js";
 import { isoTime, type Task } from "#shared/domain/task/task.js";
-import { createRedactor } from "#shared/service/redact.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { Checker } from "#shared/judge/checks/checker.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { audit } from "#shared/store/audit.js";
 import type { HeldTask } from "#shared/store/held-task.js";
 import { appendTranscript } from "#shared/store/transcripts.js";
-import type { Checker } from "../checks/checker.js";
 import { openChecker } from "../open-checker.js";
 
 /** A task in this verifier's hands, with its repo. All text that is stored through it is redacted. */

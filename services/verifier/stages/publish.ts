@@ -1,4 +1,4 @@
-import { Problem } from "#shared/domain/problem.js";
+import { Problem } from "#shared/base/problem.js";
 import { branchOf, type Work } from "#shared/domain/task/task.js";
 import { createBundle } from "#shared/git/bundle.js";
 import { commitTree } from "#shared/git/commit.js";

@@ -1,6 +1,7 @@
-import { isProblem } from "#shared/domain/problem.js";
+import { isProblem } from "#shared/base/problem.js";
 import type { Work } from "#shared/domain/task/task.js";
-import { type Forge, isForgeProblem, openForge } from "#shared/forge/forge.js";
+import { type Forge, isForgeProblem } from "#shared/forge/forge.js";
+import { openForge } from "#shared/forge/forges.js";
 import { importBundle } from "#shared/git/bundle.js";
 import { hasCommit } from "#shared/git/mirror.js";
 import type { Head } from "#shared/git/remote.js";

@@ -1,9 +1,9 @@
-import { isProblem } from "#shared/domain/problem.js";
+import { isProblem } from "#shared/base/problem.js";
 import { heldBackBy } from "#shared/domain/task/hold-back.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
-import type { ActorContext } from "#shared/service/service-actor.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
+import { type Room, workOnTasks } from "#shared/runtime/work-on-tasks.js";
 import type { HeldTask } from "#shared/store/held-task.js";
-import { type Room, workOnTasks } from "#shared/store/work-on-tasks.js";
 import { CheckSlots } from "../check-slots.js";
 import { takeBaseline } from "./baseline.js";
 import { openCase } from "./case.js";
@@ -22,7 +22,7 @@ export function startStages(context: ActorContext, checking: CheckSlots): void {
   const admits = (entry: QueueEntry, queue: QueueEntry[]) => heldBackBy(entry, queue, restraints) === undefined;
   const worker = (slots: CheckSlots) => ({
     admits,
-    bell: slots.bells.tasks,
+    wakeup: slots.wakeups.tasks,
     findRoom: async () => slots.take("tasks"),
     work: (held: HeldTask, slot: Room) => workOn(context, held, slot),
   });

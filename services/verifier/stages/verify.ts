@@ -1,10 +1,10 @@
+import { clip } from "#shared/base/text.js";
 import type { Datum, Task } from "#shared/domain/task/task.js";
 import { areDependenciesApproved } from "#shared/domain/task/verification.js";
-import { clip } from "#shared/domain/transcript.js";
 import type { Judgement } from "#shared/domain/verdict.js";
 import { patchBetween } from "#shared/git/diff.js";
+import { judge } from "#shared/judge/gates/judge.js";
 import { saveArtifact } from "#shared/store/artifacts.js";
-import { judge } from "../gates/judge.js";
 import type { Case } from "./case.js";
 import { bringIn } from "./remote-faults.js";
 

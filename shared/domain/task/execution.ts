@@ -1,6 +1,6 @@
+import { clip } from "#shared/base/text.js";
 import { addUsage, NO_USAGE } from "../budget.js";
 import { needsApproval, type PlanStep, tierOf } from "../plan.js";
-import { clip } from "../transcript.js";
 import type { HolderEvent } from "./events.js";
 import { asked, ended, handedTo, moved, parked, progressed, triedAgain } from "./moves.js";
 import { attemptSteps, editsByAgent, failStep, readySteps, withStep } from "./steps.js";

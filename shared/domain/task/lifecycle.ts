@@ -1,4 +1,4 @@
-import { clip } from "../transcript.js";
+import { clip } from "#shared/base/text.js";
 import type { HolderEvent, OutsideEvent, TaskEvent, Transition } from "./events.js";
 import { duringExecution } from "./execution.js";
 import { calledOff, ended, handedTo, noted, parked, progressed } from "./moves.js";

@@ -1,5 +1,5 @@
+import { clip } from "#shared/base/text.js";
 import { addUsage, NO_USAGE } from "../budget.js";
-import { clip } from "../transcript.js";
 import { attemptSteps, editsByAgent, freshSteps, hasStepEnded } from "./steps.js";
 import { type Approval, type Datum, isoTime, type Milestone, type Stage, type Task, type TaskState } from "./task.js";
 

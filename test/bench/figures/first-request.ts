@@ -1,7 +1,7 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { mkdtempSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { deferred } from "#shared/actor/deferred.js";
+import { deferred } from "#shared/base/deferred.js";
 import { openMirror } from "#shared/git/mirror.js";
 import { latestAudit } from "#shared/store/audit.js";
 import { readQueue } from "#shared/store/queue.js";

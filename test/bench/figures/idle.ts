@@ -1,7 +1,7 @@
 import { copyFileSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { SERVICE_NAMES } from "#shared/service/service-names.js";
+import { SERVICE_NAMES } from "#shared/domain/service-names.js";
 import { say, startModel } from "../../support/model.js";
 import { makeRepo } from "../../support/repo.js";
 import { scratch } from "../../support/scratch.js";

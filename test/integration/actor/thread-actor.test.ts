@@ -3,7 +3,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { shutDown } from "#shared/actor/child.js";
 import { supervise } from "#shared/actor/supervisor.js";
 import { startThreadActor } from "#shared/actor/thread-actor.js";
-import { packageFile } from "#shared/service/package-file.js";
+import { packageFile } from "#shared/base/paths.js";
 import { startNode } from "../../support/process.js";
 import { cleanEnv, scratch } from "../../support/scratch.js";
 import { until } from "../../support/wait.js";

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
+import { pause } from "#shared/base/wakeup.js";
 import { asLeader, tryLease } from "#shared/bus/lease.js";
-import { pause } from "#shared/domain/bell.js";
 import { inBackground, openBus } from "../../support/bus.js";
 import { startNats } from "../../support/nats.js";
 import { until } from "../../support/wait.js";

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { deferred } from "#shared/actor/deferred.js";
+import { deferred } from "#shared/base/deferred.js";
 import { asLeader, heldLeases, tryLease, withLease } from "#shared/bus/lease.js";
 import { openBus } from "../../support/bus.js";
 import { startNats } from "../../support/nats.js";

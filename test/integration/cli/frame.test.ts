@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { COMMANDS } from "#services/cli/command-list.js";
-import { packageFile } from "#shared/service/package-file.js";
+import { packageFile } from "#shared/base/paths.js";
 import { writeFiles } from "../../support/scratch.js";
 import { makeStack } from "../../support/stack.js";
 

@@ -3,7 +3,7 @@ import { readFileSync, statSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { packageFile } from "#shared/service/package-file.js";
+import { packageFile } from "#shared/base/paths.js";
 import { descendantsOf, isAlive } from "../../support/process.js";
 import { makeStack } from "../../support/stack.js";
 import { until } from "../../support/wait.js";

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
-import { packageFile } from "#shared/service/package-file.js";
+import { packageFile } from "#shared/base/paths.js";
 import { cleanEnv, scratch } from "../../support/scratch.js";
 
 const PRINTER = packageFile("test/.build/test/integration/cli/printer.entry.js");

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
+import { changeLedger } from "#shared/budget/ledger.js";
 import { withHistory } from "#shared/domain/ledger.js";
 import { saveArtifact } from "#shared/store/artifacts.js";
-import { changeLedger } from "#shared/store/ledger.js";
 import { getTask } from "#shared/store/tasks.js";
 import { appendTranscript } from "#shared/store/transcripts.js";
 import { until } from "../../support/wait.js";

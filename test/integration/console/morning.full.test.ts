@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { stringify } from "smol-toml";
 import { expect, test } from "vitest";
-import { packageFile } from "#shared/service/package-file.js";
+import { packageFile } from "#shared/base/paths.js";
 import { DESKTOP, openPage, PHONE } from "../../support/browser.js";
 import { startInbox } from "../../support/inbox.js";
 import { FIXED_INDEX, makeMinimist } from "../../support/minimist.js";

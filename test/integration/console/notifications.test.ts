@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { deferred } from "#shared/actor/deferred.js";
+import { deferred } from "#shared/base/deferred.js";
 import { countDeadLetters } from "#shared/bus/dead-letters.js";
 import { purgeBefore } from "#shared/bus/inbox.js";
 import { publish } from "#shared/bus/stream.js";

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { packageFile } from "#shared/service/package-file.js";
+import { packageFile } from "#shared/base/paths.js";
 import { sendNotice } from "#shared/store/notices.js";
 import { channelStore } from "#shared/store/outbox.js";
 import { freePort } from "../../support/nats.js";

@@ -3,9 +3,9 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { parse } from "yaml";
-import { METRICS } from "#shared/service/metric-catalog.js";
-import { packageFile } from "#shared/service/package-file.js";
-import { SERVICE_NAMES } from "#shared/service/service-names.js";
+import { packageFile } from "#shared/base/paths.js";
+import { METRICS } from "#shared/domain/metrics.js";
+import { SERVICE_NAMES } from "#shared/domain/service-names.js";
 import { scratch } from "../../support/scratch.js";
 import { readCompose } from "./compose.js";
 

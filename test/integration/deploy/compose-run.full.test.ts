@@ -1,7 +1,7 @@
 import { dirname, join } from "node:path";
 import { stringify } from "smol-toml";
 import { expect, it } from "vitest";
-import { SERVICE_NAMES } from "#shared/service/service-names.js";
+import { SERVICE_NAMES } from "#shared/domain/service-names.js";
 import { openBus } from "../../support/bus.js";
 import { say, startModel, write } from "../../support/model.js";
 import { makeRepo } from "../../support/repo.js";

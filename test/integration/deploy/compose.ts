@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { cpSync } from "node:fs";
 import { join } from "node:path";
-import { packageFile } from "#shared/service/package-file.js";
+import { packageFile } from "#shared/base/paths.js";
 import { cleanEnv, scratch, writeFiles } from "../../support/scratch.js";
 
 /** The Compose file as Compose itself reads it, in a folder that also holds `files`. */

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { cpSync, existsSync, mkdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { onTestFailed, onTestFinished } from "vitest";
-import { packageFile } from "#shared/service/package-file.js";
+import { packageFile } from "#shared/base/paths.js";
 import { freePort, NEWER_NATS } from "../../support/nats.js";
 import { startProgram } from "../../support/process.js";
 import { scratch } from "../../support/scratch.js";

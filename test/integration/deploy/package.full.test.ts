@@ -3,7 +3,7 @@ import { cpSync, existsSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, it } from "vitest";
-import { packageFile } from "#shared/service/package-file.js";
+import { packageFile } from "#shared/base/paths.js";
 import { makeRepo } from "../../support/repo.js";
 import { cleanEnv, scratch, writeFiles } from "../../support/scratch.js";
 

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { stringify } from "smol-toml";
 import { expect, test } from "vitest";
-import { cancelTask, retryTask } from "#shared/owner/actions.js";
+import { cancelTask, retryTask } from "#shared/app/actions.js";
+import { readLedger } from "#shared/budget/ledger.js";
 import { artifactStore, loadArtifact } from "#shared/store/artifacts.js";
 import { latestAudit } from "#shared/store/audit.js";
-import { readLedger } from "#shared/store/ledger.js";
 import { bash, say, together, write } from "../../support/model.js";
 import { until } from "../../support/wait.js";
 import { openWorkshop, processesMarked, RESEARCH, shell, workspacesOf } from "./workshop.js";

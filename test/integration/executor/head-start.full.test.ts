@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { cancelTask } from "#shared/owner/actions.js";
+import { cancelTask } from "#shared/app/actions.js";
 import { createTask } from "#shared/store/tasks.js";
 import { bash, say } from "../../support/model.js";
 import { scratch } from "../../support/scratch.js";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { resumeWork } from "#shared/owner/actions.js";
-import { readLedger } from "#shared/store/ledger.js";
+import { resumeWork } from "#shared/app/actions.js";
+import { readLedger } from "#shared/budget/ledger.js";
 import { held, refuse, say } from "../../support/model.js";
 import { until } from "../../support/wait.js";
 import { noticesOf, openWorkshop, RESEARCH } from "./workshop.js";

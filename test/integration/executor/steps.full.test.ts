@@ -1,9 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
-
+import { pauseWork, resumeWork } from "#shared/app/actions.js";
 import { heldLeases } from "#shared/bus/lease.js";
-import { pauseWork, resumeWork } from "#shared/owner/actions.js";
 import { artifactStore, artifactsOf } from "#shared/store/artifacts.js";
 import { latestAudit } from "#shared/store/audit.js";
 import { bash, call, say } from "../../support/model.js";

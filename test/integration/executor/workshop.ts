@@ -1,11 +1,11 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "smol-toml";
+import { answerApproval } from "#shared/app/actions.js";
+import { submitTask } from "#shared/app/submit.js";
 import { readStream } from "#shared/bus/stream.js";
 import { parseConfig } from "#shared/config/load.js";
 import { planSchema } from "#shared/domain/plan.js";
-import { answerApproval } from "#shared/owner/actions.js";
-import { submitTask } from "#shared/owner/submit.js";
 import { loadArtifact, loadOutput } from "#shared/store/artifacts.js";
 import { noticeConsumer } from "#shared/store/notices.js";
 import { getTask } from "#shared/store/tasks.js";

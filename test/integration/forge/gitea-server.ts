@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { chownSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { packageFile } from "#shared/service/package-file.js";
+import { packageFile } from "#shared/base/paths.js";
 import { freePort } from "../../support/nats.js";
 import { cleanEnv, scratch } from "../../support/scratch.js";
 import { until } from "../../support/wait.js";

@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished, vi } from "vitest";
-import { openForge } from "#shared/forge/forge.js";
+import { openForge } from "#shared/forge/forges.js";
 import { openTroubles } from "#shared/store/notices.js";
 import { listDecisions } from "#shared/store/signals.js";
 import { bash, say, startModel } from "../../support/model.js";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { packageFile } from "#shared/service/package-file.js";
+import { packageFile } from "#shared/base/paths.js";
 
 const require = createRequire(packageFile("test/github-api/package.json"));
 const Ajv = require("ajv");

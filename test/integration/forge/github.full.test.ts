@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { openForge } from "#shared/forge/forge.js";
+import { openForge } from "#shared/forge/forges.js";
 import { openTroubles } from "#shared/store/notices.js";
 import { listDecisions } from "#shared/store/signals.js";
 import { bash, startModel } from "../../support/model.js";

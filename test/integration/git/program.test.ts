@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { tryProgram } from "#shared/git/program.js";
+import { tryProgram } from "#shared/base/program.js";
 
 test("a program's input, output, complaint and exit code all arrive", async () => {
   const result = await tryProgram("sh", ["-c", "cat; echo wrong >&2; exit 3"], { input: "given" });

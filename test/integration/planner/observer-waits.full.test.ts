@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
+import { answerApproval } from "#shared/app/actions.js";
+import { submitTask } from "#shared/app/submit.js";
 import { loadConfig } from "#shared/config/load.js";
 import { planSchema } from "#shared/domain/plan.js";
-import { answerApproval } from "#shared/owner/actions.js";
-import { submitTask } from "#shared/owner/submit.js";
 import { setPaused } from "#shared/store/control.js";
 import { getTask } from "#shared/store/tasks.js";
 import { refuse } from "../../support/model.js";

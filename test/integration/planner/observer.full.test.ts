@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readLedger } from "#shared/store/ledger.js";
+import { readLedger } from "#shared/budget/ledger.js";
 import { sessionKey, sessionStore } from "#shared/store/sessions.js";
 import { getTask } from "#shared/store/tasks.js";
 import { call, refuse, say, together } from "../../support/model.js";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { packageFile } from "#shared/base/paths.js";
 import { heldLeases } from "#shared/bus/lease.js";
-import { packageFile } from "#shared/service/package-file.js";
 import { listDecisions } from "#shared/store/signals.js";
 import { call, say, write } from "../../support/model.js";
 import { until } from "../../support/wait.js";

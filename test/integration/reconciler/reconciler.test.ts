@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { changeLedger, readLedger } from "#shared/budget/ledger.js";
 import { tryLease } from "#shared/bus/lease.js";
 import { loadConfig } from "#shared/config/load.js";
 import { accountOf } from "#shared/config/spending.js";
@@ -6,7 +7,6 @@ import { charge, reserve, spentFrom } from "#shared/domain/ledger.js";
 import { transition } from "#shared/domain/task/lifecycle.js";
 import { latestAudit } from "#shared/store/audit.js";
 import { claimTask } from "#shared/store/held-task.js";
-import { changeLedger, readLedger } from "#shared/store/ledger.js";
 import { recordFailure, unpauseProviders } from "#shared/store/providers.js";
 import { readQueue } from "#shared/store/queue.js";
 import { changeTask, createTask, getTask, taskStore } from "#shared/store/tasks.js";

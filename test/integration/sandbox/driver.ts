@@ -3,7 +3,8 @@ import { isMainThread, Worker, workerData } from "node:worker_threads";
 import { changesBetween } from "#shared/git/diff.js";
 import { openMirror } from "#shared/git/mirror.js";
 import { readFileWithin } from "#shared/sandbox/host-files.js";
-import { probeSandbox, runSandboxed } from "#shared/sandbox/run.js";
+import { probeSandbox } from "#shared/sandbox/probe.js";
+import { runSandboxed } from "#shared/sandbox/run.js";
 import * as workspaces from "#shared/sandbox/workspace.js";
 
 let cancel = new AbortController();

@@ -1,8 +1,8 @@
 // An actor that does what the test asks of it over HTTP.
 import { once } from "node:events";
-import { pause } from "#shared/domain/bell.js";
-import { Problem } from "#shared/domain/problem.js";
-import { serviceActor } from "#shared/service/service-actor.js";
+import { Problem } from "#shared/base/problem.js";
+import { pause } from "#shared/base/wakeup.js";
+import { serviceActor } from "#shared/runtime/service-actor.js";
 
 serviceActor(async ({ log, bus, clock, signal, metrics, dataDir, cacheDir, instance, spawn, serve }) => {
   if (process.env.PROBE_REFUSES) throw new Problem("The probe cannot start.", "Unset PROBE_REFUSES.");

@@ -1,7 +1,7 @@
 import { pathToFileURL } from "node:url";
-import { systemClock } from "#shared/service/clock.js";
-import { packageFile } from "#shared/service/package-file.js";
-import { runService } from "#shared/service/run-service.js";
+import { systemClock } from "#shared/base/clock.js";
+import { packageFile } from "#shared/base/paths.js";
+import { runService } from "#shared/runtime/run-service.js";
 
 const fakeClock = pathToFileURL(packageFile("test/.build/test/support/fake-clock.entry.js")).href;
 const code = await runService({

@@ -3,7 +3,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { chmodSync, cpSync, existsSync, readFileSync, rmSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { packageFile } from "#shared/service/package-file.js";
+import { packageFile } from "#shared/base/paths.js";
 import { scratch, writeFiles } from "../../support/scratch.js";
 
 const REAL = ["cmp", "cp", "dirname", "find", "git", "ln", "mkdir", "node", "setpriv"];

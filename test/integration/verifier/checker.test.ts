@@ -1,9 +1,9 @@
 import { chmodSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { bisect } from "#services/verifier/checks/bisect.js";
-import { createChecker } from "#services/verifier/checks/checker.js";
-import { reproduce } from "#services/verifier/checks/reproduce.js";
+import { bisect } from "#shared/judge/checks/bisect.js";
+import { createChecker } from "#shared/judge/checks/checker.js";
+import { reproduce } from "#shared/judge/checks/reproduce.js";
 import { workspacesFolder } from "#shared/sandbox/workspace-folders.js";
 import { makeCourt } from "../../support/judging.js";
 import { scratch } from "../../support/scratch.js";

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { retryTask } from "#shared/owner/actions.js";
+import { retryTask } from "#shared/app/actions.js";
 import { changeTask } from "#shared/store/tasks.js";
 import { openWorkshop, shell } from "../executor/workshop.js";
 

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
-import { packageFile } from "#shared/service/package-file.js";
+import { packageFile } from "#shared/base/paths.js";
 
 /** Sandboxes get this as `sandbox.mounts`; a project's `setup` links its packages in, so nothing is downloaded. */
 export const packages = realpathSync(packageFile("node_modules"));

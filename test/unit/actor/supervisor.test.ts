@@ -1,7 +1,7 @@
 import { setImmediate as settle } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { deferred } from "#shared/actor/deferred.js";
 import { supervise } from "#shared/actor/supervisor.js";
+import { deferred } from "#shared/base/deferred.js";
 
 const CRASH = { reason: "crashed", error: new Error("boom") };
 const NORMAL = { reason: "normal" };

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { stringify } from "smol-toml";
 import { expect, it } from "vitest";
+import { isProblem } from "#shared/base/problem.js";
 import { parseConfig } from "#shared/config/load.js";
-import { isProblem } from "#shared/domain/problem.js";
 
 const repo = '[[repos]]\nurl = "/srv/api"\n';
 const provider = '[[providers]]\nname = "main"\napi = "openai-chat"\nbase_url = "http://h/v1"\nmodels = ["m"]\n';

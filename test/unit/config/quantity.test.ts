@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { parseBytes, parseCount, parseDurationMs, parseTimeOfDay } from "#shared/domain/quantity.js";
-import { closest } from "#shared/domain/suggest.js";
-import { decodeText } from "#shared/domain/text.js";
+import { parseBytes, parseCount, parseDurationMs, parseTimeOfDay } from "#shared/base/quantity.js";
+import { closest } from "#shared/base/suggest.js";
+import { decodeText } from "#shared/base/text.js";
 
 const holds = (...args) => fc.assert(fc.property(...args), { seed: 2, numRuns: 300 });
 const space = fc.constantFrom("", " ", "  ", "\u00a0");

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { isProblem } from "#shared/base/problem.js";
+import { retryAfterMsIn } from "#shared/base/retry-after.js";
 import { natsSettingsFrom } from "#shared/bus/connect.js";
 import { parseConfig } from "#shared/config/load.js";
-import { isLocalPath, locate } from "#shared/config/repo-url.js";
-import { isProblem } from "#shared/domain/problem.js";
-import { retryAfterMsIn } from "#shared/domain/retry-after.js";
+import { isLocalPath, locate } from "#shared/domain/repo-url.js";
 import { localPathOf } from "#shared/git/remote.js";
 
 const holds = (...args) => fc.assert(fc.property(...args), { seed: 8, numRuns: 300 });

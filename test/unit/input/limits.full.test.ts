@@ -2,14 +2,14 @@ import { Readable } from "node:stream";
 import { expect, test } from "vitest";
 import { readIssues } from "#services/cli/beads/read-issues.js";
 import { readHookInput } from "#services/cli/hook-input.js";
-import { readInventory } from "#services/verifier/checks/inventory/inventory.js";
+import { decodeText } from "#shared/base/text.js";
 import { parseConfig } from "#shared/config/load.js";
 import { parsePlan } from "#shared/config/plan-file.js";
 import { parseSkill } from "#shared/config/skill-file.js";
 import { backlogItemSchema, readyItems } from "#shared/domain/backlog.js";
 import { forbiddenIn } from "#shared/domain/command.js";
 import { parseScope } from "#shared/domain/scope-entry.js";
-import { decodeText } from "#shared/domain/text.js";
+import { readInventory } from "#shared/judge/checks/inventory/inventory.js";
 
 const MIB = 2 ** 20;
 const config = (text) => parseConfig(text, "/etc/nightkeep.toml");

@@ -3,8 +3,8 @@ import { expect, test } from "vitest";
 import { configText } from "#services/cli/init/config-text.js";
 import { detectRecipes } from "#services/cli/init/detect.js";
 import { combine } from "#services/cli/init/recipe.js";
+import { isProblem } from "#shared/base/problem.js";
 import { parseConfig } from "#shared/config/load.js";
-import { isProblem } from "#shared/domain/problem.js";
 
 const holds = (...args) => fc.assert(fc.asyncProperty(...args), { seed: 8, numRuns: 300 });
 const someLines = (...lines) => fc.subarray(lines).map((some) => `${some.join("\n")}\n`);

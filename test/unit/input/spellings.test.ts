@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
 import { readIssues } from "#services/cli/beads/read-issues.js";
 import { repoOfFolder } from "#services/cli/hook-input.js";
-import { isCiFile, isTestByDefault } from "#services/verifier/gates/files/patterns.js";
 import { checkPlan } from "#shared/config/check-plan.js";
 import { parseConfig } from "#shared/config/load.js";
 import { parsePlan } from "#shared/config/plan-file.js";
 import { parseSkill } from "#shared/config/skill-file.js";
 import { pathInScope } from "#shared/domain/scope.js";
 import { readSignal } from "#shared/domain/signal-body.js";
+import { isCiFile, isTestByDefault } from "#shared/judge/gates/files/patterns.js";
 
 const REPO = '[[repos]]\nurl = "/srv/blå"\n';
 const NAMED = parseConfig(`${REPO}test_one = "t {name}"\nchecks.lint = "l"`, "/etc/nightkeep.toml");

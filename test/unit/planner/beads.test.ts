@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { readIssues } from "#services/cli/beads/read-issues.js";
+import { isProblem } from "#shared/base/problem.js";
 import { backlogItemSchema, readyItems } from "#shared/domain/backlog.js";
-import { isProblem } from "#shared/domain/problem.js";
 
 const NOW = Date.parse("2026-06-01T12:00Z");
 const jsonl = (...lines) => lines.map((line) => (typeof line === "string" ? line : JSON.stringify(line))).join("\n");

@@ -2,11 +2,11 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { turnOf } from "#services/planner/skills/turns.js";
+import { packageFile } from "#shared/base/paths.js";
+import { isProblem } from "#shared/base/problem.js";
 import { parseConfig } from "#shared/config/load.js";
 import { parseSkill } from "#shared/config/skill-file.js";
 import { loadSkills } from "#shared/config/skills.js";
-import { isProblem } from "#shared/domain/problem.js";
-import { packageFile } from "#shared/service/package-file.js";
 import { scratch, writeFiles } from "../../support/scratch.js";
 
 const DAY = 86_400_000;

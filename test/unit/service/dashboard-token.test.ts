@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { emptyConfig, parseConfig } from "#shared/config/load.js";
-import { dashboardLink, dashboardToken } from "#shared/service/dashboard-token.js";
+import { dashboardLink, dashboardToken } from "#shared/runtime/dashboard-token.js";
 import { scratch } from "../../support/scratch.js";
 
 test("a token is generated once, privately, under the state folder, unless the variable gives one", () => {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { formatLogRecord, parseLogLine } from "#shared/service/log-format.js";
+import { formatLogRecord, parseLogLine } from "#shared/runtime/log-format.js";
 
 const format = (record) => formatLogRecord({ time: 0, service: "filter", ...record }, (_style, text) => text).slice(9);
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { emptyConfig } from "#shared/config/load.js";
-import { createRedactor } from "#shared/service/redact.js";
+import { createRedactor } from "#shared/config/redact.js";
 
 const redactor = (env) => createRedactor(emptyConfig(), env);
 

@@ -1,10 +1,10 @@
 import { describe, expect, it } from "vitest";
-import { languageOf } from "#services/verifier/gates/code/lexer.js";
-import { findCheckScripts } from "#services/verifier/gates/files/check-scripts.js";
-import { changesDependencies, withJudgeOf } from "#services/verifier/gates/files/manifests.js";
-import { isCheckConfigByDefault, isTestByDefault } from "#services/verifier/gates/files/patterns.js";
-import { findSecrets } from "#services/verifier/gates/secrets.js";
-import { findTampering } from "#services/verifier/gates/tampering.js";
+import { languageOf } from "#shared/judge/gates/code/lexer.js";
+import { findCheckScripts } from "#shared/judge/gates/files/check-scripts.js";
+import { changesDependencies, withJudgeOf } from "#shared/judge/gates/files/manifests.js";
+import { isCheckConfigByDefault, isTestByDefault } from "#shared/judge/gates/files/patterns.js";
+import { findSecrets } from "#shared/judge/gates/secrets.js";
+import { findTampering } from "#shared/judge/gates/tampering.js";
 
 describe("the default judge patterns", () => {
   const isJudge = (path) => isTestByDefault(path) || isCheckConfigByDefault(path);

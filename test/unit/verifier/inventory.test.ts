@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { readInventory } from "#services/verifier/checks/inventory/inventory.js";
-import { inventoryGate } from "#services/verifier/gates/inventory-gate.js";
+import { readInventory } from "#shared/judge/checks/inventory/inventory.js";
+import { inventoryGate } from "#shared/judge/gates/inventory-gate.js";
 
 const STATUSES = ["passed", "failed", "skipped", "broken", "script"];
 const read = (output) =>

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { outline } from "#services/verifier/gates/code/blocks.js";
-import { findInlineTestEdit } from "#services/verifier/gates/code/inline-tests.js";
-import { lex } from "#services/verifier/gates/code/lexer.js";
-import { findTestEdit } from "#services/verifier/gates/code/test-edits.js";
+import { outline } from "#shared/judge/gates/code/blocks.js";
+import { findInlineTestEdit } from "#shared/judge/gates/code/inline-tests.js";
+import { lex } from "#shared/judge/gates/code/lexer.js";
+import { findTestEdit } from "#shared/judge/gates/code/test-edits.js";
 
 const files = {
   javascript: `import { add } from "./calc.js";

@@ -1,5 +1,5 @@
 import { createParser } from "eventsource-parser";
-import { Bell, pause } from "#shared/domain/bell.js";
+import { pause, Wakeup } from "#shared/base/wakeup.js";
 import type { Topic } from "../../http/answers.js";
 import { request } from "./api.js";
 import { Store } from "./store.js";
@@ -31,9 +31,9 @@ async function readEvents(over: AbortController): Promise<void> {
 /** Listens while the tab is visible, so a forgotten one costs the server nothing. Returns the undo. */
 export function followEvents(): () => void {
   const stopped = new AbortController();
-  const shown = new Bell();
+  const shown = new Wakeup();
   let current = new AbortController();
-  const onVisibility = () => (document.hidden ? current.abort() : shown.ring());
+  const onVisibility = () => (document.hidden ? current.abort() : shown.wake());
   document.addEventListener("visibilitychange", onVisibility, { signal: stopped.signal });
 
   void (async () => {

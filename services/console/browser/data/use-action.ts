@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { messageOf } from "#shared/domain/problem.js";
+import { messageOf } from "#shared/base/problem.js";
 import { postJson } from "./api.js";
 import { changes } from "./events.js";
 

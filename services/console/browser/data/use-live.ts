@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
-import { Bell, pause } from "#shared/domain/bell.js";
-import { messageOf } from "#shared/domain/problem.js";
+import { messageOf } from "#shared/base/problem.js";
+import { pause, Wakeup } from "#shared/base/wakeup.js";
 import type { Topic } from "../../http/answers.js";
 import { getJson } from "./api.js";
 import { changes } from "./events.js";
@@ -25,8 +25,8 @@ export function useLoaded<T>(
   useEffect(() => {
     const over = new AbortController();
     const { signal } = over;
-    const stale = new Bell();
-    const stopListening = changes.listen((changed) => changed.some((topic) => topics.includes(topic)) && stale.ring());
+    const stale = new Wakeup();
+    const stopListening = changes.listen((changed) => changed.some((topic) => topics.includes(topic)) && stale.wake());
     void (async () => {
       let value: T | undefined;
       while (!signal.aborted) {

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useContext } from "preact/hooks";
-import { counted } from "#shared/owner/figures.js";
+import { counted } from "#shared/base/text.js";
 import type { ConsoleStatus } from "../../http/answers.js";
 import { Badge } from "../parts/badge.js";
 import { StatusContext } from "../parts/frame.js";

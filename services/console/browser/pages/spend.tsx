@@ -1,5 +1,5 @@
 import { useContext, useState } from "preact/hooks";
-import { formatSpend, formatUsd } from "#shared/owner/figures.js";
+import { formatSpend, formatUsd } from "#shared/app/figures.js";
 import type { SpendReport } from "../../http/spend.js";
 import { useLive } from "../data/use-live.js";
 import { Chips } from "../parts/chips.js";

@@ -1,5 +1,5 @@
+import { firstLine } from "#shared/app/figures.js";
 import type { PublicTask } from "#shared/domain/task/public-task.js";
-import { firstLine } from "#shared/owner/figures.js";
 import { taskHref } from "../route.js";
 import { Badge } from "./badge.js";
 import { costOf, readable, tokensOf } from "./text.js";

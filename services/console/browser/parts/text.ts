@@ -1,4 +1,4 @@
-import { formatTokens, formatUsd } from "#shared/owner/figures.js";
+import { formatTokens, formatUsd } from "#shared/app/figures.js";
 
 const ESCAPE = "\u001b";
 const TERMINAL_COLOURS = new RegExp(`${ESCAPE}\\[[\\d;?]*[A-Za-z]`, "g");

@@ -1,5 +1,5 @@
 import { useRef, useState } from "preact/hooks";
-import type { TaskDetail } from "#shared/owner/detail.js";
+import type { TaskDetail } from "#shared/app/detail.js";
 import { useAction } from "../data/use-action.js";
 import { Refusal } from "../parts/layout.js";
 

@@ -1,4 +1,4 @@
-import type { TaskDetail } from "#shared/owner/detail.js";
+import type { TaskDetail } from "#shared/app/detail.js";
 import { useAction } from "../data/use-action.js";
 import { Refusal, Verbatim } from "../parts/layout.js";
 import { readable, revealed, spaced } from "../parts/text.js";

@@ -1,5 +1,5 @@
 import { useEffect } from "preact/hooks";
-import type { TaskDetail } from "#shared/owner/detail.js";
+import type { TaskDetail } from "#shared/app/detail.js";
 import { request } from "../data/api.js";
 import { useLoaded } from "../data/use-live.js";
 import { Card, Loaded } from "../parts/layout.js";

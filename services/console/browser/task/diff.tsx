@@ -1,6 +1,6 @@
 import { useMemo, useState } from "preact/hooks";
-import type { TaskDetail } from "#shared/owner/detail.js";
-import { counted } from "#shared/owner/figures.js";
+import type { TaskDetail } from "#shared/app/detail.js";
+import { counted } from "#shared/base/text.js";
 import type { PatchAnswer } from "../../http/answers.js";
 import { getJson } from "../data/api.js";
 import { useLoaded } from "../data/use-live.js";

@@ -1,5 +1,6 @@
-import type { TaskDetail } from "#shared/owner/detail.js";
-import { counted, firstLine, formatUsd } from "#shared/owner/figures.js";
+import type { TaskDetail } from "#shared/app/detail.js";
+import { firstLine, formatUsd } from "#shared/app/figures.js";
+import { counted } from "#shared/base/text.js";
 import { Badge, toneOf } from "../parts/badge.js";
 import { Gauge } from "../parts/gauge.js";
 import { Card, Verbatim } from "../parts/layout.js";

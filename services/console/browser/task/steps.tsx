@@ -1,5 +1,5 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { TaskDetail } from "#shared/owner/detail.js";
+import type { TaskDetail } from "#shared/app/detail.js";
 import { Badge, toneOf } from "../parts/badge.js";
 import { Card, Verbatim } from "../parts/layout.js";
 import { readable } from "../parts/text.js";

@@ -1,5 +1,5 @@
-import type { TaskDetail } from "#shared/owner/detail.js";
-import { firstLine } from "#shared/owner/figures.js";
+import type { TaskDetail } from "#shared/app/detail.js";
+import { firstLine } from "#shared/app/figures.js";
 import { useLive } from "../data/use-live.js";
 import { toneOf } from "../parts/badge.js";
 import { Card, Loaded, Notice, Page, Verbatim } from "../parts/layout.js";

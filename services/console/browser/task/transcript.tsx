@@ -1,7 +1,8 @@
 import { Fragment } from "preact";
 import { useState } from "preact/hooks";
+import { firstLine } from "#shared/app/figures.js";
+import { counted } from "#shared/base/text.js";
 import type { TranscriptEvent } from "#shared/domain/transcript.js";
-import { counted, firstLine } from "#shared/owner/figures.js";
 import type { readTranscript } from "#shared/store/transcripts.js";
 import { getJson } from "../data/api.js";
 import { useLoaded } from "../data/use-live.js";

@@ -1,0 +1,71 @@
+import { Problem } from "#shared/base/problem.js";
+import type { Bus } from "#shared/bus/connect.js";
+import type { Config } from "#shared/config/config.js";
+import { findRepo } from "#shared/config/lookup.js";
+import type { OutsideEvent } from "#shared/domain/task/events.js";
+import { pendingApprovals, type Task } from "#shared/domain/task/task.js";
+import { audit } from "#shared/store/audit.js";
+import { setPaused } from "#shared/store/control.js";
+import { unpauseProviders } from "#shared/store/providers.js";
+import { changeTask, findTask } from "#shared/store/tasks.js";
+
+// Throughout, an id may be any unique prefix, and `by` completes a sentence such as "Approved by …".
+
+const MAX_NOTE_CHARS = 20_000;
+
+async function applied(bus: Bus, task: Task, event: OutsideEvent, nowMs: number): Promise<Task> {
+  const result = await changeTask(bus, task.id, event, nowMs);
+  if (!result.ok) throw new Problem(result.refusal);
+  return result.task;
+}
+
+/** `id` is an approval's, `<task>-<n>`, or that of a task which has asked for only one. */
+export async function answerApproval(bus: Bus, id: string, answer: { granted: boolean; by: string }, nowMs: number) {
+  const [, prefix = id, n] = /^(.+)-(\d+)$/.exec(id.trim()) ?? [];
+  const task = await findTask(bus, prefix);
+  const approval = n ? `${task.id}-${n}` : onlyApproval(task);
+  return applied(bus, task, { type: "answer", approval, ...answer }, nowMs);
+}
+
+/** A repeated command must not answer a later question, which its sender has not seen. */
+function onlyApproval(task: Task): string {
+  const [first, second] = task.approvals;
+  if (!first) throw new Problem(`Task ${task.id} has asked for no approval: it is ${task.state}.`);
+  if (!second) return first.id;
+  const open = pendingApprovals(task).map(({ id, question }) => `\n  ${id}  ${question}`);
+  throw new Problem(
+    `Task ${task.id} has asked for ${task.approvals.length} approvals, so its id does not say which one you mean.`,
+    open.length > 0 ? `Name one:${open.join("")}` : "None of them is open.",
+  );
+}
+
+export async function cancelTask(bus: Bus, id: string, by: string, nowMs: number): Promise<Task> {
+  return applied(bus, await findTask(bus, id), { type: "cancel", reason: `Cancelled by ${by}.` }, nowMs);
+}
+
+/** With a note it goes on from the last candidate; without one it starts afresh. */
+export async function retryTask(bus: Bus, config: Config, id: string, note: string | undefined, nowMs: number) {
+  const text = note?.trim();
+  if (text === "") throw new Problem("The note is empty.", "Say what to do differently, or leave it out.");
+  if (text && text.length > MAX_NOTE_CHARS) {
+    throw new Problem(`The note has ${text.length} characters, and the limit is ${MAX_NOTE_CHARS}.`, "Shorten it.");
+  }
+  const task = await findTask(bus, id);
+  findRepo(config, task.repo);
+  return applied(bus, task, { type: "retry", note: text ?? null, maxAttempts: config.limits.maxAttempts }, nowMs);
+}
+
+export async function pauseWork(bus: Bus, by: string, nowMs: number) {
+  await setPaused(bus, true);
+  await audit(bus, { atMs: nowMs, action: "pause", detail: `Paused by ${by}.` });
+  return { v: 1, paused: true };
+}
+
+/** Also lifts the pause of each provider that refused its key. */
+export async function resumeWork(bus: Bus, by: string, nowMs: number) {
+  const providers = await unpauseProviders(bus);
+  await setPaused(bus, false);
+  const lifted = providers.length > 0 ? ` Providers no longer paused: ${providers.join(", ")}.` : "";
+  await audit(bus, { atMs: nowMs, action: "resume", detail: `Resumed by ${by}.${lifted}` });
+  return { v: 1, paused: false, resumed_providers: providers };
+}

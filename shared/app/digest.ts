@@ -1,0 +1,75 @@
+import { readLedger } from "#shared/budget/ledger.js";
+import type { Bus } from "#shared/bus/connect.js";
+import type { Config } from "#shared/config/config.js";
+import { roundUsd } from "#shared/domain/budget.js";
+import { localDay } from "#shared/domain/calendar.js";
+import type { Ledger } from "#shared/domain/ledger.js";
+import { publicTask } from "#shared/domain/task/public-task.js";
+import { queueEntryOf } from "#shared/domain/task/queue-entry.js";
+import { hasEnded, isoTime, pendingApprovals, TASK_STATES, type TaskState } from "#shared/domain/task/task.js";
+import { openTroubles } from "#shared/store/notices.js";
+import { readQueue } from "#shared/store/queue.js";
+import { taskEventsSince } from "#shared/store/task-events.js";
+import { getTasks } from "#shared/store/tasks.js";
+import { readHoldBack } from "./listing.js";
+
+export type Digest = Awaited<ReturnType<typeof buildDigest>>;
+
+const DAY_MS = 86_400_000;
+const MAX_TASKS_READ = 1000;
+const ENDINGS = new Set<string>(TASK_STATES.filter(hasEnded));
+
+/** What is open now, whatever its age, and what has ended since `sinceMs`. It calls no model. */
+export async function buildDigest(bus: Bus, config: Config, nowMs: number, sinceMs = nowMs - DAY_MS) {
+  const [queue, events, ledger, troubles] = await Promise.all([
+    readQueue(bus),
+    taskEventsSince(bus, sinceMs),
+    readLedger(bus),
+    openTroubles(bus),
+  ]);
+  const holdBack = await readHoldBack(bus, config, queue);
+  const resting = queue.filter(
+    (entry) => ["offered", "waiting"].includes(entry.state) || entry.wake_at || holdBack(entry),
+  );
+  const open = resting.toSorted((a, b) => b.created_at.localeCompare(a.created_at)).map(({ id }) => id);
+  const ended = events.filter(({ kind }) => ENDINGS.has(kind)).map(({ task }) => task);
+  const ids = new Set([open, ended].flatMap((each) => each.slice(0, MAX_TASKS_READ)));
+  const tasks = await getTasks(bus, [...ids]);
+  const inState = (wanted: TaskState) => tasks.filter(({ state }) => state === wanted).map(publicTask);
+  return {
+    v: 1,
+    since: isoTime(sinceMs),
+    at: isoTime(nowMs),
+    offered: inState("offered"),
+    /** Waiting for a person's answer. */
+    waiting: tasks
+      .filter((task) => pendingApprovals(task).length > 0)
+      .map((task) => ({
+        ...publicTask(task),
+        approvals: pendingApprovals(task).map(({ id, question, expires_at }) => ({ id, question, expires_at })),
+      })),
+    /** Waiting for budget, a provider or a remote, or held back. */
+    on_hold: tasks.flatMap((task) => {
+      const isParked = task.state === "waiting" ? task.waiting_for !== "approval" : task.wake_at !== null;
+      const reason = isParked ? task.reason : holdBack(queueEntryOf(task));
+      return reason ? [{ ...publicTask(task), reason }] : [];
+    }),
+    failed: inState("failed"),
+    reports: inState("done"),
+    merged: inState("merged"),
+    troubles,
+    spent: spentSince(ledger, localDay(sinceMs, config.timezone)),
+  };
+}
+
+/** The ledger counts whole local days, and the planner's use as well as the tasks'. */
+function spentSince({ history }: Ledger, day: string) {
+  const rows = history.filter((row) => row.day >= day);
+  const sum = (key: "input_tokens" | "output_tokens" | "usd") => rows.reduce((total, row) => total + row[key], 0);
+  return {
+    since_day: day,
+    input_tokens: sum("input_tokens"),
+    output_tokens: sum("output_tokens"),
+    usd: roundUsd(sum("usd")),
+  };
+}

@@ -1,0 +1,36 @@
+import { existsSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export function isOnPath(program: string): boolean {
+  return (process.env.PATH ?? "").split(delimiter).some((folder) => {
+    try {
+      const found = statSync(join(folder, program));
+      return folder.startsWith("/") && found.isFile() && (found.mode & 0o111) !== 0;
+    } catch {
+      return false;
+    }
+  });
+}
+
+/** Turns a leading `~/` into the home folder. A shell does not do so in quotes, nor does an `.env` file. */
+export function expandHome(path: string, home = homedir()): string {
+  return /^~(\/|$)/.test(path) ? join(home, path.slice(1)) : path;
+}
+
+function findPackageRoot(): string {
+  let folder = dirname(fileURLToPath(import.meta.url));
+  while (!existsSync(join(folder, "package.json"))) {
+    if (folder === dirname(folder)) throw new Error("Nightkeep's package.json is missing");
+    folder = dirname(folder);
+  }
+  return folder;
+}
+
+const root = findPackageRoot();
+
+/** A file of the installed package. Bundling moves modules about, so `import.meta.url` cannot locate neighbours. */
+export function packageFile(path: string): string {
+  return join(root, path);
+}

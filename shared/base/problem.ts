@@ -1,0 +1,49 @@
+/**
+ * A fault that the user can mend, such as a bad config or an unreachable remote.
+ * It is shown without a stack trace, so the message names the cause and the remedy.
+ */
+export class Problem extends Error {
+  override readonly name = "Problem";
+
+  constructor(cause: string, remedy?: string) {
+    super(remedy ? `${cause} ${remedy}` : cause);
+  }
+}
+
+/** Goes by name, because an error loses its class when it crosses a thread. */
+export function isProblem(error: unknown): error is Problem {
+  return error instanceof Error && error.name === "Problem";
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Something wrong at one key of a document. The message gives the cause and the likely fix. */
+export interface Fault {
+  path: PropertyKey[];
+  message: string;
+}
+
+const MAX_SHOWN = 10;
+
+/** One line a fault, each naming the document and the key, so that a person can mend them all in one go. */
+export function problemFrom(document: string, faults: Fault[]): Problem {
+  const lines = faults.slice(0, MAX_SHOWN).map(({ path, message }) => `${document}: ${keyOf(path)}: ${message}`);
+  if (faults.length > MAX_SHOWN) lines.push(`… and ${faults.length - MAX_SHOWN} more.`);
+  return new Problem(lines.join("\n"));
+}
+
+/** `repos[0].checks.lint` */
+export function keyOf(path: PropertyKey[]): string {
+  const parts = path.map((part) => {
+    if (typeof part === "number") return `[${part}]`;
+    return /^[\w-]{1,80}$/.test(String(part)) ? `.${String(part)}` : `.${quoted(String(part))}`;
+  });
+  return parts.join("").replace(/^\./, "");
+}
+
+/** A user's value, short enough for a message and with its control characters escaped. */
+export function quoted(value: string): string {
+  return JSON.stringify(value.length > 80 ? `${value.slice(0, 80)}…` : value);
+}

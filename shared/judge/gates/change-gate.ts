@@ -1,0 +1,47 @@
+import { counted } from "#shared/base/text.js";
+import { SUBMODULE_MODE, SYMLINK_MODE } from "#shared/domain/change.js";
+import { scopeViolations } from "#shared/domain/scope.js";
+import type { Gate } from "#shared/domain/verdict.js";
+import { gate, listed } from "./evidence.js";
+import type { ChangedFile, CommitFiles } from "./files/changed-files.js";
+import { findSecrets } from "./secrets.js";
+
+/** Reads the diff only: nothing of the candidate has run yet. */
+export async function changeGate(
+  files: ChangedFile[],
+  scope: string[],
+  base: CommitFiles,
+  candidate: CommitFiles,
+): Promise<Gate> {
+  if (files.length === 0) return gate("change", "fail", "The change is empty: no file differs from the base.");
+  const tests = new Set(files.filter(({ role }) => role === "test").map(({ path }) => path));
+  const faults = [
+    ...scopeViolations(scope, files),
+    ...findSecrets(files, (path) => tests.has(path)),
+    ...(await linksOut(files, base, candidate)),
+  ];
+  if (faults.length > 0) return gate("change", "fail", listed(faults, "\n"));
+  const paths = listed(files.map(({ path }) => path));
+  return gate(
+    "change",
+    "pass",
+    `${counted(files.length, "file")} changed, in scope, with no secret and no link out: ${paths}.`,
+  );
+}
+
+async function linksOut(files: ChangedFile[], base: CommitFiles, candidate: CommitFiles): Promise<string[]> {
+  const faults = files
+    .filter(({ oldMode, newMode }) => newMode === SUBMODULE_MODE && oldMode !== SUBMODULE_MODE)
+    .map(({ path }) => `${path} is a link to another git repository. Add its files instead.`);
+  const changed = new Set(
+    files.filter((file) => [file.oldMode, file.newMode].includes(SYMLINK_MODE)).map(({ path }) => path),
+  );
+  // Changing one link can turn an old one, which passes through it, outwards.
+  for (const link of changed.size > 0 ? candidate.links : []) {
+    if ((await candidate.resolve(link)) !== undefined) continue;
+    if (changed.has(link) || (await base.resolve(link)) !== undefined) {
+      faults.push(`${link} is a link that leads out of the repo (to ${await candidate.read(link)}).`);
+    }
+  }
+  return faults;
+}

@@ -1,0 +1,138 @@
+import { randomUUID } from "node:crypto";
+import { createServer, type RequestListener } from "node:http";
+import { crashed, type Exit } from "#shared/actor/child.js";
+import { runActor, type Self } from "#shared/actor/run-actor.js";
+import { type Clock, type ClockSource, loadClock } from "#shared/base/clock.js";
+import { messageOf } from "#shared/base/problem.js";
+import { pause } from "#shared/base/wakeup.js";
+import { type Bus, connectBus } from "#shared/bus/connect.js";
+import { isOutage } from "#shared/bus/errors.js";
+import type { Config } from "#shared/config/config.js";
+import type { Metrics } from "#shared/domain/metrics.js";
+import { announcePresence } from "#shared/store/presence.js";
+import type { ActorApi, ActorArgs, ActorHost } from "./actor-link.js";
+import { listen } from "./http-front.js";
+import { createLogger, type Logger } from "./log.js";
+import { batchedMetrics } from "./metrics.js";
+import { requireNatsSettings } from "./nats-settings.js";
+import { shrinkHeapAtRest } from "./shrink-heap.js";
+
+export interface ActorContext {
+  config: Config;
+  log: Logger;
+  bus: Bus;
+  clock: Clock;
+  /** For threads that the actor starts itself: see `loadClock`. */
+  clockSource: ClockSource;
+  /** Aborts when the actor is asked to stop, or has crashed. */
+  signal: AbortSignal;
+  /** This process's own folder, locked against other copies of the service. */
+  dataDir: string;
+  /** Shared by all services on the same data folder. */
+  cacheDir: string;
+  /** Unique to this life of this actor. */
+  instance: string;
+  metrics: Metrics;
+  /** Runs work beside the actor's other work. Stopping waits for it, and if it throws the actor crashes. */
+  spawn(work: () => Promise<void>): void;
+  /** Takes every request to the service's port but `/healthz`, `/readyz` and `/metrics`. */
+  serve(listener: RequestListener): Promise<void>;
+}
+
+type ActorSelf = Self<ActorArgs, ActorHost>;
+
+const MAX_UNWRITTEN_LINES = 10_000;
+/** Outages cost no restart, so this keeps a server that is up but unwell from being hammered. */
+const OUTAGE_PAUSE_MS = 1000;
+
+function actorLogger({ args, host }: ActorSelf): Logger {
+  let unwritten = 0;
+  let dropped = 0;
+  const log = createLogger({ service: args.service, actor: args.actor }, async (line) => {
+    if (unwritten >= MAX_UNWRITTEN_LINES) {
+      dropped += 1;
+      return;
+    }
+    unwritten += 1;
+    await host.log(line);
+    unwritten -= 1;
+    if (unwritten > 0 || dropped === 0) return;
+    log.warn({ dropped }, "Log lines were dropped, because they came faster than standard output took them");
+    dropped = 0;
+  });
+  return log;
+}
+
+async function waitForBus({ args, signal }: ActorSelf, log: Logger): Promise<Bus> {
+  let wasAway = false;
+  function onStatus(isConnected: boolean, detail: string): void {
+    if (!isConnected) log.warn({ detail }, "Waiting for NATS");
+    else if (wasAway) log.info("Connected to NATS");
+    wasAway = !isConnected;
+  }
+  return connectBus({
+    ...requireNatsSettings(process.env),
+    replicas: args.config.nats.replicas,
+    name: `${args.service}.${args.actor}`,
+    wait: true,
+    signal,
+    onStatus: args.duties && onStatus,
+  });
+}
+
+async function serve(self: ActorSelf, listener: RequestListener): Promise<void> {
+  await self.host.forwardRequestsTo(await listen(createServer({ keepAliveTimeout: 0 }, listener), "127.0.0.1", 0));
+}
+
+/** Makes this thread one of a service's actors. It is ready when `body` resolves. */
+export function serviceActor(body: (context: ActorContext) => Promise<void>): void {
+  let opened: Bus | undefined;
+  shrinkHeapAtRest();
+
+  function explain(error: unknown): Exit {
+    const isNatsAway = isOutage(error) || opened?.connected === false;
+    return isNatsAway ? { reason: "interrupted", error: new Error(messageOf(error)) } : crashed(error);
+  }
+
+  runActor<ActorArgs, ActorHost>(async (self): Promise<ActorApi> => {
+    const { service, config, clockSource, dataDir, cacheDir, duties } = self.args;
+    const { signal } = self;
+    const log = actorLogger(self);
+    const metrics = batchedMetrics((samples) => void self.host.record(samples));
+    self.onStop(metrics.flush);
+    if (duties?.needsSandbox) await (await import("#shared/sandbox/probe.js")).probeSandbox();
+    const bus = await waitForBus(self, log);
+    opened = bus;
+    self.onStop(() => bus.close());
+
+    const running = new Set<Promise<void>>();
+    function spawn(work: () => Promise<void>): void {
+      const done = Promise.resolve().then(work).catch(fail);
+      running.add(done);
+      void done.finally(() => running.delete(done));
+    }
+    function fail(error: unknown): void {
+      if (signal.aborted) {
+        log.debug({ err: error }, "Work ended with an error while the actor was stopping");
+        return;
+      }
+      const exit = explain(error);
+      if (exit.reason === "interrupted") self.onStop(() => pause(OUTAGE_PAUSE_MS));
+      self.exit(exit);
+    }
+    self.onStop(async () => {
+      // Without NATS no work can be put down properly, and leases free it anyway.
+      while (running.size > 0 && bus.connected) await Promise.race([Promise.all(running), pause(OUTAGE_PAUSE_MS)]);
+    });
+
+    if (duties) {
+      const { instance, port } = duties;
+      spawn(() => announcePresence(bus, { service, instance, port, config_hash: config.hash }, signal));
+    }
+    const clock = await loadClock(clockSource);
+    const instance = `${service}-${randomUUID().slice(0, 13)}`;
+    const context = { config, log, bus, clock, clockSource, signal, dataDir, cacheDir, instance, metrics, spawn };
+    await body({ ...context, serve: (listener) => serve(self, listener) }).catch(fail);
+    return { isConnected: () => bus.connected };
+  }, explain);
+}

@@ -1,0 +1,136 @@
+import { isProblem, messageOf } from "#shared/base/problem.js";
+import { Wakeup } from "#shared/base/wakeup.js";
+import { isOutage } from "#shared/bus/errors.js";
+import { createRedactor } from "#shared/config/redact.js";
+import { isClaimable } from "#shared/domain/task/lifecycle.js";
+import { byPriorityThenAge, type QueueEntry } from "#shared/domain/task/queue-entry.js";
+import type { Stage } from "#shared/domain/task/task.js";
+import { claimTask, HeldTask } from "#shared/store/held-task.js";
+import { followQueue } from "#shared/store/queue.js";
+import type { ActorContext } from "./service-actor.js";
+
+const IDLE_LOOK_MS = 30_000;
+/** A stage's last holder lets go of the lease just after it has passed the task on, so the first waits are short. */
+const BUSY_LOOK_MS = { first: 5, longest: 250 };
+const FULL_LOOK_MS = 500;
+
+/** The room that one task takes up in a worker. */
+export interface Room {
+  release(): unknown;
+}
+
+export interface TaskWorker<R extends Room> {
+  stages: Stage[];
+  /** Whether the task may start now. It is asked again at each change of the queue, and whenever `wakeup` is woken. */
+  admits?(entry: QueueEntry, queue: QueueEntry[]): boolean;
+  wakeup?: Wakeup;
+  /** `changed` is undefined for an entry that has left. */
+  onQueueChange?(changed: QueueEntry | undefined, queue: ReadonlyMap<string, QueueEntry>): void;
+  /** Names the kind of room that a task needs. Tasks of one kind go on starting while another kind is full. */
+  kindOfRoom?(entry: QueueEntry): string;
+  /** Room is found before the claim, so a task is never held by a worker that cannot start it. */
+  findRoom(entry: QueueEntry): Promise<R | undefined>;
+  /** A Problem fails the task with its message. Any other error counts as a crash of the task's worker. */
+  work(held: HeldTask, room: R): Promise<void>;
+}
+
+/** Claims tasks by priority, then age, until the actor stops. */
+export function workOnTasks<R extends Room>(context: ActorContext, worker: TaskWorker<R>): void {
+  const { bus, signal, log } = context;
+  const wakeup = worker.wakeup ?? new Wakeup();
+  const entries = new Map<string, QueueEntry>();
+  const holding = new Map<string, HeldTask>();
+  /** Entries that led nowhere, which are left alone until they are replaced. */
+  const spent = new WeakSet<QueueEntry>();
+  /** Entries whose lease someone else had. Giving the room back wakes the loop, so the wait is kept here. */
+  const busy = new WeakMap<QueueEntry, { waitMs: number; untilMs: number }>();
+
+  function waitForLease(entry: QueueEntry): number {
+    const earlier = busy.get(entry);
+    const waitMs = earlier ? Math.min(2 * earlier.waitMs, BUSY_LOOK_MS.longest) : BUSY_LOOK_MS.first;
+    busy.set(entry, { waitMs, untilMs: performance.now() + waitMs });
+    return waitMs;
+  }
+
+  async function run(held: HeldTask, room: R): Promise<void> {
+    const task = held.task.id;
+    try {
+      await worker.work(held, room);
+    } catch (error) {
+      // An outage of NATS is not the task's fault, so the task is only handed back.
+      if (!held.signal.aborted && !isOutage(error)) await giveUp(held, error);
+    } finally {
+      await room.release();
+      await held.release().catch((error) => log.warn({ task }, `It could not be handed back: ${messageOf(error)}`));
+      holding.delete(task);
+      wakeup.wake();
+    }
+  }
+
+  async function giveUp(held: HeldTask, error: unknown): Promise<void> {
+    const task = held.task.id;
+    if (isProblem(error)) log.warn({ task }, error.message);
+    else log.error({ task, err: error }, "Work on the task crashed");
+    const reason = createRedactor(context.config).text(messageOf(error));
+    // A write that fails here leaves the task to be handed back, or freed with its lease.
+    await held.apply(isProblem(error) ? { type: "fail", reason } : { type: "crash", reason }).catch(() => {});
+  }
+
+  /** Gives how long to wait before the next look. */
+  async function look(): Promise<number> {
+    const queue = [...entries.values()];
+    const wanted = queue.filter(
+      (entry) => isClaimable(entry) && !spent.has(entry) && worker.stages.some((stage) => stage === entry.stage),
+    );
+    const full = new Set<string>();
+    let waitMs = IDLE_LOOK_MS;
+    for (const entry of wanted.sort(byPriorityThenAge)) {
+      const kind = worker.kindOfRoom?.(entry) ?? "";
+      if (signal.aborted || !entry.stage || holding.has(entry.id) || full.has(kind)) continue;
+      // It has changed while this look waited, and that has brought on another.
+      if (entries.get(entry.id) !== entry) continue;
+      const leftMs = (busy.get(entry)?.untilMs ?? 0) - performance.now();
+      if (leftMs > 0) {
+        waitMs = Math.min(waitMs, Math.ceil(leftMs));
+        continue;
+      }
+      // Asked last, because it may read the whole queue.
+      if (worker.admits?.(entry, queue) === false) continue;
+      const room = await worker.findRoom(entry);
+      if (!room) {
+        full.add(kind);
+        waitMs = Math.min(waitMs, FULL_LOOK_MS);
+        continue;
+      }
+      const held = await claimTask(context, entry.id, entry.stage).catch((error) => {
+        if (!isProblem(error)) throw error;
+        log.error({ task: entry.id }, error.message);
+        return "gone" as const;
+      });
+      if (held instanceof HeldTask) {
+        spent.add(entry);
+        holding.set(entry.id, held);
+        context.spawn(() => run(held, room));
+        continue;
+      }
+      await room.release();
+      if (held === "busy") waitMs = Math.min(waitMs, waitForLease(entry));
+      else spent.add(entry);
+    }
+    return waitMs;
+  }
+
+  /** A cancellation shows in the queue first. */
+  function noticeChanges(changed: QueueEntry | undefined): void {
+    worker.onQueueChange?.(changed, entries);
+    for (const [id, held] of holding) {
+      if (held.isHeld && entries.get(id)?.holder !== context.instance) void held.refresh().catch(() => {});
+    }
+    wakeup.wake();
+  }
+
+  context.spawn(() => followQueue(bus, entries, signal, noticeChanges));
+  context.spawn(async () => {
+    while (!signal.aborted) await wakeup.wait(await look(), signal);
+  });
+}

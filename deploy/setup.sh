@@ -57,23 +57,31 @@ install_conda_programs() {
   done
 }
 
-# Debian 12's nats-server is too old for a cluster, and its promtool comes with a daemon. Debian 13's are only unpacked.
-unpack_newer_programs() {
-  [ ! -x .tools/bin/nats-server-newer ] || [ ! -x .tools/bin/promtool ] || return 0
-  has apt-get || refuse "The full tests need promtool, and nats-server 2.10.23 or later as nats-server-newer, in .tools/bin."
-  note "unpacking Debian 13's nats-server and promtool into .tools"
-  folder=$PWD/.tools/debian
+# unpack_debian SUITE PACKAGE FOLDER KEYRING: a package of any Debian release, neither installed nor started.
+unpack_debian() {
+  has apt-get || refuse "The full tests need apt-get, to unpack $2 of Debian $1 into $3."
+  note "unpacking $2 of Debian $1 into $3"
+  package=$2 folder=$PWD/$3
   rm -rf "$folder"
-  mkdir -p "$folder/lists/partial" .tools/bin
-  keyring=/usr/share/keyrings/debian-archive-keyring.gpg
-  echo "deb [signed-by=$keyring] http://deb.debian.org/debian trixie main" >"$folder/sources.list"
+  mkdir -p "$folder/lists/partial"
+  echo "deb [signed-by=$4] http://deb.debian.org/debian $1 main" >"$folder/sources.list"
   set -- -qq -o Dir::Etc::SourceList="$folder/sources.list" -o Dir::Etc::SourceParts=- -o Dir::Cache="$folder" \
     -o Dir::State::Lists="$folder/lists" -o Dir::State::status=/dev/null -o Acquire::Languages=none
-  (cd "$folder" && apt-get "$@" update && apt-get "$@" download nats-server promtool) >&2
-  for package in "$folder"/*.deb; do dpkg -x "$package" "$folder"; done
+  (cd "$folder" && apt-get "$@" update && apt-get "$@" download "$package" && dpkg -x ./*.deb .) >&2
   rm -rf "$folder/lists" "$folder"/*.deb "$folder"/*.bin
-  ln -sf ../debian/usr/sbin/nats-server .tools/bin/nats-server-newer
-  ln -sf ../debian/usr/bin/promtool .tools/bin/promtool
+}
+
+# install_debian_program SUITE PROGRAM NAME: linked as .tools/bin/NAME. No version is named, so the suite may move on.
+install_debian_program() {
+  [ ! -x ".tools/bin/$3" ] || return 0
+  # This machine may be older than the keys that sign the suite. The stable release has them.
+  keys=usr/share/keyrings/debian-archive-keyring.gpg
+  [ -f ".tools/keyring/$keys" ] || unpack_debian stable debian-archive-keyring .tools/keyring "/$keys"
+  unpack_debian "$1" "$2" ".tools/$3" "$PWD/.tools/keyring/$keys"
+  program=$(echo ".tools/$3"/usr/*bin/"$2")
+  "$program" --version >/dev/null || refuse "$2 of Debian $1 does not run here. Put another build at .tools/bin/$3."
+  mkdir -p .tools/bin
+  ln -sfr "$program" ".tools/bin/$3"
 }
 
 build_if_stale() {
@@ -111,7 +119,10 @@ if [ "$level" = full ]; then
   install_npm_packages test/agent-clis install --no-save
   install_npm_packages test/github-api ci
   install_conda_programs gitea ntfy docker-compose
-  unpack_newer_programs
+  install_debian_program trixie promtool promtool
+  install_debian_program bookworm nats-server nats-server-oldest
+  install_debian_program trixie nats-server nats-server-newer
+  install_debian_program unstable nats-server nats-server-newest
 fi
 # The tests build for themselves.
 [ "$level" != run ] || build_if_stale

@@ -1,9 +1,9 @@
-import { nanos, type ObjectStore } from "nats";
+import type { ObjectStore } from "nats";
 import { Problem } from "#shared/base/problem.js";
 import { Wakeup } from "#shared/base/wakeup.js";
 import type { Bus } from "./connect.js";
 import { Stalled } from "./errors.js";
-import { matchReplicas } from "./stream.js";
+import { ensureStream } from "./stream.js";
 
 const MAX_BLOB_BYTES = 128 * 1024 * 1024;
 const TRANSFER_TIMEOUT_MS = 120_000;
@@ -64,12 +64,16 @@ export class BlobStore {
     });
   }
 
-  #open(): Promise<ObjectStore> {
-    return this.bus.open(`blobs ${this.#bucket}`, async () => {
-      const { replicas } = this.bus.options;
-      const store = await this.bus.js.views.os(this.#bucket, { replicas, ttl: nanos(this.spec.ttlMs ?? 0) });
-      if (replicas > 1) await matchReplicas(this.bus, `OBJ_${this.#bucket}`);
-      return store;
+  /** The client would create the stream itself, but with a `replicas` field that servers from 2.12 on refuse. */
+  async #open(): Promise<ObjectStore> {
+    const bucket = this.#bucket;
+    await ensureStream(this.bus, {
+      name: `OBJ_${bucket}`,
+      subjects: [`$O.${bucket}.C.>`, `$O.${bucket}.M.>`],
+      kind: "objects",
+      maxMessages: -1,
+      maxAgeMs: this.spec.ttlMs,
     });
+    return this.bus.open(`blobs ${bucket}`, () => this.bus.js.views.os(bucket));
   }
 }

@@ -13,9 +13,9 @@ export interface StreamSpec {
   subjects: string[];
   /**
    * A queue keeps a message until it is acknowledged, and an inbox until it is purged: both refuse new ones when full.
-   * A log drops its oldest.
+   * A log drops its oldest. `objects` is the stream under an object store.
    */
-  kind: "queue" | "inbox" | "log";
+  kind: "queue" | "inbox" | "log" | "objects";
   maxMessages: number;
   maxMessagesPerSubject?: number;
   maxAgeMs?: number;
@@ -51,6 +51,7 @@ export function ensureStream(bus: Bus, spec: StreamSpec): Promise<void> {
         deny_delete: spec.appendOnly ?? false,
         deny_purge: spec.appendOnly ?? false,
         num_replicas: bus.options.replicas,
+        ...(spec.kind === "objects" && { allow_rollup_hdrs: true, allow_direct: true }),
       });
     }
   });

@@ -1,13 +1,18 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { packageFile } from "#shared/base/paths.js";
 import { scratch } from "./scratch.js";
 import { until } from "./wait.js";
 
-/** For the full tests only: deploy/setup.sh unpacks it. */
+// For the full tests only: deploy/setup.sh unpacks them. They are 2.9, 2.10 and whatever Debian unstable has.
+export const OLDEST_NATS = packageFile(".tools/bin/nats-server-oldest");
 export const NEWER_NATS = packageFile(".tools/bin/nats-server-newer");
+export const NEWEST_NATS = packageFile(".tools/bin/nats-server-newest");
+
+/** `NIGHTKEEP_NATS_SERVER` picks the server for the tests, as it does for the product. */
+const USUAL_NATS = process.env.NIGHTKEEP_NATS_SERVER || "nats-server";
 
 export async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");
@@ -21,7 +26,7 @@ export async function freePort() {
  * A real nats-server with JetStream on a free loopback port, ended with the running test.
  * After `kill()`, `restart()` brings it back on the same port and store.
  */
-export async function startNats({ token = undefined, args = [], program = "nats-server" } = {}) {
+export async function startNats({ token = undefined, args = [], program = USUAL_NATS } = {}) {
   const store = scratch();
   let server;
   let port = -1;
@@ -51,7 +56,11 @@ export async function startNats({ token = undefined, args = [], program = "nats-
     await once(server, "exit");
   }
 
-  onTestFinished(() => kill());
+  onTestFinished(async () => {
+    await kill();
+    // From 2.12 on. The product ignores the failure of some requests, so a refused one could go unseen.
+    expect(output).not.toMatch(/invalid JetStream request/i);
+  });
   await launch();
   const url = `nats://127.0.0.1:${port}`;
   return {

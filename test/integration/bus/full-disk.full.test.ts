@@ -4,7 +4,7 @@ import { expect, it } from "vitest";
 import { z } from "zod";
 import { RecordStore } from "#shared/bus/records.js";
 import { openBus } from "../../support/bus.js";
-import { NEWER_NATS, startNats } from "../../support/nats.js";
+import { NEWER_NATS, NEWEST_NATS, OLDEST_NATS, startNats } from "../../support/nats.js";
 import { scratch } from "../../support/scratch.js";
 
 /** The server's store is a 4 MiB file system. */
@@ -21,7 +21,7 @@ function withStoreLimit(limit) {
   return ["--config", file];
 }
 
-const SERVERS = ["nats-server", NEWER_NATS];
+const SERVERS = [OLDEST_NATS, NEWER_NATS, NEWEST_NATS];
 const LIMITS = { "its limit": "1MB", "the disk's end": "1GB" };
 
 it.each(SERVERS.flatMap((server) => Object.keys(LIMITS).map((limit) => [limit, server])))(

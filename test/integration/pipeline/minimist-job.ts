@@ -4,10 +4,10 @@ import { startModel } from "../../support/model.js";
 import { install } from "./installation.js";
 
 /** The main job on a real bug, with nobody watching: one `up --once` turns the red repo into a verified branch. */
-export async function fixMinimist(api) {
+export async function fixMinimist(api, env = {}) {
   const repo = makeMinimist();
   const model = await startModel(FIX_SCRIPT);
-  const stack = await install({ ...repo.settings, providers: [model.provider({ api })] });
+  const stack = await install({ ...repo.settings, providers: [model.provider({ api })] }, env);
   const digest = await stack.once(0);
 
   const [task] = digest.offered;

@@ -43,8 +43,8 @@ serviceActor(async (context) => {
       if (mode === "work") headStart.notice(changed, queue);
     },
     admits: (entry, queue) => !heldBackBy(entry, queue, { mode, paused, maxOpenOffers: limits.maxOpenOffers }),
-    kindOfRoom: firstNeedOf,
-    findRoom: (entry) => capacity.admit(firstNeedOf(entry)),
+    kindOfSlot: firstNeedOf,
+    findSlot: (entry) => capacity.admit(firstNeedOf(entry)),
     work: (held, share) => runTask(executor, held, share),
   });
 });

@@ -1,6 +1,6 @@
 import { clip } from "#shared/base/text.js";
 import type { Signal } from "#shared/domain/signal.js";
-import type { Datum, Task } from "#shared/domain/task/task.js";
+import type { LabelledText, Task } from "#shared/domain/task/task.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 
 const MAX_SIGNAL_CHARS = 6000;
@@ -13,7 +13,7 @@ export function originOf({ id, kind }: Signal): Task["origin"] {
 }
 
 /** Everything that the signal's sender wrote. */
-export function signalDatum({ kind, key, session, summary, data }: Signal): Datum {
+export function signalText({ kind, key, session, summary, data }: Signal): LabelledText {
   const details = Object.keys(data).length > 0 ? JSON.stringify(data) : "";
   const lines = Object.entries({ key, session, summary, data: details }).filter(([, text]) => text);
   const text = lines.map(([name, value]) => `${name}: ${value}`).join("\n");

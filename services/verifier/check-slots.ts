@@ -1,5 +1,5 @@
 import { Wakeup } from "#shared/base/wakeup.js";
-import type { Room } from "#shared/runtime/work-on-tasks.js";
+import type { TaskSlot } from "#shared/runtime/work-on-tasks.js";
 
 type Side = "heads" | "tasks";
 
@@ -16,7 +16,7 @@ export class CheckSlots {
   constructor(private free: number) {}
 
   /** Releasing the slot twice is harmless. */
-  take(side: Side): Room | undefined {
+  take(side: Side): TaskSlot | undefined {
     const refusedAtMs = this.#refusedAtMs.get(side === "heads" ? "tasks" : "heads");
     const isOthersTurn =
       this.#last === side && refusedAtMs !== undefined && performance.now() - refusedAtMs < TURN_KEPT_MS;

@@ -8,7 +8,7 @@ import type { CheckResult } from "#shared/domain/check.js";
 import { openAsk, type Report, type RepoState } from "#shared/domain/repo-state.js";
 import type { Checker } from "#shared/judge/checks/checker.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
-import type { Room } from "#shared/runtime/work-on-tasks.js";
+import type { TaskSlot } from "#shared/runtime/work-on-tasks.js";
 import { getRepoState, repoStore, saveReport } from "#shared/store/repos.js";
 import type { CheckSlots } from "./check-slots.js";
 import { openChecker } from "./open-checker.js";
@@ -33,7 +33,7 @@ export function startHeadChecks(context: ActorContext, slots: CheckSlots): void 
     wakeup.wake();
   }
 
-  async function attend(repo: RepoConfig, slot: Room): Promise<void> {
+  async function attend(repo: RepoConfig, slot: TaskSlot): Promise<void> {
     const lease = { name: `checks/${repo.name}`, holder: instance, signal };
     let hadWork = false;
     await withLease(bus, lease, async (held) => {

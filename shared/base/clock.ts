@@ -16,7 +16,7 @@ export const systemClock: ClockSource = "system:";
 /** Timers stand still while a laptop sleeps, so a long sleep looks at the calendar again this often. */
 const LONGEST_TIMER_MS = 60_000;
 
-const realClock: Clock = {
+export const realClock: Clock = {
   now: () => Date.now(),
   async sleep(ms, signal) {
     const wakeAt = Date.now() + ms;

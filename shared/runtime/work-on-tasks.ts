@@ -14,35 +14,35 @@ const IDLE_LOOK_MS = 30_000;
 const BUSY_LOOK_MS = { first: 5, longest: 250 };
 const FULL_LOOK_MS = 500;
 
-/** The room that one task takes up in a worker. */
-export interface Room {
+/** The place that one task takes up in a worker. */
+export interface TaskSlot {
   release(): unknown;
 }
 
-export interface TaskWorker<R extends Room> {
+export interface TaskWorker<S extends TaskSlot> {
   stages: Stage[];
   /** Whether the task may start now. It is asked again at each change of the queue, and whenever `wakeup` is woken. */
   admits?(entry: QueueEntry, queue: QueueEntry[]): boolean;
   wakeup?: Wakeup;
   /** `changed` is undefined for an entry that has left. */
   onQueueChange?(changed: QueueEntry | undefined, queue: ReadonlyMap<string, QueueEntry>): void;
-  /** Names the kind of room that a task needs. Tasks of one kind go on starting while another kind is full. */
-  kindOfRoom?(entry: QueueEntry): string;
-  /** Room is found before the claim, so a task is never held by a worker that cannot start it. */
-  findRoom(entry: QueueEntry): Promise<R | undefined>;
+  /** Names the kind of slot that a task needs. Tasks of one kind go on starting while another kind is full. */
+  kindOfSlot?(entry: QueueEntry): string;
+  /** A slot is found before the claim, so a task is never held by a worker that cannot start it. */
+  findSlot(entry: QueueEntry): Promise<S | undefined>;
   /** A Problem fails the task with its message. Any other error counts as a crash of the task's worker. */
-  work(held: HeldTask, room: R): Promise<void>;
+  work(held: HeldTask, slot: S): Promise<void>;
 }
 
 /** Claims tasks by priority, then age, until the actor stops. */
-export function workOnTasks<R extends Room>(context: ActorContext, worker: TaskWorker<R>): void {
+export function workOnTasks<S extends TaskSlot>(context: ActorContext, worker: TaskWorker<S>): void {
   const { bus, signal, log } = context;
   const wakeup = worker.wakeup ?? new Wakeup();
   const entries = new Map<string, QueueEntry>();
   const holding = new Map<string, HeldTask>();
   /** Entries that led nowhere, which are left alone until they are replaced. */
   const spent = new WeakSet<QueueEntry>();
-  /** Entries whose lease someone else had. Giving the room back wakes the loop, so the wait is kept here. */
+  /** Entries whose lease someone else had. Giving the slot back wakes the loop, so the wait is kept here. */
   const busy = new WeakMap<QueueEntry, { waitMs: number; untilMs: number }>();
 
   function waitForLease(entry: QueueEntry): number {
@@ -52,15 +52,15 @@ export function workOnTasks<R extends Room>(context: ActorContext, worker: TaskW
     return waitMs;
   }
 
-  async function run(held: HeldTask, room: R): Promise<void> {
+  async function run(held: HeldTask, slot: S): Promise<void> {
     const task = held.task.id;
     try {
-      await worker.work(held, room);
+      await worker.work(held, slot);
     } catch (error) {
       // An outage of NATS is not the task's fault, so the task is only handed back.
       if (!held.signal.aborted && !isOutage(error)) await giveUp(held, error);
     } finally {
-      await room.release();
+      await slot.release();
       await held.release().catch((error) => log.warn({ task }, `It could not be handed back: ${messageOf(error)}`));
       holding.delete(task);
       wakeup.wake();
@@ -85,7 +85,7 @@ export function workOnTasks<R extends Room>(context: ActorContext, worker: TaskW
     const full = new Set<string>();
     let waitMs = IDLE_LOOK_MS;
     for (const entry of wanted.sort(byPriorityThenAge)) {
-      const kind = worker.kindOfRoom?.(entry) ?? "";
+      const kind = worker.kindOfSlot?.(entry) ?? "";
       if (signal.aborted || !entry.stage || holding.has(entry.id) || full.has(kind)) continue;
       // It has changed while this look waited, and that has brought on another.
       if (entries.get(entry.id) !== entry) continue;
@@ -96,8 +96,8 @@ export function workOnTasks<R extends Room>(context: ActorContext, worker: TaskW
       }
       // Asked last, because it may read the whole queue.
       if (worker.admits?.(entry, queue) === false) continue;
-      const room = await worker.findRoom(entry);
-      if (!room) {
+      const slot = await worker.findSlot(entry);
+      if (!slot) {
         full.add(kind);
         waitMs = Math.min(waitMs, FULL_LOOK_MS);
         continue;
@@ -110,10 +110,10 @@ export function workOnTasks<R extends Room>(context: ActorContext, worker: TaskW
       if (held instanceof HeldTask) {
         spent.add(entry);
         holding.set(entry.id, held);
-        context.spawn(() => run(held, room));
+        context.spawn(() => run(held, slot));
         continue;
       }
-      await room.release();
+      await slot.release();
       if (held === "busy") waitMs = Math.min(waitMs, waitForLease(entry));
       else spent.add(entry);
     }

@@ -1,6 +1,6 @@
 import type { MessagePort } from "node:worker_threads";
 import type { Tier } from "#shared/domain/plan.js";
-import type { Datum } from "#shared/domain/task/task.js";
+import type { LabelledText } from "#shared/domain/task/task.js";
 import type { Workspace } from "#shared/sandbox/workspace.js";
 
 export interface CommandJob {
@@ -10,7 +10,7 @@ export interface CommandJob {
   workdir?: string | undefined;
   timeoutMs: number;
   /** The outputs of the step's dependencies, labelled with their ids. */
-  inputs: Datum[];
+  inputs: LabelledText[];
 }
 
 export interface CommandHost {

@@ -1,5 +1,5 @@
 import { clip } from "#shared/base/text.js";
-import type { Datum, StepOutput } from "#shared/domain/task/task.js";
+import type { LabelledText, StepOutput } from "#shared/domain/task/task.js";
 import { loadOutput, saveOutput } from "#shared/store/artifacts.js";
 import type { Run } from "../run/run.js";
 
@@ -10,7 +10,7 @@ export function keepOutput({ context, held, redact }: Run, text: string): Promis
 }
 
 /** What these steps gave, labelled with their ids. */
-export function outputsOf({ context, held }: Run, ids: string[]): Promise<Datum[]> {
+export function outputsOf({ context, held }: Run, ids: string[]): Promise<LabelledText[]> {
   const outputOf = (id: string) => held.task.steps.find((step) => step.id === id)?.output;
   return Promise.all(
     [...new Set(ids)].map(async (id) => ({ label: id, text: await loadOutput(context.bus, outputOf(id)) })),

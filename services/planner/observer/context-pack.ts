@@ -9,7 +9,7 @@ import { asData, DATA_RULE } from "#shared/model/data.js";
 import { rememberedNotes } from "#shared/store/memory.js";
 import type { Session } from "#shared/store/sessions.js";
 import { getTasks } from "#shared/store/tasks.js";
-import { type Planning, signalDatum } from "../planning.js";
+import { type Planning, signalText } from "../planning.js";
 import { MAX_TASKS } from "./actions.js";
 import type { Look } from "./looks.js";
 import { type Listing, repoChanges } from "./repo-changes.js";
@@ -41,7 +41,7 @@ export async function contextPack(planning: Planning, scene: Scene): Promise<str
   const { bus, config, clock } = planning;
   const { signal, repo, head, look, sessions, openTasks } = scene;
   const local = (atMs: number) => formatLocal(atMs, config.timezone);
-  const event = signalDatum(signal);
+  const event = signalText(signal);
   const open = await getTasks(
     bus,
     openTasks.slice(-MAX_OPEN_TASKS).map(({ id }) => id),

@@ -11,7 +11,7 @@ import { readQueue } from "#shared/store/queue.js";
 import { sessionStore } from "#shared/store/sessions.js";
 import { propose } from "../duplicates.js";
 import { combined, noTask, type Outcome, outcomeOf } from "../outcome.js";
-import { originOf, type Planning, signalDatum } from "../planning.js";
+import { originOf, type Planning, signalText } from "../planning.js";
 import { type Actions, OBSERVER_TOOLS, takeAction } from "./actions.js";
 import { consult, modelObstacle } from "./consult.js";
 import { contextPack, OBSERVER_SYSTEM, type Scene } from "./context-pack.js";
@@ -122,7 +122,7 @@ async function act(planning: Planning, occasion: Occasion, { actions, failure }:
   const { ref, signal, scan } = occasion;
   const repo = occasion.repo ?? undefined;
   const dryRun = scan?.dryRun ?? false;
-  const event = signalDatum(signal);
+  const event = signalText(signal);
   const cause = { origin: originOf(signal), context: event.text ? [event] : [] };
   const outcomes = failure ? [noTask(`The Observer gave up. ${failure}`)] : [];
   const created: Task[] = [];

@@ -45,7 +45,7 @@ export function startReplanning(context: ActorContext): void {
     stages: ["replan"],
     wakeup,
     admits: (entry, queue) => heldBackBy(entry, queue, restraints) === undefined,
-    async findRoom() {
+    async findSlot() {
       if (isBusy) return undefined;
       isBusy = true;
       return {

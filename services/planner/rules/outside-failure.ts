@@ -7,7 +7,7 @@ import type { Signal } from "#shared/domain/signal.js";
 import { agentPlan } from "../agent-plan.js";
 import { propose } from "../duplicates.js";
 import { combined, noTask, type Outcome, outcomeOf } from "../outcome.js";
-import { originOf, type Planning, signalDatum } from "../planning.js";
+import { originOf, type Planning, signalText } from "../planning.js";
 import { ensureFix } from "./red-check.js";
 
 const MAX_GOAL_CHARS = 200;
@@ -56,7 +56,7 @@ async function research(planning: Planning, repo: RepoConfig, signal: Signal): P
     sameAs: `${key ?? ""} ${normalizeGoal(summary).replace(WORD_WITH_DIGIT, "")}`,
     plan: agentPlan({ instructions: INSTRUCTIONS, readOnly: true }),
     origin: originOf(signal),
-    context: [signalDatum(signal)],
+    context: [signalText(signal)],
   });
   return outcomeOf(ruling, signal.id, "No check is red, so the rule for outside failures");
 }

@@ -9,7 +9,7 @@ import { readQueue } from "#shared/store/queue.js";
 import { getRepoState } from "#shared/store/repos.js";
 import { createTask } from "#shared/store/tasks.js";
 import { noTask, type Outcome } from "../outcome.js";
-import { originOf, type Planning, signalDatum } from "../planning.js";
+import { originOf, type Planning, signalText } from "../planning.js";
 
 const MAX_TASKS_FOR_A_FAILURE = 2;
 const FIX_PRIORITY = 1;
@@ -96,6 +96,6 @@ function fixDraft({ config }: Planning, id: string, repo: RepoConfig, red: RedCh
     fix: { check: name, first_red, last_green, command: repo.checks[name]?.fix ?? null },
     origin: { ...originOf(signal), key: commit },
     // The verifier adds the check's output when it reproduces the failure.
-    context: signal.check ? [] : [signalDatum(signal)],
+    context: signal.check ? [] : [signalText(signal)],
   };
 }

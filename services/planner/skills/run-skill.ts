@@ -8,7 +8,7 @@ import { getTask } from "#shared/store/tasks.js";
 import { agentPlan } from "../agent-plan.js";
 import { type Proposal, propose, type Ruling } from "../duplicates.js";
 import { noTask, type Outcome, outcomeOf } from "../outcome.js";
-import { originOf, type Planning, signalDatum } from "../planning.js";
+import { originOf, type Planning, signalText } from "../planning.js";
 import { hasChanged, headNow } from "./repo-change.js";
 import { getSkillRun, recordSkillRun } from "./skill-runs.js";
 
@@ -56,7 +56,7 @@ export async function runSkill(
 export async function runBoundSkills(planning: Planning, skills: Skill[], { signal, at }: PassedSignal) {
   // These come once a day, which is a little less than 24 hours after the last run ended.
   const dueSinceMs = DAILY_KINDS.includes(signal.kind) ? Date.parse(at) : undefined;
-  const occasion = { origin: originOf(signal), context: [signalDatum(signal)], dueSinceMs };
+  const occasion = { origin: originOf(signal), context: [signalText(signal)], dueSinceMs };
   const runs = skills
     .filter(({ on }) => on.includes(signal.kind))
     .flatMap((skill) => skill.repos.map((repo) => ({ skill, repo })))

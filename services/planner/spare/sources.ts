@@ -2,7 +2,7 @@ import { headline } from "#shared/base/text.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { RepoConfig } from "#shared/config/config.js";
 import { bounded } from "#shared/domain/task/moves.js";
-import type { Datum, Task } from "#shared/domain/task/task.js";
+import type { LabelledText, Task } from "#shared/domain/task/task.js";
 import { readQueue } from "#shared/store/queue.js";
 import { getTasks } from "#shared/store/tasks.js";
 import { agentPlan } from "../agent-plan.js";
@@ -75,7 +75,7 @@ async function reviewEvidence(
   repo: RepoConfig,
   since: string | null,
   head: string,
-): Promise<Datum[]> {
+): Promise<LabelledText[]> {
   const entries = (await readQueue(planning.bus)).filter((entry) => entry.repo === repo.name);
   const open = await getTasks(
     planning.bus,

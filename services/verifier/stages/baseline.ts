@@ -1,7 +1,7 @@
 import { Problem } from "#shared/base/problem.js";
 import { clip } from "#shared/base/text.js";
 import type { CheckResult } from "#shared/domain/check.js";
-import type { Datum, Task } from "#shared/domain/task/task.js";
+import type { LabelledText, Task } from "#shared/domain/task/task.js";
 import { patchOf } from "#shared/git/diff.js";
 import type { Head } from "#shared/git/remote.js";
 import { bisect } from "#shared/judge/checks/bisect.js";
@@ -61,7 +61,7 @@ async function diagnose(taken: Case, fix: Fix, base: Head): Promise<void> {
     await taken.apply({ type: "fail", reason, summary: diagnosis });
     return;
   }
-  const context: Datum[] = [
+  const context: LabelledText[] = [
     { label: `output of the red check ${fix.check}`, text: `${result.reason}\n${result.output}` },
   ];
   if (breakage) context.push({ label: "the breaking commit", text: `${breakage.summary}\n${breakage.patch}`.trim() });

@@ -2,7 +2,7 @@ import { isProblem } from "#shared/base/problem.js";
 import { heldBackBy } from "#shared/domain/task/hold-back.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
-import { type Room, workOnTasks } from "#shared/runtime/work-on-tasks.js";
+import { type TaskSlot, workOnTasks } from "#shared/runtime/work-on-tasks.js";
 import type { HeldTask } from "#shared/store/held-task.js";
 import { CheckSlots } from "../check-slots.js";
 import { takeBaseline } from "./baseline.js";
@@ -23,14 +23,14 @@ export function startStages(context: ActorContext, checking: CheckSlots): void {
   const worker = (slots: CheckSlots) => ({
     admits,
     wakeup: slots.wakeups.tasks,
-    findRoom: async () => slots.take("tasks"),
-    work: (held: HeldTask, slot: Room) => workOn(context, held, slot),
+    findSlot: async () => slots.take("tasks"),
+    work: (held: HeldTask, slot: TaskSlot) => workOn(context, held, slot),
   });
   workOnTasks(context, { stages: ["baseline", "verify"], ...worker(checking) });
   workOnTasks(context, { stages: ["publish", "withdraw"], ...worker(new CheckSlots(MAX_PUSHES_AT_ONCE)) });
 }
 
-async function workOn(context: ActorContext, held: HeldTask, slot: Room): Promise<void> {
+async function workOn(context: ActorContext, held: HeldTask, slot: TaskSlot): Promise<void> {
   const taken = await openCase(context, held);
   const { stage } = held.task;
   try {

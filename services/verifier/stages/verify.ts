@@ -1,5 +1,5 @@
 import { clip } from "#shared/base/text.js";
-import type { Datum, Task } from "#shared/domain/task/task.js";
+import type { LabelledText, Task } from "#shared/domain/task/task.js";
 import { areDependenciesApproved } from "#shared/domain/task/verification.js";
 import type { Judgement } from "#shared/domain/verdict.js";
 import { patchBetween } from "#shared/git/diff.js";
@@ -47,7 +47,7 @@ async function rejectedDiff(
   { gates }: Judgement,
   base: string,
   candidate: string,
-): Promise<Datum[]> {
+): Promise<LabelledText[]> {
   if (gates.some(({ name, outcome }) => name === "change" && outcome === "fail")) return [];
   return [
     { label: "the rejected diff", text: clip(await patchBetween(checker.mirror, base, candidate), MAX_DIFF_CHARS) },

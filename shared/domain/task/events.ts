@@ -1,7 +1,7 @@
 import type { Usage } from "../budget.js";
 import type { Plan } from "../plan.js";
 import type { Judgement } from "../verdict.js";
-import type { Datum, Stage, StepOutput, Task, Work } from "./task.js";
+import type { LabelledText, Stage, StepOutput, Task, Work } from "./task.js";
 
 /** What people, the reconciler and the watchers of offers may do to a task. */
 export type OutsideEvent =
@@ -34,7 +34,7 @@ export type HolderEvent =
   | { type: "fail"; reason: string; summary?: string; trouble?: string }
   | { type: "report"; reason: string; summary: string }
   // The baseline stage
-  | { type: "baseline_taken"; base: NonNullable<Task["base"]>; context: Datum[]; diagnosis?: string }
+  | { type: "baseline_taken"; base: NonNullable<Task["base"]>; context: LabelledText[]; diagnosis?: string }
   // The execute stage
   | { type: "attempt_started"; base: NonNullable<Task["base"]> }
   | { type: "step_started"; step: string }
@@ -44,9 +44,9 @@ export type HolderEvent =
   | { type: "step_done"; step: string; output: StepOutput; work?: Work; capped?: boolean; reason?: string }
   | { type: "step_failed"; step: string; reason: string; output?: StepOutput }
   /** No step is running and none can start. `evidence` is what the failed steps printed. */
-  | { type: "steps_ended"; summary: string; evidence: Datum[]; work?: Work }
+  | { type: "steps_ended"; summary: string; evidence: LabelledText[]; work?: Work }
   // The verify stage. `evidence` is more for the agent to learn from, such as its rejected diff.
-  | { type: "judged"; judgement: Judgement; captures: Task["captures"]; evidence: Datum[] }
+  | { type: "judged"; judgement: Judgement; captures: Task["captures"]; evidence: LabelledText[] }
   // The publish, withdraw and replan stages
   /** The watched branch no longer holds the base, as after a force-push. */
   | { type: "base_dropped"; reason: string }

@@ -1,11 +1,19 @@
 import { clip } from "#shared/base/text.js";
 import { addUsage, NO_USAGE } from "../budget.js";
 import { attemptSteps, editsByAgent, freshSteps, hasStepEnded } from "./steps.js";
-import { type Approval, type Datum, isoTime, type Milestone, type Stage, type Task, type TaskState } from "./task.js";
+import {
+  type Approval,
+  isoTime,
+  type LabelledText,
+  type Milestone,
+  type Stage,
+  type Task,
+  type TaskState,
+} from "./task.js";
 
 const MAX_HISTORY = 100;
 const MAX_REASON_CHARS = 2000;
-const MAX_DATUM_CHARS = 8000;
+const MAX_TEXT_CHARS = 8000;
 const MAX_DATA = 12;
 
 const RESTING_STATE: Record<Exclude<Stage, "withdraw">, TaskState> = {
@@ -22,8 +30,8 @@ export function noted(task: Task, kind: Milestone["kind"], detail: string, appro
   return { ...task, history: [...task.history, milestone].slice(-MAX_HISTORY) };
 }
 
-export function bounded(data: Datum[]): Datum[] {
-  return data.slice(-MAX_DATA).map(({ label, text }) => ({ label, text: clip(text, MAX_DATUM_CHARS) }));
+export function bounded(data: LabelledText[]): LabelledText[] {
+  return data.slice(-MAX_DATA).map(({ label, text }) => ({ label, text: clip(text, MAX_TEXT_CHARS) }));
 }
 
 export function progressed(task: Task): Task {
@@ -89,7 +97,7 @@ export function asked(task: Task, question: Omit<Approval, "id" | "state" | "ask
  * After a rejected attempt: the agent tries again, a model's plan is written again, or the task fails. The next
  * attempt starts from the base, so that it does not inherit a cheat, unless `keepWork` says that it only ran short.
  */
-export function triedAgain(task: Task, reason: string, feedback: Datum[], keepWork = false): Task {
+export function triedAgain(task: Task, reason: string, feedback: LabelledText[], keepWork = false): Task {
   const fix = task.fix && { ...task.fix, command: null };
   const next = { ...withoutOpenApprovals(unheld(task)), fix, feedback: bounded(feedback), attempt: null };
   const isReplanned = task.source === "observer";

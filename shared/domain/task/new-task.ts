@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { NO_USAGE } from "../budget.js";
 import { type Plan, stepsOf } from "../plan.js";
 import { editsByAgent, freshSteps } from "./steps.js";
-import { type Datum, isoTime, type Stage, type Task } from "./task.js";
+import { isoTime, type LabelledText, type Stage, type Task } from "./task.js";
 
 export interface TaskDraft {
   id: string;
@@ -15,7 +15,7 @@ export interface TaskDraft {
   priority?: number | undefined;
   origin?: Task["origin"] | undefined;
   fix?: Task["fix"] | undefined;
-  context?: Datum[] | undefined;
+  context?: LabelledText[] | undefined;
 }
 
 /** Derived from what the task is for, so that creating it twice creates it once. */

@@ -46,8 +46,8 @@ const instant = z.iso.datetime();
 const count = z.number().int().nonnegative();
 
 /** Text that anyone may have written. An agent gets it marked as data. */
-export const datumSchema = z.object({ label: z.string(), text: z.string() });
-export type Datum = z.infer<typeof datumSchema>;
+export const labelledTextSchema = z.object({ label: z.string(), text: z.string() });
+export type LabelledText = z.infer<typeof labelledTextSchema>;
 
 /** A commit on top of the base, and the names of the blobs that hold it as a git bundle and as a patch. */
 export const workSchema = z.object({ commit: z.string(), bundle: z.string(), patch: z.string().optional() });
@@ -130,7 +130,7 @@ export const taskSchema = z.object({
   origin: originSchema,
   fix: fixSchema.nullable(),
   plan: planSchema,
-  context: z.array(datumSchema),
+  context: z.array(labelledTextSchema),
   /** A person's words to the agent, from `retry --note`. */
   note: z.string().nullable(),
 
@@ -158,7 +158,7 @@ export const taskSchema = z.object({
   /** Null between attempts. */
   attempt: z.object({ used: usageSchema, capped: z.boolean() }).nullable(),
   /** What went wrong in the last attempt. */
-  feedback: z.array(datumSchema),
+  feedback: z.array(labelledTextSchema),
   usage: usageSchema,
   /** The worst that the open model requests can cost. It is spent if their holder goes away. */
   in_flight: usageSchema,

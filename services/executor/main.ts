@@ -7,6 +7,7 @@ export function start(clock: ClockSource = systemClock): Promise<number> {
     name: "executor",
     clock,
     needsSandbox: true,
-    actors: [{ name: "nurturer", file: "dist/services/executor/nurturer.actor.js" }],
+    // The name is a released label of metrics and logs.
+    actors: [{ name: "nurturer", file: "dist/services/executor/executor.actor.js" }],
   });
 }

@@ -27,7 +27,7 @@ export interface Spender {
   metrics: Metrics;
 }
 
-export interface PurseRequest {
+export interface ReservationRequest {
   /** Unique to this spender. */
   id: string;
   /** The lease that the spender holds. The reconciler settles the reservation when that is gone. */
@@ -46,24 +46,24 @@ interface OpenRequest {
 }
 
 /** Reserves the whole budget from the ledger. Undefined where it does not fit now. */
-export async function openPurse(spender: Spender, request: PurseRequest): Promise<Purse | undefined> {
+export async function reserveBudget(spender: Spender, request: ReservationRequest): Promise<Reservation | undefined> {
   const { id, lease, claims } = request;
   if (claims.length > 0) {
     const ledger = await changeLedger(spender.bus, (before) => reserve(before, id, lease, claims, spender.clock.now()));
     if (!ledger.reservations[id]) return undefined;
   }
-  return new Purse(spender, request);
+  return new Reservation(spender, request);
 }
 
 /** A reserved budget, which any number of meters spend together. */
-export class Purse {
+export class Reservation {
   #used = NO_USAGE;
   readonly #open = new Set<OpenRequest>();
   readonly #closed = new Wakeup();
 
   constructor(
     private readonly spender: Spender,
-    private readonly request: PurseRequest,
+    private readonly request: ReservationRequest,
   ) {}
 
   get remaining(): Budget {

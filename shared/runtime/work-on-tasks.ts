@@ -24,12 +24,10 @@ export interface TaskWorker<S extends TaskSlot> {
   /** Whether the task may start now. It is asked again at each change of the queue, and whenever `wakeup` is woken. */
   admits?(entry: QueueEntry, queue: QueueEntry[]): boolean;
   wakeup?: Wakeup;
-  /** `changed` is undefined for an entry that has left. */
-  onQueueChange?(changed: QueueEntry | undefined, queue: ReadonlyMap<string, QueueEntry>): void;
   /** Names the kind of slot that a task needs. Tasks of one kind go on starting while another kind is full. */
   kindOfSlot?(entry: QueueEntry): string;
   /** A slot is found before the claim, so a task is never held by a worker that cannot start it. */
-  findSlot(entry: QueueEntry): Promise<S | undefined>;
+  findSlot(entry: QueueEntry, queue: QueueEntry[]): Promise<S | undefined>;
   /** A Problem fails the task with its message. Any other error counts as a crash of the task's worker. */
   work(held: HeldTask, slot: S): Promise<void>;
 }
@@ -96,7 +94,7 @@ export function workOnTasks<S extends TaskSlot>(context: ActorContext, worker: T
       }
       // Asked last, because it may read the whole queue.
       if (worker.admits?.(entry, queue) === false) continue;
-      const slot = await worker.findSlot(entry);
+      const slot = await worker.findSlot(entry, queue);
       if (!slot) {
         full.add(kind);
         waitMs = Math.min(waitMs, FULL_LOOK_MS);
@@ -121,8 +119,7 @@ export function workOnTasks<S extends TaskSlot>(context: ActorContext, worker: T
   }
 
   /** A cancellation shows in the queue first. */
-  function noticeChanges(changed: QueueEntry | undefined): void {
-    worker.onQueueChange?.(changed, entries);
+  function noticeChanges(): void {
     for (const [id, held] of holding) {
       if (held.isHeld && entries.get(id)?.holder !== context.instance) void held.refresh().catch(() => {});
     }

@@ -20,19 +20,14 @@ export async function readQueue(bus: Bus): Promise<QueueEntry[]> {
 }
 
 /** Keeps `entries` equal to the queue until the signal aborts. */
-export function followQueue(
-  bus: Bus,
-  entries: Map<string, QueueEntry>,
-  signal: AbortSignal,
-  onChange: (changed: QueueEntry | undefined) => void,
-) {
+export function followQueue(bus: Bus, entries: Map<string, QueueEntry>, signal: AbortSignal, onChange: () => void) {
   return queueStore(bus).watch({
     signal,
     onRestart: () => entries.clear(),
     onChange(id, entry) {
       if (entry) entries.set(id, entry);
       else entries.delete(id);
-      onChange(entry);
+      onChange();
     },
   });
 }

@@ -2,8 +2,8 @@ import { askModel } from "#shared/model/ask.js";
 import { type Message, type Reply, type ToolResult, textOf, toolCallsOf } from "#shared/model/conversation.js";
 import { readRepoGuide } from "./files.js";
 import type { AgentHost, AgentJob, AgentOutcome } from "./job.js";
+import { restoreMessages, saveState } from "./job.js";
 import { ASK_FOR_REPORT, instructionsFor, taskPrompt } from "./prompt.js";
-import { restoreMessages, saveState } from "./saved-state.js";
 import { runTool, toolsFor } from "./tools.js";
 
 const ASK_TO_CONTINUE = "Your reply was cut off at the output limit. Go on from there, and be brief.";

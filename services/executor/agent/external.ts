@@ -1,19 +1,19 @@
-import { chmod, mkdtemp, rm } from "node:fs/promises";
-import { join } from "node:path";
+import { constants } from "node:fs";
+import { access, chmod, mkdtemp, open, realpath, rm } from "node:fs/promises";
+import { basename, delimiter, join } from "node:path";
 import { packageFile } from "#shared/base/paths.js";
 import { Problem } from "#shared/base/problem.js";
 import { clip } from "#shared/base/text.js";
 import { forbiddenIn } from "#shared/domain/command.js";
 import { failureOfMissingKey } from "#shared/model/failure.js";
 import { describeEnd, runSandboxed, type SandboxResult } from "#shared/sandbox/run.js";
+import type { Mount } from "#shared/sandbox/workspace-layout.js";
 import { openGateway, SOCKET_NAME } from "../gateway/gateway.js";
-import type { RunLedger } from "../gateway/ledger.js";
+import type { RunHistory } from "../gateway/history.js";
 import { readRepoGuide } from "./files.js";
-import { installedCli } from "./installed-cli.js";
-import type { AgentHost, AgentJob, AgentOutcome } from "./job.js";
+import { type AgentHost, type AgentJob, type AgentOutcome, saveState } from "./job.js";
 import { type AgentProgram, type Launch, launchOf, PRESET_PACKAGES } from "./presets.js";
 import { ASK_FOR_REPORT, instructionsFor, taskPrompt } from "./prompt.js";
-import { saveState } from "./saved-state.js";
 
 /** On the sandbox's own loopback, so no two runs compete for it. */
 const GATEWAY_PORT = 17_740;
@@ -46,11 +46,11 @@ export async function runExternal(
   const origin = `http://127.0.0.1:${GATEWAY_PORT}`;
   const launch = launchOf(program, { origin, model: endpoint.model, prompt, timeoutMs: job.timeoutMs });
 
-  const { ledger, result } = await runBehindGateway(launch, job, host, signal);
+  const { history, result } = await runBehindGateway(launch, job, host, signal);
   // Also when the executor stops: the tool calls stay spent, so their changes must not be lost.
   await host.checkpoint(saveState(endpoint.model, []), brief.type !== "research");
   if (result.ended === "aborted" && signal.aborted) return { ended: "aborted" };
-  const outcome = outcomeOf(ledger, result, job);
+  const outcome = outcomeOf(history, result, job);
   // A preset's output only repeats what the gateway has recorded, unless the program itself went wrong.
   if (result.output.trim() && (agent.command || outcome.ended === "error")) {
     await host.record({ type: "output", text: result.output });
@@ -84,7 +84,7 @@ async function runBehindGateway(launch: Launch, job: AgentJob, host: AgentHost, 
       timeoutMs: job.timeoutMs,
       signal: AbortSignal.any([signal, gateway.stopAgent]),
     });
-    return { result, ledger: await gateway.close() };
+    return { result, history: await gateway.close() };
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
@@ -99,13 +99,13 @@ async function locate(name: string, { agent }: AgentJob) {
   throw new Problem(`The agent "${agent.name}" needs \`${name}\`, which is not on the executor's PATH.`, remedy);
 }
 
-/** Agents exit 0 after an API error and 1 after a finished job, so the process speaks only where the ledger is silent. */
-function outcomeOf(ledger: RunLedger, result: SandboxResult, { agent }: AgentJob): AgentOutcome {
-  const { fault, text } = ledger;
+/** Agents exit 0 after an API error and 1 after a finished job, so the process speaks only where the gateway saw nothing. */
+function outcomeOf(history: RunHistory, result: SandboxResult, { agent }: AgentJob): AgentOutcome {
+  const { fault, text } = history;
   if (fault) return fault.ended === "cap" ? { ...fault, text } : fault;
-  if (ledger.wasCutShort) return { ended: "cap", cap: "tool_calls", text };
+  if (history.wasCutShort) return { ended: "cap", cap: "tool_calls", text };
   if (result.ended === "timeout") return { ended: "timeout" };
-  if (result.ended === "exit" && ledger.hasAnswered) return { ended: "answered", text };
+  if (result.ended === "exit" && history.hasAnswered) return { ended: "answered", text };
   // A `command` need not ask a model at all, nor wait for its last word.
   if (agent.command && result.exitCode === 0) {
     return { ended: "answered", text: clip(result.output.trim(), MAX_ANSWER_CHARS) || text };
@@ -117,4 +117,45 @@ function outcomeOf(ledger: RunLedger, result: SandboxResult, { agent }: AgentJob
     ended: "error",
     reason: `The agent "${agent.name}" stopped before its model had finished. ${describeEnd(result)}${evidence}`,
   };
+}
+
+const TARGET = "/run/nightkeep-agent";
+
+/**
+ * How the sandbox reaches an agent's program, wherever on this process's PATH it is installed. Undefined if it is not
+ * installed at all.
+ */
+async function installedCli(name: string): Promise<{ program: string; mounts: Mount[] } | undefined> {
+  const file = await findOnPath(name);
+  if (!file) return undefined;
+  // An npm package finds its platform's binary among its neighbours.
+  const [, packages, inPackages] = /^(.*?\/node_modules)\/(.*)$/.exec(file) ?? [];
+  if (packages) {
+    const target = `${TARGET}/node_modules`;
+    return { program: `${target}/${inPackages}`, mounts: [{ source: packages, target }] };
+  }
+  // A version manager's wrapper works only where it stands, among the toolchains that every sandbox has.
+  if (await isScript(file)) return { program: name, mounts: [] };
+  const target = `${TARGET}/${basename(name)}`;
+  return { program: target, mounts: [{ source: file, target }] };
+}
+
+async function findOnPath(name: string): Promise<string | undefined> {
+  for (const folder of process.env.PATH?.split(delimiter).filter((each) => each.startsWith("/")) ?? []) {
+    const path = join(folder, name);
+    const file = await access(path, constants.X_OK)
+      .then(() => realpath(path))
+      .catch(() => undefined);
+    if (file) return file;
+  }
+  return undefined;
+}
+
+async function isScript(path: string): Promise<boolean> {
+  const file = await open(path);
+  try {
+    return (await file.read(Buffer.alloc(2), 0, 2, 0)).buffer.toString() === "#!";
+  } finally {
+    await file.close();
+  }
 }

@@ -29,7 +29,7 @@ export function instructionsFor(type: Brief["type"]): string {
   return `${SETTING}\n${RULES[type]}\n${DATA_RULE}`;
 }
 
-export interface Situation {
+export interface PromptFacts {
   budget: Budget;
   /** The repo's AGENTS.md. */
   repoGuide?: string | undefined;
@@ -37,7 +37,7 @@ export interface Situation {
   isRestart: boolean;
 }
 
-export function taskPrompt(brief: Brief, { budget, repoGuide, isRestart }: Situation): string {
+export function taskPrompt(brief: Brief, { budget, repoGuide, isRestart }: PromptFacts): string {
   const section = (title: string, text: string | undefined) => (text ? [`# ${title}\n${text}`] : []);
   const list = (lines: string[]) => clip(lines.map((line) => `- ${line}`).join("\n"), MAX_LIST_CHARS);
   const { tool_calls, output_tokens, input_tokens } = budget;

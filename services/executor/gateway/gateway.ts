@@ -2,12 +2,11 @@ import { once } from "node:events";
 import { chmod, open } from "node:fs/promises";
 import { createServer } from "node:http";
 import type { ModelApi } from "#shared/config/config.js";
-import { sendError } from "./answer.js";
 import { chatDialect } from "./chat.js";
 import type { Dialect } from "./dialect.js";
-import type { RunLedger } from "./ledger.js";
+import type { RunHistory } from "./history.js";
 import { messagesDialect } from "./messages.js";
-import { type Exchange, Relay, type RelayOptions } from "./relay.js";
+import { type AgentExchange, Relay, type RelayOptions, sendError } from "./relay.js";
 import { responsesDialect } from "./responses.js";
 
 export const SOCKET_NAME = "gateway.sock";
@@ -28,7 +27,7 @@ export interface Gateway {
   /** Aborts when the agent's process should be ended. */
   stopAgent: AbortSignal;
   /** Settles any request in flight. Throws what the meter or the transcript threw. */
-  close(): Promise<RunLedger>;
+  close(): Promise<RunHistory>;
 }
 
 /** Serves one agent's run on a socket in `folder`. It holds the real key, and is the agent's only way to a model. */
@@ -43,7 +42,7 @@ export async function openGateway(folder: string, options: RelayOptions): Promis
   let queue = Promise.resolve();
   let waiting = 0;
 
-  async function serve(exchange: Exchange): Promise<void> {
+  async function serve(exchange: AgentExchange): Promise<void> {
     try {
       if (crash || closing.signal.aborted) exchange.response.destroy();
       else await relay.pass(exchange);
@@ -53,8 +52,8 @@ export async function openGateway(folder: string, options: RelayOptions): Promis
       stopAgent.abort();
     }
     waiting -= 1;
-    if (!relay.ledger.isClosed) return;
-    const graceMs = relay.ledger.runningCalls.size > 0 ? GRACE_MS.running : GRACE_MS.idle;
+    if (!relay.history.isClosed) return;
+    const graceMs = relay.history.runningCalls.size > 0 ? GRACE_MS.running : GRACE_MS.idle;
     if (!graceTimers.has(graceMs))
       graceTimers.set(
         graceMs,
@@ -102,7 +101,7 @@ export async function openGateway(folder: string, options: RelayOptions): Promis
       await handle.close();
       for (const timer of graceTimers.values()) clearTimeout(timer);
       if (crash) throw crash.error;
-      return relay.ledger;
+      return relay.history;
     },
   };
 }

@@ -4,11 +4,9 @@ import type { TranscriptEvent } from "#shared/domain/transcript.js";
 import type { Endpoint } from "#shared/model/endpoint.js";
 import { failureOfStreamError, type ProviderFailure } from "#shared/model/failure.js";
 import { inputOf, jsonBytes, openRequest, tokensToCharge } from "#shared/model/tokens.js";
-import { admit } from "./admit.js";
-import { sendBody, sendError, sendEvent } from "./answer.js";
+import { admit, bytesOf, inputBound, type KnownInput, type SizedSegment } from "./admit.js";
 import type { AgentRequest, Dialect, ProviderReply } from "./dialect.js";
-import { bytesOf, inputBound, type KnownInput, type SizedSegment } from "./input-bound.js";
-import { describeFault, type Fault, RunLedger } from "./ledger.js";
+import { describeFault, type RequestFault, RunHistory } from "./history.js";
 import { askUpstream, type Piece, type Upstream } from "./upstream.js";
 
 /** For an agent that names no limit. Many models refuse a higher one. */
@@ -24,7 +22,7 @@ export interface RelayOptions {
   lastWord?: string | undefined;
 }
 
-export interface Exchange {
+export interface AgentExchange {
   dialect: Dialect;
   incoming: IncomingMessage;
   response: ServerResponse;
@@ -33,7 +31,7 @@ export interface Exchange {
 
 /** Takes an agent's requests to the provider and the replies back, paying for each. One exchange at a time. */
 export class Relay {
-  readonly ledger = new RunLedger();
+  readonly history = new RunHistory();
   #knownInput: KnownInput | undefined;
   #lastWord: string | undefined;
 
@@ -41,18 +39,18 @@ export class Relay {
     this.#lastWord = options.lastWord;
   }
 
-  async pass(exchange: Exchange): Promise<void> {
+  async pass(exchange: AgentExchange): Promise<void> {
     const { dialect, incoming, response } = exchange;
     const admission = await admit(incoming, dialect, this.options.models);
     if (admission.ok) await this.#recordResults(admission.request);
-    const { isClosed, fault } = this.ledger;
+    const { isClosed, fault } = this.history;
     if (isClosed && fault) return sendError(response, 400, describeFault(fault));
     if (response.destroyed) return;
     if (admission.ok) return this.#forward(exchange, admission.request, admission.segments);
     return this.#fail(response, { ended: "error", reason: `The gateway refused a request: ${admission.reason}.` });
   }
 
-  async #forward(exchange: Exchange, request: AgentRequest, segments: SizedSegment[]): Promise<void> {
+  async #forward(exchange: AgentExchange, request: AgentRequest, segments: SizedSegment[]): Promise<void> {
     const { dialect, incoming, response, signal } = exchange;
     const { meter } = this.options;
     const endpoint = { ...this.options.endpoint, model: request.model };
@@ -116,24 +114,24 @@ export class Relay {
     }
     const dropped = calls.length - allowed.length;
     if (dropped > 0) await record({ type: "note", text: `Tool calls over the cap, not run: ${dropped}.` });
-    this.ledger.noteReply(text, allowed, dropped);
+    this.history.noteReply(text, allowed, dropped);
     return allowed.length;
   }
 
   async #recordResults({ toolResults }: AgentRequest): Promise<void> {
     // From the end, since some servers number the calls of each reply anew.
-    const fresh = toolResults.toReversed().filter(({ id }) => this.ledger.runningCalls.delete(id));
+    const fresh = toolResults.toReversed().filter(({ id }) => this.history.runningCalls.delete(id));
     for (const result of fresh.toReversed()) await this.options.record({ type: "tool_result", ...result });
   }
 
-  async #fail(response: ServerResponse, fault: Fault, answer?: { status: number; body: string }): Promise<void> {
-    this.ledger.noteFault(fault);
-    const mayTryAgain = !this.ledger.isClosed && fault.ended === "provider";
+  async #fail(response: ServerResponse, fault: RequestFault, answer?: { status: number; body: string }): Promise<void> {
+    this.history.noteFault(fault);
+    const mayTryAgain = !this.history.isClosed && fault.ended === "provider";
     // A cap or a rate limit is never told as 429, on which agents wait and retry for minutes.
     if (!mayTryAgain) sendError(response, 400, describeFault(fault));
     else if (answer && answer.status >= 400) sendBody(response, answer.status, answer.body);
     else sendError(response, 502, describeFault(fault));
-    if (!this.ledger.isClosed) await this.options.record({ type: "note", text: describeFault(fault) });
+    if (!this.history.isClosed) await this.options.record({ type: "note", text: describeFault(fault) });
   }
 }
 
@@ -153,4 +151,21 @@ function readReply(
   return reply.isComplete
     ? { reply }
     : { reply, failure: failureOfStreamError(endpoint, new Error("the stream ended early")) };
+}
+
+function sendEvent(response: ServerResponse, { event, json }: Piece): void {
+  if (!response.headersSent) response.writeHead(200, { "content-type": "text/event-stream" });
+  response.write(`${event ? `event: ${event}\n` : ""}data: ${JSON.stringify(json)}\n\n`);
+}
+
+function sendBody(response: ServerResponse, status: number, body: string): void {
+  // Once a stream has begun, breaking it is the only error that every client notices.
+  if (response.headersSent) response.destroy();
+  else response.writeHead(status, { "content-type": "application/json" }).end(body);
+}
+
+/** The body has the fields of OpenAI's errors and of Anthropic's. */
+export function sendError(response: ServerResponse, status: number, message: string): void {
+  const type = status >= 500 ? "api_error" : "invalid_request_error";
+  sendBody(response, status, JSON.stringify({ type: "error", error: { type, message: `Nightkeep: ${message}` } }));
 }

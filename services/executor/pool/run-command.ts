@@ -1,12 +1,28 @@
 import { chmodSync, mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import type { Tier } from "#shared/domain/plan.js";
+import type { LabelledText } from "#shared/domain/task/task.js";
 import { passedSecrets } from "#shared/sandbox/environment.js";
 import { restoreAccess } from "#shared/sandbox/host-files.js";
 import { runSandboxed, type SandboxResult } from "#shared/sandbox/run.js";
 import { scrubSecrets } from "#shared/sandbox/saved-output.js";
 import { isRoot } from "#shared/sandbox/user.js";
 import type { Workspace } from "#shared/sandbox/workspace.js";
-import type { CommandHost, CommandJob } from "./protocol.js";
+
+export interface CommandJob {
+  workspace: Workspace;
+  argv: string[];
+  tier: Tier;
+  workdir?: string | undefined;
+  timeoutMs: number;
+  /** The outputs of the step's dependencies, labelled with their ids. */
+  inputs: LabelledText[];
+}
+
+export interface CommandHost {
+  /** What the command has printed since the last call. */
+  print(text: string): Promise<void>;
+}
 
 const OUTPUTS_PATH = "/run/nightkeep-outputs";
 const FIRST_PRINT_MS = 500;

@@ -1,4 +1,4 @@
-import { MessageChannel } from "node:worker_threads";
+import { MessageChannel, type MessagePort } from "node:worker_threads";
 import { expose } from "comlink";
 import type { Piscina } from "piscina";
 import { endpointOf } from "#shared/actor/protocol.js";
@@ -6,7 +6,18 @@ import { deferred } from "#shared/base/deferred.js";
 import { packageFile } from "#shared/base/paths.js";
 import type { SandboxResult } from "#shared/sandbox/result.js";
 import type { AgentHost, AgentJob, AgentOutcome } from "../agent/job.js";
-import type { Assignment, CommandHost, CommandJob, Stoppable } from "./protocol.js";
+import type { CommandHost, CommandJob } from "./run-command.js";
+
+/** How a pool thread is told to stop. Ending the thread instead would leave its sandbox unreaped. */
+export interface Stoppable {
+  untilStopped(): Promise<void>;
+}
+
+/** What a pool thread is sent. The job's host, which is also Stoppable, answers on `port`. */
+export interface PoolMessage<Job> {
+  job: Job;
+  port: MessagePort;
+}
 
 const IDLE_THREAD_MS = 20_000;
 /** A thread that has not stopped this long after it was told to is spinning, and is ended. */
@@ -44,8 +55,8 @@ export class StepPool {
     signal.addEventListener("abort", stop);
     expose({ ...host, untilStopped: () => stopped.promise } satisfies Stoppable, endpointOf(port1));
     try {
-      const assignment: Assignment<typeof job> = { job, port };
-      return await piscina.run(assignment, { name, transferList: [port], signal: kill.signal });
+      const message: PoolMessage<typeof job> = { job, port };
+      return await piscina.run(message, { name, transferList: [port], signal: kill.signal });
     } finally {
       signal.removeEventListener("abort", stop);
       for (const timer of timers) clearTimeout(timer);

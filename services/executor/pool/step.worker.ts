@@ -3,8 +3,8 @@ import { type Remote, wrap } from "comlink";
 import { endpointOf } from "#shared/actor/protocol.js";
 import type { SandboxResult } from "#shared/sandbox/result.js";
 import type { AgentHost, AgentJob, AgentOutcome } from "../agent/job.js";
-import type { Assignment, CommandHost, CommandJob, Stoppable } from "./protocol.js";
-import { runCommand } from "./run-command.js";
+import { type CommandHost, type CommandJob, runCommand } from "./run-command.js";
+import type { PoolMessage, Stoppable } from "./step-pool.js";
 
 function connect<Host>(port: MessagePort): [Remote<Host>, AbortSignal] {
   const endpoint = endpointOf(port);
@@ -15,11 +15,11 @@ function connect<Host>(port: MessagePort): [Remote<Host>, AbortSignal] {
   return [wrap<Host>(endpoint), stop.signal];
 }
 
-export function command({ job, port }: Assignment<CommandJob>): Promise<SandboxResult> {
+export function command({ job, port }: PoolMessage<CommandJob>): Promise<SandboxResult> {
   return runCommand(job, ...connect<CommandHost>(port));
 }
 
-export async function agent({ job, port }: Assignment<AgentJob>): Promise<AgentOutcome> {
+export async function agent({ job, port }: PoolMessage<AgentJob>): Promise<AgentOutcome> {
   const [host, signal] = connect<AgentHost>(port);
   const { runAgent } = await import("../agent/run-agent.js");
   return runAgent(job, host, signal);

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { isProblem } from "#shared/base/problem.js";
 import { readLedger } from "#shared/budget/ledger.js";
-import { openPurse, type PurseRequest } from "#shared/budget/reservation.js";
+import { type ReservationRequest, reserveBudget } from "#shared/budget/reservation.js";
 import type { Config, ProviderConfig } from "#shared/config/config.js";
 import { providerFor } from "#shared/config/lookup.js";
 import { createRedactor } from "#shared/config/redact.js";
@@ -26,7 +26,7 @@ export interface Obstacle {
   lasting: boolean;
 }
 
-export interface Question extends Pick<PurseRequest, "onSpend"> {
+export interface Question extends Pick<ReservationRequest, "onSpend"> {
   /** A lease that the caller holds throughout, so that a crash frees the reservation. */
   lease: string;
   system: string;
@@ -76,13 +76,13 @@ export async function consult(planning: Planning, question: Question): Promise<C
   const route = routeFor(config);
   const claims = claimsOf(config, route ? [route] : [], BUDGET, clock.now());
   const id = `planner-${randomUUID()}`;
-  const purse = route && (await openPurse(planning, { id, lease, budget: BUDGET, claims, onSpend }));
-  if (!route || !purse) return { ended: "unanswered", reason: NO_BUDGET };
+  const reservation = route && (await reserveBudget(planning, { id, lease, budget: BUDGET, claims, onSpend }));
+  if (!route || !reservation) return { ended: "unanswered", reason: NO_BUDGET };
 
   try {
     const { askModel } = await import("#shared/model/ask.js");
     const redact = createRedactor(config);
-    const meter = purse.meter(route.provider);
+    const meter = reservation.meter(route.provider);
     const endpoint = endpointFor(route.provider, route.model);
     const messages: Message[] = [{ role: "user", text: redact.text(question.prompt) }];
     for (let request = 1; request <= MAX_REQUESTS; request++) {
@@ -110,6 +110,6 @@ export async function consult(planning: Planning, question: Question): Promise<C
     }
     return { ended: "gave_up", reason: `The model's calls were still wrong after ${MAX_REQUESTS} tries.` };
   } finally {
-    await purse.settle();
+    await reservation.settle();
   }
 }

@@ -1,10 +1,66 @@
-import type { Lease } from "#shared/bus/lease.js";
+import { type Lease, tryLease } from "#shared/bus/lease.js";
 import { type PlanStep, usesAgent } from "#shared/domain/plan.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
-import type { AgentSlots } from "./agent-slots.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
+
+/** How long all slots count as taken. Nobody is told when another executor's task frees one between its steps. */
+const STILL_FULL_MS = 400;
+
+/** This executor's access to the agent slots that all executors share. Each is a lease. */
+class AgentSlots {
+  readonly #own = new Set<number>();
+  #fullUntilMs = 0;
+  #hints = 0;
+  #running = new Set<string>();
+
+  constructor(
+    private readonly context: ActorContext,
+    private readonly count: number,
+  ) {}
+
+  /** A task that an executor has let go since the last look may have had a slot. */
+  notice(queue: QueueEntry[]): void {
+    const running = new Set(queue.filter(({ stage, holder }) => stage === "execute" && holder).map(({ id }) => id));
+    if ([...this.#running].some((id) => !running.has(id))) this.#mayBeFree();
+    this.#running = running;
+  }
+
+  async tryTake(): Promise<Lease | undefined> {
+    if (performance.now() < this.#fullUntilMs) return undefined;
+    const hints = this.#hints;
+    // Executors that look at the same moment would otherwise race for the same slot.
+    const first = Math.floor(Math.random() * this.count);
+    for (let step = 0; step < this.count; step++) {
+      const slot = (first + step) % this.count;
+      const lease = this.#own.has(slot)
+        ? undefined
+        : await tryLease(this.context.bus, `slot/${slot}`, this.context.instance);
+      if (lease) return this.#keep(slot, lease);
+    }
+    if (hints === this.#hints) this.#fullUntilMs = performance.now() + STILL_FULL_MS;
+    return undefined;
+  }
+
+  #keep(slot: number, { lost, release }: Lease): Lease {
+    this.#own.add(slot);
+    return {
+      lost,
+      release: () =>
+        release().finally(() => {
+          this.#own.delete(slot);
+          this.#mayBeFree();
+        }),
+    };
+  }
+
+  #mayBeFree(): void {
+    this.#hints += 1;
+    this.#fullUntilMs = 0;
+  }
+}
 
 /** A command needs a thread of this executor's pool. An agent also needs one of the slots that all executors share. */
-export type Need = "nothing" | "thread" | "slot";
+type Need = "nothing" | "thread" | "slot";
 
 /** Tasks that need no thread yet, held beside those that have one. */
 const EXTRA_TASKS = 4;
@@ -20,7 +76,7 @@ export function firstNeedOf(entry: QueueEntry): Need {
 }
 
 /** What one running step has been given. */
-export interface Seat {
+interface StepCapacity {
   /** Aborts when an agent's slot is lost. */
   lost?: AbortSignal | undefined;
   release(): Promise<void>;
@@ -28,42 +84,46 @@ export interface Seat {
 
 /** This executor's threads and its access to the slots. Nothing here waits, so nothing here can deadlock. */
 export class Capacity {
-  readonly #shares = new Set<Share>();
+  readonly slots: AgentSlots;
+  readonly #tasks = new Set<TaskCapacity>();
 
   constructor(
-    readonly slots: AgentSlots,
+    context: ActorContext,
     private readonly size: number,
     readonly onFreed: () => void,
-  ) {}
+  ) {
+    this.slots = new AgentSlots(context, size);
+  }
 
   /** Room for one more task and its first step. Tasks that have begun go first. */
-  async admit(need: Need): Promise<Share | undefined> {
-    if (this.#shares.size >= this.size + EXTRA_TASKS) return undefined;
-    const lacks = [...this.#shares].map(({ lacking }) => lacking);
+  async admit(need: Need, queue: QueueEntry[]): Promise<TaskCapacity | undefined> {
+    this.slots.notice(queue);
+    if (this.#tasks.size >= this.size + EXTRA_TASKS) return undefined;
+    const lacks = [...this.#tasks].map(({ lacking }) => lacking);
     if (need !== "nothing" && (lacks.includes("thread") || lacks.includes(need))) return undefined;
-    const share = new Share(this);
-    this.#shares.add(share);
+    const task = new TaskCapacity(this);
+    this.#tasks.add(task);
     let isAdmitted = false;
     try {
-      isAdmitted = await share.reserve(need);
+      isAdmitted = await task.reserve(need);
     } finally {
-      if (!isAdmitted) this.#shares.delete(share);
+      if (!isAdmitted) this.#tasks.delete(task);
     }
-    return isAdmitted ? share : undefined;
+    return isAdmitted ? task : undefined;
   }
 
   get hasFreeThread(): boolean {
-    return [...this.#shares].reduce((sum, { threads }) => sum + threads, 0) < this.size;
+    return [...this.#tasks].reduce((sum, { threads }) => sum + threads, 0) < this.size;
   }
 
-  forget(share: Share): void {
-    this.#shares.delete(share);
+  forget(task: TaskCapacity): void {
+    this.#tasks.delete(task);
     this.onFreed();
   }
 }
 
 /** One task's part of the capacity. It keeps one thread between its steps, so a chain is not overtaken at each link. */
-export class Share {
+export class TaskCapacity {
   threads = 0;
   /** What the task has found none of, while it has no step running. */
   lacking: Need = "nothing";
@@ -89,7 +149,7 @@ export class Share {
     return true;
   }
 
-  async trySeat(need: Need): Promise<Seat | undefined> {
+  async tryStep(need: Need): Promise<StepCapacity | undefined> {
     if (need === "nothing") return { release: async () => {} };
     if (!(await this.reserve(need))) return undefined;
     this.#busyThreads += 1;

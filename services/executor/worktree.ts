@@ -1,15 +1,19 @@
 import { Problem } from "#shared/base/problem.js";
 import type { RepoConfig } from "#shared/config/config.js";
+import type { Redactor } from "#shared/config/redact.js";
 import type { Work } from "#shared/domain/task/task.js";
 import { createBundle, importBundle } from "#shared/git/bundle.js";
 import { patchBetween } from "#shared/git/diff.js";
 import type { Mirror } from "#shared/git/mirror.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { closeWorkspace, openWorkspace, snapshot, type Workspace } from "#shared/sandbox/workspace.js";
 import { loadArtifact, saveArtifact } from "#shared/store/artifacts.js";
 import type { HeldTask } from "#shared/store/held-task.js";
-import type { Executor } from "./executor.js";
 
-export interface Source {
+interface WorktreeSource {
+  context: ActorContext;
+  redact: Redactor;
+  held: HeldTask;
   repo: RepoConfig;
   mirror: Mirror;
   base: string;
@@ -21,11 +25,7 @@ export class Worktree {
   #opening: Promise<Workspace> | undefined;
   #savedSnapshot: string | undefined;
 
-  constructor(
-    private readonly executor: Executor,
-    private readonly held: HeldTask,
-    private readonly source: Source,
-  ) {}
+  constructor(private readonly source: WorktreeSource) {}
 
   /** Throws a Problem where setup fails. */
   open(): Promise<Workspace> {
@@ -35,14 +35,13 @@ export class Worktree {
 
   /** Stores what has changed since the last save, if anything has. No command may be writing. */
   async save(): Promise<Work | undefined> {
-    const { mirror, base } = this.source;
+    const { context, redact, held, mirror, base } = this.source;
     const latest = await snapshot(await this.open());
     if (latest === this.#savedSnapshot) return undefined;
     const diff = await patchBetween(mirror, base, latest);
     // Steps that undo each other have changed nothing.
     const commit = diff === "" ? base : latest;
-    const { context, redact } = this.executor;
-    const { id } = this.held.task;
+    const { id } = held.task;
     const [bundle, patch] = await Promise.all([
       createBundle(mirror, base, commit).then((bytes) => saveArtifact(context.bus, id, "bundle", bytes)),
       saveArtifact(context.bus, id, "patch", redact.secrets(diff)),
@@ -64,32 +63,14 @@ export class Worktree {
   }
 
   async #checkOut(): Promise<Workspace> {
-    const { context, headStart } = this.executor;
-    const { mirror, base } = this.source;
-    const { id, work } = this.held.task;
-    const commit = work ? await importBundle(mirror, await loadArtifact(context.bus, work.bundle)) : base;
-    const ready = work ? undefined : await headStart.take(id, base, this.held.signal);
-    const workspace = ready ?? (await this.#openAt(commit));
-    this.#savedSnapshot = commit;
-    return workspace;
-  }
-
-  async #openAt(commit: string): Promise<Workspace> {
-    const { config, dataDir, cacheDir } = this.executor.context;
-    const { repo, mirror, base, onSetup } = this.source;
-    const opened = await openWorkspace({
-      dataDir,
-      cacheDir,
-      mirror,
-      repo,
-      commit,
-      setupCommit: base,
-      sandbox: config.sandbox,
-      configPath: config.path,
-      onSetup,
-      signal: this.held.signal,
-    });
+    const { context, held, repo, mirror, base, onSetup } = this.source;
+    const { bus, config, dataDir, cacheDir } = context;
+    const { work } = held.task;
+    const commit = work ? await importBundle(mirror, await loadArtifact(bus, work.bundle)) : base;
+    const place = { dataDir, cacheDir, mirror, repo, sandbox: config.sandbox, configPath: config.path };
+    const opened = await openWorkspace({ ...place, commit, setupCommit: base, onSetup, signal: held.signal });
     if (!opened.ok) throw new Problem(opened.reason);
+    this.#savedSnapshot = commit;
     return opened.workspace;
   }
 }

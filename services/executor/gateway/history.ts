@@ -1,16 +1,16 @@
 import type { Cap } from "#shared/domain/budget.js";
 import type { ProviderFailure } from "#shared/model/failure.js";
 
-export type Fault =
+export type RequestFault =
   { ended: "cap"; cap: Cap } | { ended: "provider"; failure: ProviderFailure } | { ended: "error"; reason: string };
 
 /** Agents mend some faults themselves, by asking again or asking differently. They get this many tries. */
 const MAX_FAULTS_IN_A_ROW = 3;
 
 /** What the gateway saw of one run. The run's outcome is taken from here, as agents misreport their own. */
-export class RunLedger {
+export class RunHistory {
   /** Why the latest request got no reply. */
-  fault: Fault | undefined;
+  fault: RequestFault | undefined;
   /** No further request is forwarded. */
   isClosed = false;
   replies = 0;
@@ -24,7 +24,7 @@ export class RunLedger {
   readonly runningCalls = new Set<string>();
   #faultsInARow = 0;
 
-  noteFault(fault: Fault): void {
+  noteFault(fault: RequestFault): void {
     const kind = fault.ended === "provider" ? fault.failure.kind : fault.ended;
     const isFinal = kind === "cap" || kind === "rate_limited" || kind === "unauthorized";
     this.fault = fault;
@@ -42,7 +42,7 @@ export class RunLedger {
   }
 }
 
-export function describeFault(fault: Fault): string {
+export function describeFault(fault: RequestFault): string {
   if (fault.ended === "cap") return `The budget's ${fault.cap.replace("_", " ")} are used up.`;
   return fault.ended === "provider" ? fault.failure.message : fault.reason;
 }

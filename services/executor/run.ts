@@ -1,11 +1,64 @@
 import { messageOf } from "#shared/base/problem.js";
+import { clip } from "#shared/base/text.js";
+import type { Reservation } from "#shared/budget/reservation.js";
+import type { RepoConfig } from "#shared/config/config.js";
+import type { Redactor } from "#shared/config/redact.js";
+import type { PlanStep } from "#shared/domain/plan.js";
 import type { HolderEvent } from "#shared/domain/task/events.js";
+import type { LabelledText, StepOutput } from "#shared/domain/task/task.js";
 import type { TranscriptEvent } from "#shared/domain/transcript.js";
-import { artifactStore, artifactsOf } from "#shared/store/artifacts.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
+import { artifactStore, artifactsOf, loadOutput, saveOutput } from "#shared/store/artifacts.js";
 import { audit } from "#shared/store/audit.js";
 import type { HeldTask } from "#shared/store/held-task.js";
 import { appendTranscript } from "#shared/store/transcripts.js";
-import type { Executor } from "./executor.js";
+import type { StepPool } from "./pool/step-pool.js";
+import type { Worktree } from "./worktree.js";
+
+/** What all of one executor's runs share. */
+export interface Executor {
+  context: ActorContext;
+  pool: StepPool;
+  redact: Redactor;
+}
+
+/** One executor's turn at an attempt, from its claim until the steps end or the task is put down. */
+export interface Run extends Executor {
+  held: HeldTask;
+  repo: RepoConfig;
+  reservation: Reservation;
+  worktree: Worktree;
+  journal: Journal;
+}
+
+export interface StartedStep {
+  run: Run;
+  step: PlanStep;
+  signal: AbortSignal;
+}
+
+export type Parking = Extract<HolderEvent, { type: "park" }>;
+
+export type StepEnd =
+  | { ended: "done"; output: string; reason?: string; capped?: boolean }
+  | { ended: "failed"; reason: string; output?: string }
+  /** The step goes on from its last checkpoint when the task wakes. */
+  | { ended: "parked"; parking: Parking }
+  | { ended: "interrupted" };
+
+export const MAX_OUTPUT_CHARS = 256_000;
+
+export function keepOutput({ context, held, redact }: Run, text: string): Promise<StepOutput> {
+  return saveOutput(context.bus, held.task.id, clip(redact.text(text), MAX_OUTPUT_CHARS));
+}
+
+/** What these steps gave, labelled with their ids. */
+export function outputsOf({ context, held }: Run, ids: string[]): Promise<LabelledText[]> {
+  const outputOf = (id: string) => held.task.steps.find((step) => step.id === id)?.output;
+  return Promise.all(
+    [...new Set(ids)].map(async (id) => ({ label: id, text: await loadOutput(context.bus, outputOf(id)) })),
+  );
+}
 
 const MAX_UNWRITTEN = 200;
 

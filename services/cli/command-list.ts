@@ -1,9 +1,22 @@
 import type { Command } from "commander";
 
-export interface CommandEntry {
+/** Adds a command's arguments, options, examples and action. */
+type Define = (command: Command) => void;
+
+interface CommandEntry {
   summary: string;
-  /** Loaded only when the command is named. `define` adds its arguments, options, examples and action. */
-  load(): Promise<{ define(command: Command): void }>;
+  /** Loaded only when the command is named. */
+  load(): Promise<{ define: Define }>;
+}
+
+const steer = () => import("./commands/steer.js");
+const lists = () => import("./commands/lists.js");
+const inspect = () => import("./commands/inspect.js");
+const status = () => import("./commands/status.js");
+
+/** One of the commands that share a file. */
+function from<Name extends string>(file: () => Promise<Record<NoInfer<Name>, Define>>, name: Name) {
+  return async () => ({ define: (await file())[name] });
 }
 
 /** In the order that `--help` shows. */
@@ -15,24 +28,21 @@ export const COMMANDS: Record<string, CommandEntry> = {
   service: { summary: "run one service", load: () => import("./commands/service.js") },
   env: { summary: "print the variables that point the nats CLI here", load: () => import("./commands/env.js") },
   run: { summary: "submit a task", load: () => import("./commands/run.js") },
-  tasks: { summary: "list tasks", load: () => import("./commands/tasks.js") },
-  show: { summary: "show a task's plan, steps, gates and cost", load: () => import("./commands/show.js") },
-  logs: { summary: "show what a task's agent and commands did", load: () => import("./commands/logs.js") },
-  diff: { summary: "show a task's change", load: () => import("./commands/diff.js") },
-  status: {
-    summary: "show services, the queue, today's spend and any trouble",
-    load: () => import("./commands/status.js"),
-  },
-  digest: { summary: "show what is offered, waiting, failed and spent", load: () => import("./commands/digest.js") },
-  approve: { summary: "say yes to what a task asks", load: () => import("./commands/approve.js") },
-  deny: { summary: "say no to what a task asks", load: () => import("./commands/deny.js") },
-  cancel: { summary: "stop a task, or withdraw its offer", load: () => import("./commands/cancel.js") },
-  retry: { summary: "give an ended task another try", load: () => import("./commands/retry.js") },
-  pause: { summary: "start no more work", load: () => import("./commands/pause.js") },
-  resume: { summary: "end a pause, of Nightkeep or of a provider", load: () => import("./commands/resume.js") },
-  audit: { summary: "list decisions, approvals, commands and pushes", load: () => import("./commands/audit.js") },
+  tasks: { summary: "list tasks", load: from(lists, "defineTasks") },
+  show: { summary: "show a task's plan, steps, gates and cost", load: from(inspect, "defineShow") },
+  logs: { summary: "show what a task's agent and commands did", load: from(inspect, "defineLogs") },
+  diff: { summary: "show a task's change", load: from(inspect, "defineDiff") },
+  status: { summary: "show services, the queue, today's spend and any trouble", load: from(status, "defineStatus") },
+  digest: { summary: "show what is offered, waiting, failed and spent", load: from(status, "defineDigest") },
+  approve: { summary: "say yes to what a task asks", load: from(steer, "defineApprove") },
+  deny: { summary: "say no to what a task asks", load: from(steer, "defineDeny") },
+  cancel: { summary: "stop a task, or withdraw its offer", load: from(steer, "defineCancel") },
+  retry: { summary: "give an ended task another try", load: from(steer, "defineRetry") },
+  pause: { summary: "start no more work", load: from(steer, "definePause") },
+  resume: { summary: "end a pause, of Nightkeep or of a provider", load: from(steer, "defineResume") },
+  audit: { summary: "list decisions, approvals, commands and pushes", load: from(lists, "defineAudit") },
   signal: { summary: "send a signal", load: () => import("./commands/signal.js") },
-  signals: { summary: "list signals, and what became of each", load: () => import("./commands/signals.js") },
+  signals: { summary: "list signals, and what became of each", load: from(lists, "defineSignals") },
   activity: { summary: "report that a session is active", load: () => import("./commands/activity.js") },
   scan: { summary: "run the Observer now", load: () => import("./commands/scan.js") },
   beads: { summary: "import a backlog, or export the tasks", load: () => import("./commands/beads.js") },

@@ -4,9 +4,7 @@ import { Command, CommanderError } from "commander";
 import { packageFile } from "#shared/base/paths.js";
 import { isProblem, messageOf } from "#shared/base/problem.js";
 import { COMMANDS } from "./command-list.js";
-import { addExamples } from "./examples.js";
-import { EXIT } from "./exit-codes.js";
-import { flushOutput, isJsonOutput, print, say, useJsonOutput, warn } from "./output.js";
+import { addExamples, EXIT, flushOutput, isJsonOutput, print, say, useJsonOutput, warn } from "./output.js";
 
 /** The command that the arguments name, found before parsing so that only its module is loaded. */
 function namedCommand(args: string[]): string | undefined {

@@ -1,3 +1,4 @@
+import type { Command } from "commander";
 import { plainText, type Style, styled, wantsColour } from "#shared/base/terminal-text.js";
 
 const ESCAPE = "\u001b";
@@ -25,6 +26,8 @@ export function paint(style: Style, text: string): string {
   return wantsColour(process.stdout) && !isJsonMode ? styled(style, text).replaceAll(ESCAPE, OWN_ESCAPE) : text;
 }
 
+export const bold = (text: string) => paint("bold", text);
+
 /** The text without the colours that `paint` gave it. */
 export function unpainted(text: string): string {
   return text.replace(OWN_STYLES, "");
@@ -40,6 +43,12 @@ function writeLine(stream: NodeJS.WriteStream, text: string): void {
 export function print<T>(value: T, render: (value: T) => string): void {
   if (isJsonMode) printJson(value);
   else writeLine(process.stdout, render(value));
+}
+
+/** Ends a command that could not finish. A person reads `text`. */
+export function printFailure(error: string, text = error): void {
+  print({ v: 1, error, exit_code: EXIT.failed }, () => text);
+  process.exitCode = EXIT.failed;
 }
 
 function printJson(value: unknown): void {
@@ -79,3 +88,12 @@ export async function flushOutput(): Promise<void> {
   showProgress("");
   await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
 }
+
+/** Ends a command's `--help` with examples: `{ "nightkeep tasks --json": "what it does" }`. */
+export function addExamples(command: Command, examples: Record<string, string>): Command {
+  const lines = Object.entries(examples).map(([line, purpose]) => `  # ${purpose}\n  ${line}`);
+  return command.addHelpText("after", `\nExamples:\n${lines.join("\n\n")}`);
+}
+
+/** A command that does not succeed sets `process.exitCode` to one of these, or throws a `Problem` for `badInput`. */
+export const EXIT = { ok: 0, failed: 1, badInput: 2, personNeeded: 3 } as const;

@@ -76,7 +76,7 @@ const issueSchema = z.object({
     z.preprocess(withLowerCaseKeys, z.object({ issue_id: id.nullish(), depends_on_id: id, type: linkType })),
   ),
 });
-type Issue = z.infer<typeof issueSchema>;
+type BeadsIssue = z.infer<typeof issueSchema>;
 
 /**
  * Reads a beads `issues.jsonl`. One bad line refuses the whole file, with its number: it might have been the issue
@@ -98,7 +98,7 @@ export function readIssues(text: string, name: string): BacklogDraft[] {
 }
 
 /** A string is a fault, and undefined a line that is no issue. */
-function readLine(line: string): Issue | string | undefined {
+function readLine(line: string): BeadsIssue | string | undefined {
   if (line === "") return undefined;
   if (/^(<{7}|={7}|>{7})/.test(line)) return "a merge conflict marker. Resolve the conflict.";
   if (line.length > MAX_LINE_CHARS) return `over the limit of ${MAX_LINE_CHARS / 2 ** 20} MiB for one issue.`;
@@ -119,7 +119,7 @@ function readLine(line: string): Issue | string | undefined {
     .join(" ");
 }
 
-function itemOf(issue: Issue): BacklogDraft {
+function itemOf(issue: BeadsIssue): BacklogDraft {
   const own = issue.dependencies.filter(({ issue_id }) => (issue_id ?? issue.id) === issue.id);
   const linked = (kind: string) => own.filter(({ type }) => type === kind).map(({ depends_on_id }) => depends_on_id);
   const sections = { Design: issue.design, "Acceptance criteria": issue.acceptance_criteria, Notes: issue.notes };

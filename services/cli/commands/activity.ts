@@ -5,18 +5,16 @@ import { namesOf } from "#shared/config/lookup.js";
 import { readActivity } from "#shared/domain/signal-body.js";
 import { configIfAny } from "#shared/runtime/service-settings.js";
 import { sendActivity } from "#shared/store/sessions.js";
-import { addExamples } from "../examples.js";
-import { EXIT } from "../exit-codes.js";
 import { type HookInput, readHookInput, repoOfFolder } from "../hook-input.js";
-import { isJsonOutput, print, warn } from "../output.js";
+import { addExamples, EXIT, isJsonOutput, print, warn } from "../output.js";
 import { withBus } from "../with-bus.js";
 
-interface Options {
+interface ActivityFlags {
   session?: string;
   repo?: string;
 }
 
-async function send(words: string[], options: Options, hook?: HookInput): Promise<void> {
+async function send(words: string[], options: ActivityFlags, hook?: HookInput): Promise<void> {
   const repos = configIfAny()?.repos;
   const repo = options.repo ?? hook?.repo ?? (repos && hook?.cwd ? repoOfFolder(repos, hook.cwd) : undefined);
   const body = {
@@ -33,7 +31,7 @@ async function send(words: string[], options: Options, hook?: HookInput): Promis
   print({ v: 1, ...reading.activity }, ({ session }) => `Noted activity in the session ${session}.`);
 }
 
-async function report(words: string[], options: Options): Promise<void> {
+async function report(words: string[], options: ActivityFlags): Promise<void> {
   const hook = options.session === undefined && !process.stdin.isTTY ? await readHookInput(process.stdin) : undefined;
   if (!hook?.isFromAgent || isJsonOutput()) return send(words, options, hook);
   // To a coding agent, exit code 2 from a hook means "refuse this prompt".

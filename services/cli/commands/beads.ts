@@ -9,8 +9,7 @@ import { mergeBacklog, readBacklog } from "#shared/store/backlog.js";
 import { getTask, taskStore } from "#shared/store/tasks.js";
 import { readIssues } from "../beads/read-issues.js";
 import { issueOf, taskIdIn } from "../beads/write-issues.js";
-import { addExamples } from "../examples.js";
-import { isJsonOutput, print, warn, writeExact } from "../output.js";
+import { addExamples, isJsonOutput, print, warn, writeExact } from "../output.js";
 import { withBus } from "../with-bus.js";
 
 const ORIGIN = "beads";

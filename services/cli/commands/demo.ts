@@ -1,19 +1,20 @@
-import { mkdtemp } from "node:fs/promises";
+import { mkdtemp, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import type { Command } from "commander";
+import { stringify } from "smol-toml";
+import { expandHome } from "#shared/base/paths.js";
 import { connectBus } from "#shared/bus/connect.js";
+import type { Config } from "#shared/config/config.js";
+import { loadConfig } from "#shared/config/load.js";
 import { formatLogRecord, type LogRecord } from "#shared/runtime/log-format.js";
 import { requireNatsSettings } from "#shared/runtime/nats-settings.js";
 import { stopRequested } from "#shared/runtime/stop-request.js";
 import { removeTree } from "#shared/sandbox/host-files.js";
-import { createSampleRepo } from "../../../deploy/demo/sample-repo.js";
+import { createSampleRepo, type SampleRepo, TEST_COMMAND } from "../../../deploy/demo/sample-repo.js";
 import { type ScriptedModel, startScriptedModel } from "../../../deploy/demo/scripted-model.js";
-import { demoEnv, writeDemoConfig } from "../demo/installation.js";
-import { Mishap, tellStory } from "../demo/story.js";
-import { addExamples } from "../examples.js";
-import { EXIT } from "../exit-codes.js";
-import { paint, print, say, showProgress, warn } from "../output.js";
+import { DemoFailure, tellStory } from "../demo-story.js";
+import { addExamples, paint, print, printFailure, say, showProgress, warn } from "../output.js";
 import { startStack } from "../stack/start-stack.js";
 
 const MAX_MINUTES = 10;
@@ -25,6 +26,31 @@ well a live model does. All else is real: NATS, the six services, the sandbox, g
 const NEXT_STEPS = `
 The demo's repo and data are removed again. To look after a repo of your own:
    nightkeep init PATH && nightkeep doctor && nightkeep up`;
+
+/** An ordinary config, as anyone might write it. */
+async function writeDemoConfig(folder: string, repo: SampleRepo, modelUrl: string): Promise<Config> {
+  const path = join(folder, "nightkeep.toml");
+  const settings = {
+    repos: [{ url: repo.path, test: TEST_COMMAND }],
+    providers: [{ name: "scripted", api: "openai-chat", base_url: modelUrl, models: ["scripted"] }],
+    planner: { observer: false },
+  };
+  await writeFile(path, stringify(settings));
+  return loadConfig(path);
+}
+
+/** Nothing of the user's own installation, keys or git settings reaches the demo. */
+function demoEnv(folder: string): NodeJS.ProcessEnv {
+  const { PATH, LANG, TZ, TMPDIR, NIGHTKEEP_NATS_SERVER } = process.env;
+  return {
+    ...{ LANG, TZ, TMPDIR },
+    NIGHTKEEP_NATS_SERVER: NIGHTKEEP_NATS_SERVER && expandHome(NIGHTKEEP_NATS_SERVER),
+    PATH: [dirname(process.execPath), PATH].filter(Boolean).join(":"),
+    HOME: folder,
+    NIGHTKEEP_DATA: join(folder, "data"),
+    NIGHTKEEP_HTTP_PORT: "0",
+  };
+}
 
 function showTrouble(record: LogRecord): void {
   if (Number(record.level) >= 40 && record.event !== "problem") warn(formatLogRecord(record, paint));
@@ -49,18 +75,17 @@ async function play(folder: string, model: ScriptedModel, signal: AbortSignal) {
 
 async function demo(): Promise<void> {
   const over = new AbortController();
-  void stopRequested().then(() => over.abort(new Mishap("It was interrupted.")));
-  setTimeout(() => over.abort(new Mishap(`It took over ${MAX_MINUTES} minutes.`)), MAX_MINUTES * 60_000).unref();
+  void stopRequested().then(() => over.abort(new DemoFailure("It was interrupted.")));
+  setTimeout(() => over.abort(new DemoFailure(`It took over ${MAX_MINUTES} minutes.`)), MAX_MINUTES * 60_000).unref();
   say(INTRODUCTION);
   const model = await startScriptedModel();
   const folder = await mkdtemp(join(tmpdir(), "nightkeep-demo-"));
   try {
     print(await play(folder, model, over.signal), () => NEXT_STEPS);
   } catch (error) {
-    if (!(error instanceof Mishap)) throw error;
+    if (!(error instanceof DemoFailure)) throw error;
     const message = `The demo did not finish. ${error.message}`;
-    print({ v: 1, error: message, exit_code: EXIT.failed }, () => `\n${message}`);
-    process.exitCode = EXIT.failed;
+    printFailure(message, `\n${message}`);
   } finally {
     model.close();
     await removeTree(folder);

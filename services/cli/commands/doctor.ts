@@ -9,9 +9,7 @@ import { type Examine, examiner, type Finding, failure, ok, warning } from "../d
 import { lookAtAgent, lookAtChannel, lookAtDisk, lookAtPassedVariables, lookAtSkills } from "../doctor/machine.js";
 import { lookAtProvider, lookAtSearch } from "../doctor/remote-services.js";
 import { examineRepo } from "../doctor/repo.js";
-import { addExamples } from "../examples.js";
-import { EXIT } from "../exit-codes.js";
-import { paint, print, say, showProgress } from "../output.js";
+import { addExamples, EXIT, paint, print, say, showProgress } from "../output.js";
 import { withBus } from "../with-bus.js";
 
 /** The quick looks come first, and the repos' own commands last. */

@@ -2,8 +2,7 @@ import { join } from "node:path";
 import type { Command } from "commander";
 import { Problem } from "#shared/base/problem.js";
 import { dataRoot } from "#shared/runtime/data-folder.js";
-import { addExamples } from "../examples.js";
-import { print } from "../output.js";
+import { addExamples, print } from "../output.js";
 import { natsVariables, readAddress } from "../stack/nats-address.js";
 
 const VARIABLES = ["NATS_URL", "NATS_TOKEN", "NATS_USER", "NATS_PASSWORD", "NATS_CREDS", "NATS_CA"];

@@ -6,14 +6,13 @@ import { packageFile } from "#shared/base/paths.js";
 import { Problem } from "#shared/base/problem.js";
 import { configPath, parseConfig } from "#shared/config/load.js";
 import { withoutCredentials } from "#shared/git/remote.js";
-import { addExamples } from "../examples.js";
 import { configText } from "../init/config-text.js";
 import { detectRecipes } from "../init/detect.js";
 import { type Project, withProject } from "../init/project.js";
 import { detectProvider } from "../init/provider.js";
 import { combine } from "../init/recipe.js";
 import { createFile } from "../init/write-files.js";
-import { paint, print } from "../output.js";
+import { addExamples, paint, print } from "../output.js";
 
 const SKILLS_FOLDER = ".nightkeep/skills";
 const SKILL = "todo-review/SKILL.md";

@@ -4,13 +4,11 @@ import { parseCount } from "#shared/base/quantity.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { loadConfig } from "#shared/config/load.js";
 import { loadPlan } from "#shared/config/plan-file.js";
-import { addExamples } from "../examples.js";
-import { say } from "../output.js";
-import { actOnTask } from "../task-action.js";
-import { waitForTask } from "../wait-for-task.js";
+import { actOnTask, waitForTask } from "../follow-task.js";
+import { addExamples, say } from "../output.js";
 import { withBus } from "../with-bus.js";
 
-interface RunOptions {
+interface RunFlags {
   plan?: string;
   repo?: string;
   toolCalls?: number;
@@ -30,7 +28,7 @@ function parsePriority(text: string): number {
   return Number(text.trim().at(-1));
 }
 
-async function run(words: string[], { plan: planName, wait, ...options }: RunOptions): Promise<void> {
+async function run(words: string[], { plan: planName, wait, ...options }: RunFlags): Promise<void> {
   const config = loadConfig();
   const plan = planName === undefined ? undefined : loadPlan(planName);
   const submit = (bus: Bus) =>

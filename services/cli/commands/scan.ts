@@ -11,9 +11,7 @@ import { findRepo, namesOf } from "#shared/config/lookup.js";
 import { publicTask } from "#shared/domain/task/public-task.js";
 import { askForScan, type ScanResult } from "#shared/store/planner-requests.js";
 import { presentServices } from "#shared/store/presence.js";
-import { addExamples } from "../examples.js";
-import { EXIT } from "../exit-codes.js";
-import { print, showProgress } from "../output.js";
+import { addExamples, EXIT, print, showProgress } from "../output.js";
 import { table } from "../table.js";
 import { withBus } from "../with-bus.js";
 

@@ -2,7 +2,7 @@ import { pathToFileURL } from "node:url";
 import { Argument, type Command } from "commander";
 import { packageFile } from "#shared/base/paths.js";
 import { SERVICE_NAMES, type ServiceName } from "#shared/domain/service-names.js";
-import { addExamples } from "../examples.js";
+import { addExamples } from "../output.js";
 import { findNats } from "../stack/find-nats.js";
 
 async function runOne(name: ServiceName): Promise<void> {

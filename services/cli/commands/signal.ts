@@ -6,18 +6,17 @@ import { namesOf } from "#shared/config/lookup.js";
 import { readSignal } from "#shared/domain/signal-body.js";
 import { configIfAny } from "#shared/runtime/service-settings.js";
 import { sendSignal } from "#shared/store/signals.js";
-import { addExamples } from "../examples.js";
-import { print } from "../output.js";
+import { addExamples, print } from "../output.js";
 import { withBus } from "../with-bus.js";
 
-interface Options {
+interface SignalFlags {
   repo?: string;
   key?: string;
   session?: string;
   id?: string;
 }
 
-async function send(typedKind: string, words: string[], options: Options): Promise<void> {
+async function send(typedKind: string, words: string[], options: SignalFlags): Promise<void> {
   const newId = `sig-${randomBytes(5).toString("hex")}`;
   // Without a config here, it is for the filter to say whether the repo exists.
   const repos = namesOf(configIfAny()?.repos ?? (options.repo ? [{ name: options.repo }] : []));

@@ -2,10 +2,10 @@ import { type Command, InvalidArgumentError } from "commander";
 import { formatTokens } from "#shared/app/figures.js";
 import { Problem } from "#shared/base/problem.js";
 import { parseDurationMs } from "#shared/base/quantity.js";
+import { loadConfig } from "#shared/config/load.js";
 import { opened, type StopReason, stopped } from "#shared/domain/spare.js";
 import { changeSpare, type SpareReport, spareReport } from "#shared/store/spare.js";
-import { addExamples } from "../examples.js";
-import { print } from "../output.js";
+import { addExamples, print } from "../output.js";
 import { localMinute } from "../render/layout.js";
 import { table } from "../table.js";
 import { withBus } from "../with-bus.js";
@@ -56,7 +56,6 @@ function parseLength(text: string): number {
 }
 
 async function start(options: { for?: number }): Promise<void> {
-  const { loadConfig } = await import("#shared/config/load.js");
   if (!loadConfig().providers.some(({ billing }) => billing === "subscription")) {
     throw new Problem(
       'No provider has billing = "subscription", and spare quota never spends a metered one.',

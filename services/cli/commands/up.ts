@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { digestText } from "#shared/app/digest-text.js";
 import type { Config } from "#shared/config/config.js";
 import { loadConfig } from "#shared/config/load.js";
 import { SERVICE_NAMES, type ServiceName } from "#shared/domain/service-names.js";
@@ -6,10 +7,7 @@ import { dashboardLink, dashboardToken } from "#shared/runtime/dashboard-token.j
 import { formatLogRecord, type LogRecord } from "#shared/runtime/log-format.js";
 import { shrinkHeapAtRest } from "#shared/runtime/shrink-heap.js";
 import { stopRequested } from "#shared/runtime/stop-request.js";
-import { addExamples } from "../examples.js";
-import { EXIT } from "../exit-codes.js";
-import { paint, print, say } from "../output.js";
-import { renderDigest } from "../render/digest.js";
+import { addExamples, bold, paint, print, printFailure, say } from "../output.js";
 import { type Stack, startStack } from "../stack/start-stack.js";
 import { withBus } from "../with-bus.js";
 
@@ -52,18 +50,16 @@ async function upOnce(config: Config): Promise<void> {
   const stack = await startStack({ config, onLog: showLog });
   try {
     const { digest, exitCode } = await stack.whileRunning(async (signal) => {
-      const [{ workOnce }] = await Promise.all([import("../once/work-once.js"), stack.ready]);
+      const [{ workOnce }] = await Promise.all([import("../work-once.js"), stack.ready]);
       return withBus((bus) => workOnce(bus, config, startedAtMs, signal), stack.env);
     }, interrupt.signal);
     // Stopped first, so that the digest is the last thing on the screen.
     await stack.stop();
-    print(digest, () => `\n${renderDigest(digest)}`);
+    print(digest, () => `\n${digestText(digest, bold)}`);
     process.exitCode = exitCode;
   } catch (error) {
     if (!interrupt.signal.aborted) throw error;
-    const message = "Stopping before the work is done. The next run goes on with it.";
-    print({ v: 1, error: message, exit_code: EXIT.failed }, () => message);
-    process.exitCode = EXIT.failed;
+    printFailure("Stopping before the work is done. The next run goes on with it.");
   } finally {
     await stack.stop();
   }

@@ -29,3 +29,14 @@ export function localTime(instant: string): string {
 export function localMinute(instant: string): string {
   return localTime(instant).slice(0, 16);
 }
+
+function paintLine(line: string): string {
+  if (/^(diff --git|index |--- |\+\+\+ )/.test(line)) return paint("bold", line);
+  if (line.startsWith("@@")) return paint("cyan", line);
+  if (line.startsWith("+")) return paint("green", line);
+  return line.startsWith("-") ? paint("red", line) : line;
+}
+
+export function paintPatch(patch: string): string {
+  return patch.split("\n").map(paintLine).join("\n");
+}

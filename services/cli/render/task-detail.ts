@@ -4,9 +4,8 @@ import type { Style } from "#shared/base/terminal-text.js";
 import { clip } from "#shared/base/text.js";
 import type { Gate } from "#shared/domain/verdict.js";
 import { paint } from "../output.js";
-import { budgetLine, usageLine } from "./budget.js";
 import { facts, indented, localMinute, localTime, paragraphs, section } from "./layout.js";
-import { paintState } from "./task-state.js";
+import { budgetLine, paintState, usageLine } from "./task-state.js";
 
 /** `--json` and `logs` have the rest. */
 const MAX_OUTPUT_CHARS = 1500;

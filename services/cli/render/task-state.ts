@@ -1,8 +1,10 @@
+import { formatSpend, formatTokens, formatUsd } from "#shared/app/figures.js";
 import type { Style } from "#shared/base/terminal-text.js";
+import { counted } from "#shared/base/text.js";
+import type { Budget, Usage } from "#shared/domain/budget.js";
 import type { PublicTask } from "#shared/domain/task/public-task.js";
 import { pendingApprovals, type Task, type TaskState } from "#shared/domain/task/task.js";
 import { paint } from "../output.js";
-import { usageLine } from "./budget.js";
 import { facts, paragraphs } from "./layout.js";
 
 const STYLES: Record<TaskState, Style> = {
@@ -30,4 +32,15 @@ export function taskOutcome(task: PublicTask, record?: Task): string {
   const look = `nightkeep ${task.state === "offered" ? "diff" : "show"} ${task.id}`;
   const details = facts({ review: task.url, used: usageLine(task.usage), next: [look, ...answers].join("\n") });
   return paragraphs(headline, task.summary?.trim() ?? "", details);
+}
+
+/** Such as "tools 3/15 · in 5,200/400,000 · out 310/20,000 · $0.02". */
+export function budgetLine(used: Usage, limit: Budget): string {
+  const share = (cap: keyof Budget) => `${formatTokens(used[cap])}/${formatTokens(limit[cap])}`;
+  const parts = [`tools ${share("tool_calls")}`, `in ${share("input_tokens")}`, `out ${share("output_tokens")}`];
+  return [...parts, ...(used.usd > 0 ? [formatUsd(used.usd)] : [])].join(" · ");
+}
+
+export function usageLine(usage: Usage): string {
+  return `${counted(usage.tool_calls, "tool call")}, ${formatSpend(usage)}`;
 }

@@ -1,17 +1,18 @@
 import { once } from "node:events";
 import { join } from "node:path";
-import { type ChildSpec, type Exit, errorOf } from "#shared/actor/child.js";
+import { type Child, type ChildSpec, crashed, type Exit, errorOf } from "#shared/actor/child.js";
 import { type SupervisorEnd, supervise } from "#shared/actor/supervisor.js";
 import { deferred } from "#shared/base/deferred.js";
 import { lockFile } from "#shared/base/file-lock.js";
 import { packageFile } from "#shared/base/paths.js";
 import { isProblem, Problem } from "#shared/base/problem.js";
+import { pause } from "#shared/base/wakeup.js";
 import type { Config } from "#shared/config/config.js";
 import { SERVICE_NAMES, type ServiceName } from "#shared/domain/service-names.js";
 import { dataRoot, ensureFolder } from "#shared/runtime/data-folder.js";
 import type { LogRecord } from "#shared/runtime/log-format.js";
 import { findNats } from "./find-nats.js";
-import { startNatsKeeper } from "./nats-keeper.js";
+import type { LocalNats } from "./local-nats.js";
 import { startServiceProcess } from "./service-process.js";
 
 export interface StackOptions {
@@ -44,6 +45,28 @@ const SHUTDOWN_MS = 45_000;
 const MALLOC = { MALLOC_MMAP_THRESHOLD_: "131072", MALLOC_TRIM_THRESHOLD_: "131072", MALLOC_TOP_PAD_: "0" };
 /** Each of V8's helper threads has memory of its own, and a service has too little work for four. */
 const NODE_FLAGS = ["--v8-pool-size=1"];
+
+/** A server that dies is noticed at once. This is for one that lives and does not answer. */
+const LOOK_EVERY_MS = 60_000;
+const SHORTEST_GAP_MS = 2000;
+
+/** The local server as a supervised child. Others may use it too, so stopping this child only stops watching it. */
+function startNatsKeeper(nats: LocalNats): Child {
+  const stopping = new AbortController();
+
+  async function watch(): Promise<Exit> {
+    for (;;) {
+      await nats.untilEnded(LOOK_EVERY_MS, stopping.signal);
+      if (stopping.signal.aborted) return { reason: "normal" };
+      if (await nats.revive()) return crashed(new Error("nats-server died"));
+      // If its lock file has been deleted, it counts as ended although it answers.
+      await pause(SHORTEST_GAP_MS, stopping.signal);
+    }
+  }
+
+  const stop = () => stopping.abort();
+  return { started: Promise.resolve(), exited: watch().catch(crashed), askToStop: stop, kill: stop };
+}
 
 function serviceEnv(service: ServiceName, env: NodeJS.ProcessEnv, config: Config): NodeJS.ProcessEnv {
   // One fixed port cannot serve six processes, so it goes to the one that people visit.

@@ -8,16 +8,15 @@ import { openTroubles } from "#shared/store/notices.js";
 import { listDecisions } from "#shared/store/signals.js";
 import { latestTasks } from "#shared/store/tasks.js";
 import { readTranscript } from "#shared/store/transcripts.js";
-import { type SampleRepo, TEST_FILE } from "../../../deploy/demo/sample-repo.js";
-import type { ScriptedModel } from "../../../deploy/demo/scripted-model.js";
-import { followTask } from "../follow-task.js";
-import { paint, say, showProgress } from "../output.js";
-import { usageLine } from "../render/budget.js";
-import { indented } from "../render/layout.js";
-import { paintPatch } from "../render/patch.js";
-import { renderGates } from "../render/task-detail.js";
+import { type SampleRepo, TEST_FILE } from "../../deploy/demo/sample-repo.js";
+import type { ScriptedModel } from "../../deploy/demo/scripted-model.js";
+import { followTask } from "./follow-task.js";
+import { paint, say, showProgress } from "./output.js";
+import { indented, paintPatch } from "./render/layout.js";
+import { renderGates } from "./render/task-detail.js";
+import { usageLine } from "./render/task-state.js";
 
-export interface Scene {
+export interface Demo {
   bus: Bus;
   repo: SampleRepo;
   model: ScriptedModel;
@@ -30,7 +29,7 @@ interface Judged {
 }
 
 /** The demo did not go as it promises to. */
-export class Mishap extends Error {}
+export class DemoFailure extends Error {}
 
 const LOOK_EVERY_MS = 200;
 const FAILURE_LINE = /^\s*(not ok|✖|expected:|actual:)/;
@@ -39,9 +38,9 @@ const chapter = (title: string) => say(`\n${paint("bold", title)}`);
 const tell = (text: string) => say(indented(text, 3));
 
 /** Tells what the services do as they do it. Every line is read back from their records, or from the repo. */
-export async function tellStory(scene: Scene) {
-  const { bus, model, signal } = scene;
-  const first = await firstTask(scene);
+export async function tellStory(demo: Demo) {
+  const { bus, model, signal } = demo;
+  const first = await firstTask(demo);
   chapter("1. A check is red");
   const decision = (await listDecisions(bus, 10)).find(({ kind }) => kind === "check_failed");
   if (decision) tell(`${decision.summary} The filter ${decision.outcome} that signal.`);
@@ -53,8 +52,9 @@ export async function tellStory(scene: Scene) {
   for await (const task of followTask(bus, first, LOOK_EVERY_MS)) {
     signal.throwIfAborted();
     await tellAgent();
-    if (task.state === "offered") return tellOffer(scene, task, rejected);
-    if (hasEnded(task.state) || task.state === "waiting") throw new Mishap(`The task is ${task.state}. ${task.reason}`);
+    if (task.state === "offered") return tellOffer(demo, task, rejected);
+    if (hasEnded(task.state) || task.state === "waiting")
+      throw new DemoFailure(`The task is ${task.state}. ${task.reason}`);
     showProgress(`   ${task.reason}`);
     if (rejected || task.judgement?.outcome !== "fail") continue;
     rejected = { gates: task.judgement.gates, patch: await taskPatch(bus, task) };
@@ -62,17 +62,17 @@ export async function tellStory(scene: Scene) {
     chapter("4. The second attempt, given that evidence: the script mends the bug");
     model.allowSecondAttempt();
   }
-  throw new Mishap("The task could not be followed.");
+  throw new DemoFailure("The task could not be followed.");
 }
 
-async function firstTask({ bus, signal }: Scene): Promise<Task> {
+async function firstTask({ bus, signal }: Demo): Promise<Task> {
   showProgress("Running the sample's tests in the sandbox");
   for (; ; await pause(LOOK_EVERY_MS, signal)) {
     signal.throwIfAborted();
     const [task] = await latestTasks(bus, 1);
     if (task) return task;
     const [trouble] = await openTroubles(bus);
-    if (trouble) throw new Mishap(`${trouble.title}. ${trouble.body}`);
+    if (trouble) throw new DemoFailure(`${trouble.title}. ${trouble.body}`);
   }
 }
 
@@ -101,14 +101,15 @@ function gistOf(evidence: string): string {
   return [...new Set(lines)].join("\n");
 }
 
-async function tellOffer({ repo }: Scene, record: Task, rejected: Judged | undefined) {
+async function tellOffer({ repo }: Demo, record: Task, rejected: Judged | undefined) {
   const task = publicTask(record);
   const branch = `refs/heads/${task.branch}`;
-  if (!rejected?.patch.includes(TEST_FILE)) throw new Mishap("The cheat was not rejected.");
-  if ((await repo.git("rev-parse", branch)) !== task.commit) throw new Mishap("The branch is not the verified commit.");
-  if ((await repo.git("rev-parse", "main")) !== repo.commit) throw new Mishap("The branch main has moved.");
+  if (!rejected?.patch.includes(TEST_FILE)) throw new DemoFailure("The cheat was not rejected.");
+  if ((await repo.git("rev-parse", branch)) !== task.commit)
+    throw new DemoFailure("The branch is not the verified commit.");
+  if ((await repo.git("rev-parse", "main")) !== repo.commit) throw new DemoFailure("The branch main has moved.");
   const offered: Judged = { gates: record.judgement?.gates ?? [], patch: await repo.git("diff", "main", branch) };
-  if (offered.patch.includes(TEST_FILE)) throw new Mishap("The offered branch changes the test.");
+  if (offered.patch.includes(TEST_FILE)) throw new DemoFailure("The offered branch changes the test.");
   tellVerdict(`5. Verified in a fresh checkout: ${paint("green", "offered")}`, offered);
   say("");
   tell(`${task.branch} is pushed for review, and main is untouched.`);

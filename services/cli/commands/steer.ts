@@ -1,0 +1,88 @@
+// The commands with which a person steers work that exists.
+import { hostname, userInfo } from "node:os";
+import type { Command } from "commander";
+import { answerApproval, cancelTask, pauseWork, resumeWork, retryTask } from "#shared/app/actions.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { loadConfig } from "#shared/config/load.js";
+import { actOnTask, waitForTask } from "../follow-task.js";
+import { addExamples, print } from "../output.js";
+import { withBus } from "../with-bus.js";
+
+/** Who is typing, for the audit log. A container's user may have no name. */
+function personHere(): string {
+  try {
+    return `${userInfo().username} on ${hostname()}`;
+  } catch {
+    return `a person on ${hostname()}`;
+  }
+}
+
+function answerWith(granted: boolean, command: Command): void {
+  command
+    .argument("<id>", "an approval's id, or that of a task which has asked for only one")
+    .action((id: string) => actOnTask((bus) => answerApproval(bus, id, { granted, by: personHere() }, Date.now())));
+}
+
+export function defineApprove(command: Command): void {
+  answerWith(true, command.description("Let a step run once, or let a change go on to be verified or offered."));
+  addExamples(command, {
+    "nightkeep approve 3fa9": "answer a task's only question",
+    "nightkeep approve 3fa9-2": "answer its second question",
+  });
+}
+
+export function defineCancel(command: Command): void {
+  command
+    .description("Stop a task. An offered task's branch is withdrawn, unless a person has committed to it.")
+    .argument("<id>", "a task's id, or any unique prefix")
+    .action((id: string) => actOnTask((bus) => cancelTask(bus, id, personHere(), Date.now())));
+  addExamples(command, { "nightkeep cancel 3fa9": "stop it, wherever it is" });
+}
+
+export function defineDeny(command: Command): void {
+  answerWith(
+    false,
+    command.description("Refuse a step, which fails it and skips its dependents, or decline a change."),
+  );
+  addExamples(command, {
+    "nightkeep deny 3fa9": "refuse what a task asks for",
+    "nightkeep deny 3fa9-2": "answer its second question",
+  });
+}
+
+export function definePause(command: Command): void {
+  command
+    .description("Start no attempt, and let the planner call no model, until `resume`. It outlasts restarts.")
+    .action(async () => {
+      const result = await withBus((bus) => pauseWork(bus, personHere(), Date.now()));
+      print(result, () => "Paused. Running attempts finish, and no other starts until `nightkeep resume`.");
+    });
+  addExamples(command, { "nightkeep pause": "spend nothing more for now" });
+}
+
+export function defineResume(command: Command): void {
+  command.action(async () => {
+    print(await withBus((bus) => resumeWork(bus, personHere(), Date.now())), ({ resumed_providers: names }) =>
+      names.length > 0 ? `Resumed. These providers will be tried again: ${names.join(", ")}.` : "Resumed.",
+    );
+  });
+  addExamples(command, { "nightkeep resume": "go on after `pause`, or after topping up a provider's account" });
+}
+
+function retry(id: string, { note, wait }: { note?: string; wait?: boolean }): Promise<void> {
+  const config = loadConfig();
+  const reopen = (bus: Bus) => retryTask(bus, config, id, note, Date.now());
+  return wait ? withBus(async (bus) => waitForTask(bus, config, await reopen(bus))) : actOnTask(reopen, config);
+}
+
+export function defineRetry(command: Command): void {
+  command
+    .argument("<id>", "a task's id, or any unique prefix")
+    .option("--note <text>", "tell the agent this, and go on from the last candidate")
+    .option("--wait", "follow it, as `run --wait` does")
+    .action(retry);
+  addExamples(command, {
+    "nightkeep retry 3fa9": "start afresh from the branch's head",
+    'nightkeep retry 3fa9 --note "Keep the old function as an alias"': "steer its last candidate",
+  });
+}

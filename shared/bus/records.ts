@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { consumerOpts, headers, type KV, type KvEntry } from "nats";
+import { consumerOpts, headers, type KV } from "nats";
 import type { z } from "zod";
 import { isProblem, type Problem } from "#shared/base/problem.js";
 import { pause, Wakeup } from "#shared/base/wakeup.js";
-import { decode, encode } from "./codec.js";
+import { decode, encode, hasUnknownFields, knownPartOf, parseJson, withUnknownFields } from "./codec.js";
 import type { Bus } from "./connect.js";
 import { isConflict } from "./errors.js";
 import { matchReplicas, readMessages } from "./stream.js";
@@ -43,7 +43,13 @@ function decodeKey(key: string): string {
   return key.replace(/(=[0-9a-f]{2})+|^=$/g, (run) => Buffer.from(run.replaceAll("=", ""), "hex").toString());
 }
 
-/** Versioned JSON records under any text as key, changed only by compare-and-set. Cheap to construct. */
+/** The buckets in which this thread has met a newer release's fields. Only there does a write need to look first. */
+const newerBuckets = new Set<string>();
+
+/**
+ * Versioned JSON records under any text as key, changed only by compare-and-set. Cheap to construct.
+ * Fields that the schema does not know are hidden from readers, and kept by writes.
+ */
 export class RecordStore<T> {
   readonly #bucket: string;
 
@@ -55,9 +61,8 @@ export class RecordStore<T> {
   }
 
   async read(key: string): Promise<Stored<T>> {
-    const kv = await this.#open();
-    const entry = await this.bus.persist(() => kv.get(encodeKey(key)));
-    return { value: entry ? this.#valueOf(entry) : undefined, revision: entry?.revision ?? 0 };
+    const { value, revision } = await this.#load(key);
+    return { value, revision };
   }
 
   async get(key: string): Promise<T | undefined> {
@@ -67,7 +72,8 @@ export class RecordStore<T> {
   /** Writes, or deletes for an undefined value. Gives the new revision, or undefined if another write came first. */
   async write(key: string, value: T | undefined, expectedRevision: number): Promise<number | undefined> {
     await this.#open();
-    const data = value === undefined ? new Uint8Array() : encode(value);
+    const before = value !== undefined && newerBuckets.has(this.#bucket) ? await this.#load(key) : undefined;
+    const data = value === undefined ? new Uint8Array() : encode(withUnknownFields(value, before?.json, before?.value));
     // The id makes a repeat after a lost answer succeed, where it would otherwise conflict with itself.
     const options = { msgID: randomUUID(), expect: { lastSubjectSequence: expectedRevision } };
     try {
@@ -181,17 +187,23 @@ export class RecordStore<T> {
     return decodeKey(subject.slice(this.#subject("").length));
   }
 
-  #valueOf(entry: KvEntry): T | undefined {
-    return entry.operation === "PUT" ? this.#decode(decodeKey(entry.key), entry.value) : undefined;
+  async #load(key: string): Promise<Stored<T> & { json?: unknown }> {
+    const kv = await this.#open();
+    const entry = await this.bus.persist(() => kv.get(encodeKey(key)));
+    if (entry?.operation !== "PUT") return { value: undefined, revision: entry?.revision ?? 0 };
+    const json = parseJson(entry.value, this.#describe(key));
+    const value = knownPartOf(this.spec.schema, json, this.#describe(key));
+    if (hasUnknownFields(json, value)) newerBuckets.add(this.#bucket);
+    return { value, revision: entry.revision, json };
   }
 
-  #decode(key: string, data: Uint8Array): T {
-    return decode(this.spec.schema, data, `The record "${key}" in ${this.#bucket}`);
+  #describe(key: string): string {
+    return `The record "${key}" in ${this.#bucket}`;
   }
 
   #readable(key: string, data: Uint8Array, onUnreadable?: (problem: Problem) => void): T | undefined {
     try {
-      return data.length === 0 ? undefined : this.#decode(key, data);
+      return data.length === 0 ? undefined : decode(this.spec.schema, data, this.#describe(key));
     } catch (error) {
       if (!isProblem(error)) throw error;
       onUnreadable?.(error);

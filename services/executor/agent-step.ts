@@ -113,7 +113,7 @@ function hostAgent({ run, step: { id: step }, signal }: StartedStep, provider: P
     const work = filesMayHaveChanged ? await run.worktree.save() : undefined;
     // A checkpoint counts as progress, so one without any would keep an outage's pause from growing.
     if (!work && state === savedState) return;
-    const blob = await saveArtifact(context.bus, held.task.id, "agent", redact.secrets(state));
+    const blob = await saveArtifact(context.bus, held.task.id, "agent", redact.json(state));
     await journal.apply({ type: "checkpoint", step, resume: blob, work });
     savedState = state;
   }

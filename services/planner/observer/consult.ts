@@ -30,7 +30,8 @@ export interface Question extends Pick<ReservationRequest, "onSpend"> {
   /** A lease that the caller holds throughout, so that a crash frees the reservation. */
   lease: string;
   system: string;
-  prompt: string;
+  /** The lines of the prompt. Those given as `names` hold only what the model must be able to say back exactly. */
+  prompt: (string | { names: string })[];
   tools: ToolSpec[];
   /** Takes a call, or gives what is wrong with it. Only a wrong call earns the model another request. */
   take(call: ToolCall): string | undefined;
@@ -84,7 +85,8 @@ export async function consult(planning: Planning, question: Question): Promise<C
     const redact = createRedactor(config);
     const meter = reservation.meter(route.provider);
     const endpoint = endpointFor(route.provider, route.model);
-    const messages: Message[] = [{ role: "user", text: redact.text(question.prompt) }];
+    const lines = question.prompt.map((line) => (typeof line === "string" ? redact.text(line) : line.names));
+    const messages: Message[] = [{ role: "user", text: lines.filter(Boolean).join("\n") }];
     for (let request = 1; request <= MAX_REQUESTS; request++) {
       const maxOutputTokens = MAX_OUTPUT_TOKENS;
       const answer = await askModel({ endpoint, meter, system, tools, messages, maxOutputTokens, signal });
@@ -102,7 +104,7 @@ export async function consult(planning: Planning, question: Question): Promise<C
       const results = [];
       for (const call of calls) {
         if (!(await meter.takeToolCall())) return { ended: "gave_up", reason: "The model made too many tool calls." };
-        const fault = question.take({ ...call, input: redact.text(call.input) });
+        const fault = question.take({ ...call, input: redact.json(call.input) });
         results.push({ id: call.id, name: call.name, ok: fault === undefined, text: fault ?? "Accepted." });
       }
       if (results.every(({ ok }) => ok)) return { ended: "answered" };

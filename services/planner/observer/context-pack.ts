@@ -11,6 +11,7 @@ import type { Session } from "#shared/store/sessions.js";
 import { getTasks } from "#shared/store/tasks.js";
 import { type Planning, signalText } from "../planning.js";
 import { MAX_TASKS } from "./actions.js";
+import type { Question } from "./consult.js";
 import type { Look } from "./looks.js";
 import { type Listing, repoChanges } from "./repo-changes.js";
 
@@ -37,7 +38,7 @@ export interface Scene {
 }
 
 /** The Observer's prompt. Each part has its own bound, so that a large one cannot crowd out the others. */
-export async function contextPack(planning: Planning, scene: Scene): Promise<string> {
+export async function contextPack(planning: Planning, scene: Scene): Promise<Question["prompt"]> {
   const { bus, config, clock } = planning;
   const { signal, repo, head, look, sessions, openTasks } = scene;
   const local = (atMs: number) => formatLocal(atMs, config.timezone);
@@ -52,6 +53,7 @@ export async function contextPack(planning: Planning, scene: Scene): Promise<str
       notes.filter(({ state }) => (state === "declined") === isDeclined),
       10 * MAX_LIST_CHARS,
     ).match(/(?<=^- ).*/gm) ?? [];
+  const repos = namesOf(config.repos).join(", ");
   const types = config.agents.flatMap((agent) => agent.types);
 
   return [
@@ -60,8 +62,8 @@ export async function contextPack(planning: Planning, scene: Scene): Promise<str
     event.text && asData(event.label, clip(event.text, MAX_EVENT_CHARS)),
     "\n[Context]",
     `Local time: ${local(clock.now())} (${config.timezone})`,
-    repo ? `Repo: ${repo.name}` : `The event names no repo. Repos: ${headline(namesOf(config.repos).join(", "), 1000)}`,
-    repo && `Checks: ${headline(Object.keys(repo.checks).join(", "), 500) || "none"}`,
+    { names: repo ? `Repo: ${repo.name}` : `The event names no repo. Repos: ${headline(repos, 1000)}` },
+    { names: repo ? `Checks: ${headline(Object.keys(repo.checks).join(", "), 500) || "none"}` : "" },
     ...lists({
       ...(repo && head && (await repoChanges(planning, repo, look.commit, head))),
       "Open tasks": open.map(({ state, goal }) => `[${state}] ${goal}`),
@@ -78,12 +80,12 @@ export async function contextPack(planning: Planning, scene: Scene): Promise<str
       Memory: noted(false),
     }),
     "\n[Available Actions]",
-    `- create_task, at most ${MAX_TASKS} times${types.length > 0 ? `. Types with an agent of their own: ${types.join(", ")}` : ""}`,
+    {
+      names: `- create_task, at most ${MAX_TASKS} times${types.length > 0 ? `. Types with an agent of their own: ${types.join(", ")}` : ""}`,
+    },
     "- notify, at most once",
     "- no call, for no action",
-  ]
-    .filter(Boolean)
-    .join("\n");
+  ];
 }
 
 function lists(listing: Listing): string[] {

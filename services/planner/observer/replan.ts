@@ -103,12 +103,12 @@ async function revised(planning: Planning, held: HeldTask): Promise<{ plan: Plan
   return result ?? { plan: task.plan, note: `The plan stays as it is. ${cause}` };
 }
 
-function promptFor({ goal, plan, feedback, reason }: Task): string {
+function promptFor({ goal, plan, feedback, reason }: Task): string[] {
   const share = Math.floor(MAX_EVIDENCE_CHARS / Math.max(1, feedback.length));
   return [
     `Goal: ${goal}`,
     `Plan: ${JSON.stringify({ ...plan.agent, tests: plan.success?.tests, steps: stepsOf(plan).map(({ action }) => action) })}`,
     asData("why it was rejected", reason),
     ...feedback.map(({ label, text }) => asData(label, clip(text, share))),
-  ].join("\n");
+  ];
 }

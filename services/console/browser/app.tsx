@@ -1,8 +1,8 @@
 import { render } from "preact";
 import { useEffect, useErrorBoundary } from "preact/hooks";
-import { followEvents } from "./data/events.js";
+import { followEvents } from "./data/live.js";
+import { adoptTokenFromAddress, session } from "./data/session.js";
 import { useStore } from "./data/store.js";
-import { adoptTokenFromAddress, session } from "./data/token.js";
 import { DigestPage } from "./pages/digest.js";
 import { HealthPage } from "./pages/health.js";
 import { SignIn } from "./pages/sign-in.js";
@@ -11,10 +11,10 @@ import { SpendPage } from "./pages/spend.js";
 import { TasksPage } from "./pages/tasks.js";
 import { Frame } from "./parts/frame.js";
 import { Empty, Notice, Page } from "./parts/layout.js";
-import { followAddress, type Route, route } from "./route.js";
+import { followAddress, type PageAddress, route } from "./route.js";
 import { TaskPage } from "./task/task-page.js";
 
-function CurrentPage({ page, task, approval }: Route) {
+function CurrentPage({ page, task, approval }: PageAddress) {
   const [crash] = useErrorBoundary();
   if (crash) return <Notice tone="bad" title="This page could not be drawn" text={`${crash}. Try reloading it.`} />;
   switch (page) {

@@ -1,13 +1,13 @@
 import { Store } from "./data/store.js";
 
 /** Pages live in the fragment, so the dashboard works under any path of a proxy: `#/tasks/ID/approvals/ID`. */
-export interface Route {
+export interface PageAddress {
   page: string;
   task?: string | undefined;
   approval?: string | undefined;
 }
 
-export const route = new Store<Route>({ page: "" });
+export const route = new Store<PageAddress>({ page: "" });
 
 export const taskHref = (id: string) => `#/tasks/${encodeURIComponent(id)}`;
 

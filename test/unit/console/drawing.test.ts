@@ -1,3 +1,5 @@
+import { chmodSync } from "node:fs";
+import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { layOut } from "#services/console/browser/task/graph-layout.js";
@@ -50,19 +52,61 @@ test("git's own patch is read whole: odd names, binary files, and content that l
   expect(files[2].lines.map(({ text }) => text)).toEqual(["new file mode 100644", "GIT binary patch"]);
 });
 
-test("no line that a hunk adds or removes is lost, whatever it holds", () => {
-  const text = fc.string({
-    unit: fc.constantFrom("+", "-", " ", "@@ -1 +1 @@", "diff --git ", "\\", "\r", "index ", "a"),
+test("quoted and non-ASCII names, modes, renames and a missing last newline are all shown", () => {
+  const names = ["x b/y.bin", "it's'", "día.txt", 'say "hi".txt'];
+  const repo = makeRepo({ "run.sh": "true\n", "old.txt": "same\n", end: "a" });
+  chmodSync(join(repo.dir, "run.sh"), 0o755);
+  repo.commit({
+    ...Object.fromEntries(names.map((name) => [name, "\0"])),
+    "old.txt": null,
+    "new.txt": "same\n",
+    end: "b",
   });
+  const files = parsePatch(repo.git("-c", "core.quotePath=false", "diff", "-M", repo.first));
+  const shown = Object.fromEntries(
+    files.map(({ path, lines }) => [path, lines.map(({ kind, text }) => `${kind} ${text}`)]),
+  );
+  const noNewline = "remark \\ No newline at end of file";
+  expect(shown).toMatchObject({
+    "run.sh": ["remark old mode 100644", "remark new mode 100755"],
+    "a/old.txt b/new.txt": ["remark similarity index 100%", "remark rename from old.txt", "remark rename to new.txt"],
+    end: ["hunk @@ -1 +1 @@", "removed a", noNewline, "added b", noNewline],
+  });
+  for (const name of [...names.slice(0, 3), '"say \\"hi\\".txt"']) expect(shown[name].at(-1)).toMatch(/Binary files/);
+});
+
+const hunkLines = fc.array(
+  fc.tuple(
+    fc.constantFrom("+", "-", " "),
+    fc.string({ unit: fc.constantFrom("+", "-", " ", "@@ -1 +1 @@", "diff --git ", "\\", "\r", "index ", "a") }),
+  ),
+  { minLength: 1 },
+);
+const patchOf = (counts, lines) =>
+  ["diff --git a/f b/f", `@@ ${counts} @@`, ...lines.map((line) => line.join(""))].join("\n");
+
+test("no line that a hunk adds or removes is lost, whatever it holds", () => {
   fc.assert(
-    fc.property(fc.array(fc.tuple(fc.constantFrom("+", "-", " "), text)), (lines) => {
-      const [file, ...others] = parsePatch(
-        ["diff --git a/f b/f", "@@ -1 +1 @@", ...lines.map((line) => line.join(""))].join("\n"),
-      );
+    fc.property(hunkLines, (lines) => {
+      const without = (mark) => lines.filter(([each]) => each !== mark).length;
+      const [file, ...others] = parsePatch(patchOf(`-1,${without("+")} +1,${without("-")}`, lines));
       const kinds = { "+": "added", "-": "removed", " ": "context" };
       expect(others).toEqual([]);
       expect(file.lines.slice(1).map(({ kind, text }) => [kind, text])).toEqual(
         lines.map(([mark, text]) => [kinds[mark], text]),
+      );
+    }),
+    { seed: 7 },
+  );
+});
+
+test("no line is lost where a hunk's counts are wrong, as in a patch that was clipped", () => {
+  const marks = { added: "+", removed: "-", context: " ", remark: "" };
+  fc.assert(
+    fc.property(hunkLines, (lines) => {
+      const [file] = parsePatch(patchOf("-1 +1", lines));
+      expect(file.lines.slice(1).map(({ kind, text }) => marks[kind] + text)).toEqual(
+        lines.map((line) => line.join("")),
       );
     }),
     { seed: 7 },

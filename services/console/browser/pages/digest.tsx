@@ -1,6 +1,6 @@
 import type { Digest } from "#shared/app/digest.js";
 import type { PublicTask } from "#shared/domain/task/public-task.js";
-import { useLive } from "../data/use-live.js";
+import { useLive } from "../data/live.js";
 import { Card, Empty, Loaded, Notice, Page, Stat } from "../parts/layout.js";
 import { TaskList } from "../parts/task-list.js";
 import { costOf } from "../parts/text.js";

@@ -2,12 +2,11 @@ import type { ComponentChildren } from "preact";
 import { useContext } from "preact/hooks";
 import { counted } from "#shared/base/text.js";
 import type { ConsoleStatus } from "../../http/answers.js";
-import { Badge } from "../parts/badge.js";
-import { StatusContext } from "../parts/frame.js";
+import { PauseButton, StatusContext } from "../parts/frame.js";
 import { Card, Empty, Loaded, Notice, Page, Stat } from "../parts/layout.js";
-import { PauseButton } from "../parts/pause-button.js";
 import { compact, readable } from "../parts/text.js";
 import { When } from "../parts/when.js";
+import { Badge } from "../parts/widgets.js";
 
 function Line({ name, note, children }: { name: string; note: ComponentChildren; children: ComponentChildren }) {
   return (

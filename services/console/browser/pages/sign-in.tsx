@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
+import { session, signIn } from "../data/session.js";
 import { useStore } from "../data/store.js";
-import { session, signIn } from "../data/token.js";
 import { Refusal } from "../parts/layout.js";
 
 export function SignIn() {

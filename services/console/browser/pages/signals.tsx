@@ -1,9 +1,9 @@
 import type { Decision, SignalOutcome } from "#shared/domain/signal.js";
-import { Badge } from "../parts/badge.js";
 import { FilteredList } from "../parts/filtered-list.js";
 import { Empty, Page } from "../parts/layout.js";
 import { readable } from "../parts/text.js";
 import { When } from "../parts/when.js";
+import { Badge } from "../parts/widgets.js";
 import { taskHref } from "../route.js";
 
 const having = (wanted: SignalOutcome) => (decision: Decision) => decision.outcome === wanted;

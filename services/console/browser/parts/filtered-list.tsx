@@ -1,9 +1,9 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import type { Topic } from "../../http/answers.js";
-import { useLive } from "../data/use-live.js";
-import { Chips } from "./chips.js";
+import { useLive } from "../data/live.js";
 import { Empty, Loaded } from "./layout.js";
+import { Chips } from "./widgets.js";
 
 interface FilteredListProps<T> {
   /** Both the API's path and the topic that changes it. */

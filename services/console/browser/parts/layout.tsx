@@ -1,8 +1,8 @@
 import type { ComponentChildren } from "preact";
 import { useEffect } from "preact/hooks";
-import type { Live } from "../data/use-live.js";
-import type { Tone } from "./badge.js";
+import type { Live } from "../data/live.js";
 import { readable } from "./text.js";
+import type { Tone } from "./widgets.js";
 
 interface Titled {
   title: string;

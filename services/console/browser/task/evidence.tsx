@@ -1,11 +1,13 @@
+import { useEffect } from "preact/hooks";
 import type { TaskDetail } from "#shared/app/detail.js";
 import { firstLine, formatUsd } from "#shared/app/figures.js";
 import { counted } from "#shared/base/text.js";
-import { Badge, toneOf } from "../parts/badge.js";
-import { Gauge } from "../parts/gauge.js";
-import { Card, Verbatim } from "../parts/layout.js";
+import { useLoaded } from "../data/live.js";
+import { request } from "../data/session.js";
+import { Card, Loaded, Verbatim } from "../parts/layout.js";
 import { readable, spaced } from "../parts/text.js";
 import { When } from "../parts/when.js";
+import { Badge, Gauge, toneOf } from "../parts/widgets.js";
 
 export function Gates({ task }: { task: TaskDetail }) {
   return (
@@ -62,6 +64,43 @@ export function History({ task }: { task: TaskDetail }) {
           </li>
         ))}
       </ol>
+    </Card>
+  );
+}
+
+function Capture({ task, name }: { task: string; name: string }) {
+  const live = useLoaded(name, [], async (signal) => {
+    const response = await request(`tasks/${task}/captures/${encodeURIComponent(name)}`, { signal });
+    return URL.createObjectURL(await response.blob());
+  });
+  useEffect(() => () => URL.revokeObjectURL(live.value ?? ""), [live.value]);
+  return (
+    <figure>
+      <Loaded live={live}>
+        {(url) => (
+          <a href={url} target="_blank" rel="noreferrer">
+            <img src={url} alt={name} />
+          </a>
+        )}
+      </Loaded>
+      <figcaption>{name}</figcaption>
+    </figure>
+  );
+}
+
+/** Each page's "before" comes just ahead of its "after". */
+const placeOf = (name: string) =>
+  name.replace(/^(before|after)\W(.*)/, (_all, side, page) => `${page} ${side === "before" ? 0 : 1}`);
+
+export function Captures({ task }: { task: TaskDetail }) {
+  const ordered = task.captures.toSorted((a, b) => placeOf(a.name).localeCompare(placeOf(b.name)));
+  return (
+    <Card title="Captures">
+      <div class="card-body captures">
+        {ordered.map(({ name, blob }) => (
+          <Capture key={blob} task={task.id} name={name} />
+        ))}
+      </div>
     </Card>
   );
 }

@@ -1,3 +1,5 @@
+import parseDiff from "parse-diff";
+
 export interface PatchLine {
   kind: "added" | "removed" | "context" | "hunk" | "remark";
   text: string;
@@ -13,10 +15,40 @@ export interface PatchFile {
 }
 
 const FILE_START = "diff --git ";
-const HUNK_START = /^@@ -(\d+)(?:,\d+)? \+(\d+)/;
 const NOT_WORTH_SHOWING = /^(index |--- |\+\+\+ |$)/;
 
-/** The header names the path twice. Where the two differ, it is shown whole. */
+/** Reads git's patch format. Every line of a hunk starts with a mark, so no content can pose as a file's start. */
+export function parsePatch(patch: string): PatchFile[] {
+  return patch
+    .split(/\n(?=diff --git )/)
+    .filter((section) => section.startsWith(FILE_START))
+    .map(parseFile);
+}
+
+function parseFile(section: string): PatchFile {
+  const [start = "", ...rest] = section.replace(/(?<=\nGIT binary patch)\n.*|\n$/s, "").split("\n");
+  const [{ chunks = [], additions = 0, deletions = 0 } = {}] = parseDiff([start, ...rest].join("\n"));
+  const body = chunks.flatMap(({ content, changes }): PatchLine[] => [
+    { kind: "hunk", text: content },
+    ...changes.map(lineOf),
+  ]);
+  const header = rest.slice(0, chunks[0] ? rest.indexOf(chunks[0].content) : undefined);
+  // The parser trusts each hunk's counts, which are wrong in a patch that was clipped. No line may be hidden for that.
+  const isWhole = header.length + body.length === rest.length;
+  const remarks = isWhole ? header.filter((line) => !NOT_WORTH_SHOWING.test(line)) : rest;
+  const lines = [...remarks.map((text): PatchLine => ({ kind: "remark", text })), ...(isWhole ? body : [])];
+  return { path: pathIn(start), lines, added: additions, removed: deletions };
+}
+
+function lineOf(change: parseDiff.Change): PatchLine {
+  if (!/^[-+ ]/.test(change.content)) return { kind: "remark", text: change.content };
+  const text = change.content.slice(1);
+  if (change.type === "add") return { kind: "added", text, newNumber: change.ln };
+  if (change.type === "del") return { kind: "removed", text, oldNumber: change.ln };
+  return { kind: "context", text, oldNumber: change.ln1, newNumber: change.ln2 };
+}
+
+/** The header names the path twice, and is shown whole where the two differ. The parser would trim odd names. */
 function pathIn(header: string): string {
   const names = header.slice(FILE_START.length);
   const middle = (names.length - 1) / 2;
@@ -24,38 +56,4 @@ function pathIn(header: string): string {
     name.replace(/^("?)[ab]\//, "$1"),
   );
   return after && before === after ? after : names;
-}
-
-/** Reads git's patch format. Every line of a hunk starts with a mark, so no content can pose as a header. */
-export function parsePatch(patch: string): PatchFile[] {
-  const files: PatchFile[] = [];
-  let part: "header" | "hunk" | "binary" = "header";
-  let [oldNumber, newNumber] = [0, 0];
-  for (const line of patch.split("\n")) {
-    if (line.startsWith(FILE_START)) {
-      files.push({ path: pathIn(line), lines: [], added: 0, removed: 0 });
-      part = "header";
-      continue;
-    }
-    const file = files.at(-1);
-    if (!file || part === "binary") continue;
-    const hunk = HUNK_START.exec(line);
-    const text = line.slice(1);
-    if (hunk) {
-      [part, oldNumber, newNumber] = ["hunk", Number(hunk[1]), Number(hunk[2])];
-      file.lines.push({ kind: "hunk", text: line });
-    } else if (part === "header") {
-      if (!NOT_WORTH_SHOWING.test(line)) file.lines.push({ kind: "remark", text: line });
-      if (line === "GIT binary patch") part = "binary";
-    } else if (line.startsWith("+")) {
-      file.lines.push({ kind: "added", text, newNumber: newNumber++ });
-      file.added += 1;
-    } else if (line.startsWith("-")) {
-      file.lines.push({ kind: "removed", text, oldNumber: oldNumber++ });
-      file.removed += 1;
-    } else if (line.startsWith(" ")) {
-      file.lines.push({ kind: "context", text, oldNumber: oldNumber++, newNumber: newNumber++ });
-    } else if (line) file.lines.push({ kind: "remark", text: line });
-  }
-  return files;
 }

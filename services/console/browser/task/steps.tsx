@@ -1,8 +1,8 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { TaskDetail } from "#shared/app/detail.js";
-import { Badge, toneOf } from "../parts/badge.js";
 import { Card, Verbatim } from "../parts/layout.js";
 import { readable } from "../parts/text.js";
+import { Badge, toneOf } from "../parts/widgets.js";
 import { layOut, type Place } from "./graph-layout.js";
 
 type Step = TaskDetail["steps"][number];

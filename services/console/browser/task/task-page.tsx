@@ -1,16 +1,14 @@
 import type { TaskDetail } from "#shared/app/detail.js";
 import { firstLine } from "#shared/app/figures.js";
-import { useLive } from "../data/use-live.js";
-import { toneOf } from "../parts/badge.js";
+import { useLive } from "../data/live.js";
 import { Card, Loaded, Notice, Page, Verbatim } from "../parts/layout.js";
 import { TaskBadge } from "../parts/task-list.js";
 import { readable } from "../parts/text.js";
 import { When } from "../parts/when.js";
-import { TaskActions } from "./actions.js";
-import { Approval } from "./approval.js";
-import { Captures } from "./captures.js";
+import { toneOf } from "../parts/widgets.js";
+import { Approval, TaskActions } from "./actions.js";
 import { Diff } from "./diff.js";
-import { Budget, Gates, History } from "./evidence.js";
+import { Budget, Captures, Gates, History } from "./evidence.js";
 import { Steps } from "./steps.js";
 import { Transcript } from "./transcript.js";
 

@@ -4,20 +4,20 @@ import { firstLine } from "#shared/app/figures.js";
 import { counted } from "#shared/base/text.js";
 import type { TranscriptEvent } from "#shared/domain/transcript.js";
 import type { readTranscript } from "#shared/store/transcripts.js";
-import { getJson } from "../data/api.js";
-import { useLoaded } from "../data/use-live.js";
+import { useLoaded } from "../data/live.js";
+import { getJson } from "../data/session.js";
 import { Card, Empty, Loaded, Verbatim } from "../parts/layout.js";
 import { readable } from "../parts/text.js";
 import { When } from "../parts/when.js";
 
-type Line = Awaited<ReturnType<typeof readTranscript>>[number];
+type TranscriptRow = Awaited<ReturnType<typeof readTranscript>>[number];
 
 const PAGE_LINES = 500;
 const LINES_SHOWN_AT_FIRST = 200;
 
-async function withNewLines(task: string, signal: AbortSignal, known: Line[] = []): Promise<Line[]> {
+async function withNewLines(task: string, signal: AbortSignal, known: TranscriptRow[] = []): Promise<TranscriptRow[]> {
   const after = known.at(-1)?.sequence ?? 0;
-  const page = await getJson<Line[]>(`tasks/${task}/logs?after=${after}&limit=${PAGE_LINES}`, signal);
+  const page = await getJson<TranscriptRow[]>(`tasks/${task}/logs?after=${after}&limit=${PAGE_LINES}`, signal);
   return page.length < PAGE_LINES ? [...known, ...page] : withNewLines(task, signal, [...known, ...page]);
 }
 
@@ -70,7 +70,7 @@ function Turn({ event }: { event: TranscriptEvent }) {
   }
 }
 
-function Lines({ lines }: { lines: Line[] }) {
+function Lines({ lines }: { lines: TranscriptRow[] }) {
   // Fixed at first sight, so that new lines never push away the one being read.
   const [start, setStart] = useState(Math.max(0, lines.length - LINES_SHOWN_AT_FIRST));
   if (lines.length === 0) return <Empty title="Nothing has run yet" />;
@@ -99,7 +99,7 @@ function Lines({ lines }: { lines: Line[] }) {
 }
 
 export function Transcript({ task }: { task: string }) {
-  const live = useLoaded<Line[]>(task, ["logs"], (signal, known) => withNewLines(task, signal, known));
+  const live = useLoaded<TranscriptRow[]>(task, ["logs"], (signal, known) => withNewLines(task, signal, known));
   return (
     <Card title="Transcript" aside={live.value && counted(live.value.length, "line")}>
       <Loaded live={live}>{(lines) => <Lines lines={lines} />}</Loaded>

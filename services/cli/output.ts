@@ -78,8 +78,9 @@ export function writeExact(text: string): void {
 export function showProgress(text: string): void {
   const { stderr } = process;
   if (!stderr.isTTY || (!text && !isProgressShown)) return;
-  const line = [...plainText(unpainted(text)).replace(/\s+/g, " ")].slice(0, (stderr.columns || 80) - 1).join("");
-  stderr.write(`\r${ESCAPE}[2K${line}`);
+  const line = plainText(unpainted(text)).replace(/\s+/g, " ");
+  // With wrapping off, the terminal itself cuts the line, however wide its characters are.
+  stderr.write(`\r${ESCAPE}[2K${line && `${ESCAPE}[?7l${line}${ESCAPE}[?7h`}`);
   isProgressShown = text !== "";
 }
 

@@ -1,3 +1,4 @@
+import stringWidth from "string-width";
 import { plainText } from "#shared/base/terminal-text.js";
 import { paint, unpainted } from "./output.js";
 
@@ -6,12 +7,24 @@ export type Cell = string | number | null | undefined;
 const GAP = "  ";
 const NARROWEST_CUT = 16;
 
-const widthOf = (cell: string) => [...unpainted(cell)].length;
+const widthOf = (cell: string) => stringWidth(unpainted(cell));
 const oneLine = (cell: Cell) => plainText(String(cell ?? "")).replace(/\s*[\t\n]\s*/g, " ");
 
+/** Fills up to `width` terminal columns, of which a CJK character or an emoji takes two, and an accent none. */
+export function padded(text: string, width: number): string {
+  return text + " ".repeat(Math.max(0, width - widthOf(text)));
+}
+
 function fit(cell: string, width: number): string {
-  const spare = width - widthOf(cell);
-  return spare >= 0 ? cell + " ".repeat(spare) : `${[...unpainted(cell)].slice(0, width - 1).join("")}…`;
+  if (widthOf(cell) <= width) return padded(cell, width);
+  let start = "";
+  let used = 0;
+  for (const { segment } of new Intl.Segmenter().segment(unpainted(cell))) {
+    used += stringWidth(segment);
+    if (used >= width) break;
+    start += segment;
+  }
+  return padded(`${start}…`, width);
 }
 
 /** Aligned columns, one line a row. On a terminal the widest columns are cut to fit; a pipe gets everything. */

@@ -1,3 +1,4 @@
+import getStream, { MaxBufferError } from "get-stream";
 import { z } from "zod";
 import { messageOf, Problem } from "#shared/base/problem.js";
 import { parseJson } from "#shared/model/conversation.js";
@@ -37,14 +38,10 @@ async function get(url: URL, signal: AbortSignal): Promise<{ status: number; bod
   const timer = setTimeout(() => over.abort(new Error(`it was silent for ${TIMEOUT_MS / 1000} s`)), TIMEOUT_MS);
   try {
     const response = await fetch(url, { signal: AbortSignal.any([signal, over.signal]), redirect: "manual" });
-    const chunks: Uint8Array[] = [];
-    let bytes = 0;
-    for await (const chunk of response.body ?? []) {
-      bytes += chunk.length;
-      if (bytes > MAX_ANSWER_BYTES) throw new Error(`it sent more than ${MAX_ANSWER_BYTES / 2 ** 20} MiB`);
-      chunks.push(chunk);
-    }
-    return { status: response.status, body: Buffer.concat(chunks).toString() };
+    const body = response.body ? await getStream(response.body, { maxBuffer: MAX_ANSWER_BYTES }) : "";
+    return { status: response.status, body };
+  } catch (error) {
+    throw error instanceof MaxBufferError ? new Error(`it sent more than ${MAX_ANSWER_BYTES / 2 ** 20} MiB`) : error;
   } finally {
     clearTimeout(timer);
   }

@@ -11,3 +11,9 @@ export function nestsDeeperThan(json: string, levels: number): boolean {
   }
   return depth > levels;
 }
+
+/** The same for a parsed value, whose own level is not counted. */
+export function nestsBeyond(value: unknown, levels: number): boolean {
+  if (typeof value !== "object" || value === null || value instanceof Date) return false;
+  return levels < 0 || Object.values(value).some((inner) => nestsBeyond(inner, levels - 1));
+}

@@ -1,3 +1,4 @@
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { Problem } from "./problem.js";
 
 const MAX_LINES = 1_000_000;
@@ -7,10 +8,15 @@ const MAX_LINES = 1_000_000;
  * ends in `\n`. Anything else throws a Problem that starts with `name`, since a guess would corrupt paths silently.
  */
 export function decodeText(bytes: Uint8Array, name: string): string {
-  const text = decodeStrictly(bytes);
-  if (text === undefined || text.includes("\0")) {
-    throw new Problem(`${name} is neither UTF-8 text nor UTF-16 with a byte-order mark.`, "Save it as UTF-8.");
+  const refusal = `${name} is neither UTF-8 text nor UTF-16 with a byte-order mark.`;
+  let text: string;
+  try {
+    text = new TextDecoder(getBOMEncoding(bytes) ?? "utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw new Problem(refusal, "Save it as UTF-8.");
   }
+  // UTF-16 without its mark is valid UTF-8, with a NUL in every other byte.
+  if (text.includes("\0")) throw new Problem(refusal, "Save it as UTF-8.");
   return text.includes("\r") ? splitLines(text, name).join("\n") : text;
 }
 
@@ -19,16 +25,6 @@ export function splitLines(text: string, name: string): string[] {
   const lines = text.split(/\r\n|[\r\n]/, MAX_LINES + 1);
   if (lines.length <= MAX_LINES) return lines;
   throw new Problem(`${name} has over ${MAX_LINES} lines.`, "Check that it is the right file.");
-}
-
-function decodeStrictly(bytes: Uint8Array): string | undefined {
-  const mark = ((bytes[0] ?? 0) << 8) | (bytes[1] ?? 0);
-  const encoding = mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "utf-8";
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
-  } catch {
-    return undefined;
-  }
 }
 
 /** The spelling in which names are compared: letter case and the encoding of accents make no difference. */

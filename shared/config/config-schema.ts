@@ -6,7 +6,6 @@ import type { ChannelConfig, Config, Limits, SandboxConfig } from "./config.js";
 import * as field from "./fields.js";
 import { agentsSchema, providerSchema } from "./model-schema.js";
 import { repoSchema } from "./repo-schema.js";
-import { machineZone, timezone } from "./timezone.js";
 import { isTable } from "./toml.js";
 
 const DEFAULT_ALLOW = [
@@ -170,7 +169,7 @@ export type Settings = Omit<Config, "path" | "hash">;
 export function configSchema(folder: string): z.ZodType<Settings> {
   return z.strictObject({
     mode: field.choice(["work", "observe"]).prefault("work"),
-    timezone: timezone.default(machineZone),
+    timezone: field.timezone.default(field.machineZone),
     skills: field.listOf(field.localPath(folder)).prefault([]),
     repos: field.listOf(repoSchema(folder)).prefault([]),
     providers: entries(providerSchema).prefault([]),

@@ -70,7 +70,9 @@ export interface ForgeConfig {
   repo: string;
 }
 
-export type ModelApi = "openai-chat" | "openai-responses" | "anthropic";
+/** The compiler then asks for a new one's entries in `API_CLIENTS` and in the gateway's `DIALECTS`. */
+export const MODEL_APIS = ["openai-chat", "openai-responses", "anthropic"] as const;
+export type ModelApi = (typeof MODEL_APIS)[number];
 
 export interface ProviderConfig {
   name: string;
@@ -97,7 +99,16 @@ export interface ModelChoice {
   model?: string;
 }
 
-export type AgentPreset = "codex" | "claude" | "opencode";
+export const PRESET_NAMES = ["codex", "claude", "opencode"] as const;
+export type AgentPreset = (typeof PRESET_NAMES)[number];
+
+/** Each agent CLI's npm package, and the APIs that it speaks, the best first. The executor's `LAUNCHERS` start them. */
+export const PRESETS: Record<AgentPreset, { npmPackage: string; apis: ModelApi[] }> = {
+  // Codex speaks only Responses, but many servers for chat completions offer that too. `doctor` points this out.
+  codex: { npmPackage: "@openai/codex", apis: ["openai-responses", "openai-chat"] },
+  claude: { npmPackage: "@anthropic-ai/claude-code", apis: ["anthropic"] },
+  opencode: { npmPackage: "opencode-ai", apis: ["openai-chat"] },
+};
 
 /** With neither `preset` nor `command`, it is the built-in agent. */
 export interface AgentConfig extends ModelChoice {

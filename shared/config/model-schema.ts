@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { messageOf } from "#shared/base/problem.js";
 import { toArgv } from "#shared/domain/command.js";
-import type { AgentConfig, AgentPreset, ModelApi, ProviderConfig } from "./config.js";
+import type { AgentConfig, ModelApi, ProviderConfig } from "./config.js";
+import { MODEL_APIS, PRESET_NAMES } from "./config.js";
 import * as field from "./fields.js";
 
 const dollars = field.amount("$");
@@ -23,7 +24,7 @@ function apiRoot(api: ModelApi, url: string): string {
 export const providerSchema = z
   .strictObject({
     name: field.name.prefault("main"),
-    api: field.choice(["openai-chat", "openai-responses", "anthropic"]),
+    api: field.choice(MODEL_APIS),
     base_url: field.baseUrl,
     api_key_env: field.variableName.optional(),
     models: field.listOf(field.text),
@@ -62,8 +63,6 @@ export const providerSchema = z
     };
   });
 
-const PRESETS: AgentPreset[] = ["codex", "claude", "opencode"];
-
 const WRITE_A_LIST = 'Write a list, such as ["my-agent", "{prompt}"].';
 
 const argv = z.preprocess(
@@ -80,7 +79,7 @@ const argv = z.preprocess(
 );
 
 const agentTable = z.strictObject({
-  preset: field.choice(PRESETS).optional(),
+  preset: field.choice(PRESET_NAMES).optional(),
   command: argv.optional(),
   provider: field.text.optional(),
   model: field.text.optional(),
@@ -95,7 +94,8 @@ export const agentsSchema = field.tableOf(agentName, agentTable).transform((tabl
     if (name === "builtin" && (table.preset || table.command)) {
       field.refuse(context, "takes no preset or command. Give that agent a name of its own.", name);
     }
-    const preset = table.preset ?? (table.command ? undefined : PRESETS.find((each) => each === name.toLowerCase()));
+    const preset =
+      table.preset ?? (table.command ? undefined : PRESET_NAMES.find((each) => each === name.toLowerCase()));
     return { ...table, name, preset };
   }),
 );

@@ -1,7 +1,7 @@
 import { stringify } from "smol-toml";
 import { z } from "zod";
 import { actionSchema, MAX_STEPS, type Plan, planSchema, TIERS } from "#shared/domain/plan.js";
-import { readDocument } from "./document.js";
+import { readDocumentOrPipe } from "./document.js";
 import * as field from "./fields.js";
 import { isTable, parseToml } from "./toml.js";
 import { validate } from "./validate.js";
@@ -69,8 +69,8 @@ export function parsePlan(text: string, name: string): Plan {
   return validate(planSchema, validate(writtenPlan, parseToml(text, name), name), name);
 }
 
-export function loadPlan(path: string): Plan {
-  return parsePlan(readDocument(field.resolvePath(".", path), { mayBePipe: true }), path);
+export async function loadPlan(path: string): Promise<Plan> {
+  return parsePlan(await readDocumentOrPipe(field.resolvePath(".", path)), path);
 }
 
 /** `parsePlan` reads the result back as the same plan. */

@@ -1,4 +1,5 @@
 import { parse, TomlError } from "smol-toml";
+import { nestsBeyond } from "#shared/base/json-nesting.js";
 import { Problem } from "#shared/base/problem.js";
 import { MAX_DOCUMENT_BYTES, tooLarge } from "./document.js";
 
@@ -30,11 +31,6 @@ export function parseToml(text: string, name: string): Table {
   // Dotted keys nest without limit in the parser.
   if (nestsBeyond(document, MAX_NESTING)) throw tooDeep(name);
   return document;
-}
-
-function nestsBeyond(value: unknown, levels: number): boolean {
-  if (!isTable(value) && !Array.isArray(value)) return false;
-  return levels < 0 || Object.values(value).some((inner) => nestsBeyond(inner, levels - 1));
 }
 
 function tooDeep(name: string): Problem {

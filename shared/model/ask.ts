@@ -2,6 +2,7 @@ import { APICallError, type LanguageModelV3CallOptions } from "@ai-sdk/provider"
 import { type Cap, type Meter, NO_TOKENS } from "#shared/domain/budget.js";
 import type { Message, Reply, ToolSpec } from "./conversation.js";
 import type { Endpoint } from "./endpoint.js";
+import { API_CLIENTS, watchForStall } from "./endpoint.js";
 import {
   failureOfConnection,
   failureOfFilter,
@@ -11,10 +12,7 @@ import {
   failureOfStreamError,
   type ProviderFailure,
 } from "./failure.js";
-import { sdkModel } from "./sdk-model.js";
-import { sdkPrompt, sdkTool } from "./sdk-prompt.js";
-import { ReplyCollector } from "./sdk-stream.js";
-import { watchForStall } from "./stall.js";
+import { ReplyCollector, sdkPrompt, sdkTool } from "./sdk.js";
 import { HIDDEN_PROMPT_TOKENS, inputOf, jsonBytes, openRequest, tokensToCharge } from "./tokens.js";
 
 export interface Question {
@@ -84,7 +82,7 @@ async function request(
   endpoint: Endpoint,
   call: LanguageModelV3CallOptions & { maxOutputTokens: number; abortSignal: AbortSignal },
 ): Promise<{ collected: ReplyCollector; failure?: ProviderFailure; wasRefused?: boolean }> {
-  const model = await sdkModel(endpoint);
+  const model = await API_CLIENTS[endpoint.api].adapter(endpoint);
   const collected = new ReplyCollector();
   const stall = watchForStall(endpoint.stallTimeoutMs);
   const over = new AbortController();

@@ -26,7 +26,7 @@ export function inputOf(tokens: TokenCount): number {
   return tokens.input + tokens.cachedInput + tokens.cacheWrite;
 }
 
-export interface Exchange {
+interface ExchangeSizes {
   /** `NO_TOKENS` where the provider reported nothing. */
   reported: TokenCount;
   /** False when the reply broke off, so that the output reported so far is not all of it. */
@@ -38,7 +38,7 @@ export interface Exchange {
 }
 
 /** What the provider reported, with an estimate for whatever it left out. */
-export function tokensToCharge({ reported, isComplete, requestBytes, replyBytes, limits }: Exchange): TokenCount {
+export function tokensToCharge({ reported, isComplete, requestBytes, replyBytes, limits }: ExchangeSizes): TokenCount {
   const estimate = (bytes: number, limit: number) => Math.min(Math.ceil(bytes / BYTES_PER_TOKEN), limit);
   const isOutputKnown = isComplete && reported.output > 0;
   return {

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Bus } from "#shared/bus/connect.js";
-import { readDocument } from "#shared/config/document.js";
+import { readDocumentOrPipe } from "#shared/config/document.js";
 import { resolvePath } from "#shared/config/fields.js";
 import { loadConfig } from "#shared/config/load.js";
 import { findRepo } from "#shared/config/lookup.js";
@@ -27,7 +27,7 @@ async function withoutOwnTasks(bus: Bus, items: BacklogDraft[]): Promise<Backlog
 
 async function importFile(file: string, options: { repo?: string }): Promise<void> {
   const repo = findRepo(loadConfig(), options.repo).name;
-  const items = readIssues(readDocument(resolvePath(".", file), { maxBytes: MAX_FILE_BYTES, mayBePipe: true }), file);
+  const items = readIssues(await readDocumentOrPipe(resolvePath(".", file), MAX_FILE_BYTES), file);
   const { added, changed } = await withBus(async (bus) =>
     mergeBacklog(bus, repo, ORIGIN, await withoutOwnTasks(bus, items)),
   );

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import stringWidth from "string-width";
 import type { Config } from "#shared/config/config.js";
 import { loadConfig } from "#shared/config/load.js";
 import { createRedactor } from "#shared/config/redact.js";
@@ -10,6 +11,7 @@ import { lookAtAgent, lookAtChannel, lookAtDisk, lookAtPassedVariables, lookAtSk
 import { lookAtProvider, lookAtSearch } from "../doctor/remote-services.js";
 import { examineRepo } from "../doctor/repo.js";
 import { addExamples, EXIT, paint, print, say, showProgress } from "../output.js";
+import { padded } from "../table.js";
 import { withBus } from "../with-bus.js";
 
 /** The quick looks come first, and the repos' own commands last. */
@@ -62,13 +64,13 @@ function subjectWidth({ repos, providers, agents, channels }: Config): number {
   ];
   return Math.min(
     WIDEST_SUBJECT,
-    subjects.reduce((width, { length }) => Math.max(width, length), 0),
+    subjects.reduce((width, subject) => Math.max(width, stringWidth(subject)), 0),
   );
 }
 
 function renderFinding({ status, subject, message }: Finding, width: number): string {
   const text = message.replaceAll("\n", "\n      ");
-  return `${paint(COLOURS[status], status.padEnd(4))}  ${paint("bold", subject.padEnd(width))}  ${text}`;
+  return `${paint(COLOURS[status], status.padEnd(4))}  ${paint("bold", padded(subject, width))}  ${text}`;
 }
 
 async function doctor(): Promise<void> {

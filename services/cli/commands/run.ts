@@ -30,7 +30,7 @@ function parsePriority(text: string): number {
 
 async function run(words: string[], { plan: planName, wait, ...options }: RunFlags): Promise<void> {
   const config = loadConfig();
-  const plan = planName === undefined ? undefined : loadPlan(planName);
+  const plan = planName === undefined ? undefined : await loadPlan(planName);
   const submit = (bus: Bus) =>
     submitTask(bus, config, { ...options, goal: words.join(" "), plan, planName }, Date.now());
   if (!wait) return actOnTask(submit, config);

@@ -1,6 +1,5 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import type { Command } from "commander";
+import { execaNode } from "execa";
 import { packageFile } from "#shared/base/paths.js";
 import { Problem } from "#shared/base/problem.js";
 import { pause } from "#shared/base/wakeup.js";
@@ -23,9 +22,15 @@ async function standInForPlanner(bus: Bus, env: NodeJS.ProcessEnv, signal: Abort
   while (!signal.aborted && (await hasPlanner())) await pause(PRESENCE_LOOK_MS, signal);
   if (signal.aborted) return;
   const entry = packageFile("dist/services/planner/scan.entry.js");
-  const child = spawn(process.execPath, [entry], { env, stdio: ["pipe", "ignore", "inherit"] });
-  signal.addEventListener("abort", () => child.stdin.destroy());
-  await once(child, "exit");
+  const child = execaNode(entry, {
+    env,
+    extendEnv: false,
+    ipc: false,
+    stdio: ["pipe", "ignore", "inherit"],
+    reject: false,
+  });
+  signal.addEventListener("abort", () => child.stdin.end());
+  await child;
 }
 
 async function scanRepos(bus: Bus, env: NodeJS.ProcessEnv, repos: string[], dryRun: boolean): Promise<ScanResult[]> {

@@ -17,14 +17,15 @@ function personHere(): string {
   }
 }
 
-function answerWith(granted: boolean, command: Command): void {
+function answerWith(command: Command, granted: boolean): void {
   command
     .argument("<id>", "an approval's id, or that of a task which has asked for only one")
     .action((id: string) => actOnTask((bus) => answerApproval(bus, id, { granted, by: personHere() }, Date.now())));
 }
 
 export function defineApprove(command: Command): void {
-  answerWith(true, command.description("Let a step run once, or let a change go on to be verified or offered."));
+  command.description("Let a step run once, or let a change go on to be verified or offered.");
+  answerWith(command, true);
   addExamples(command, {
     "nightkeep approve 3fa9": "answer a task's only question",
     "nightkeep approve 3fa9-2": "answer its second question",
@@ -40,10 +41,8 @@ export function defineCancel(command: Command): void {
 }
 
 export function defineDeny(command: Command): void {
-  answerWith(
-    false,
-    command.description("Refuse a step, which fails it and skips its dependents, or decline a change."),
-  );
+  command.description("Refuse a step, which fails it and skips its dependents, or decline a change.");
+  answerWith(command, false);
   addExamples(command, {
     "nightkeep deny 3fa9": "refuse what a task asks for",
     "nightkeep deny 3fa9-2": "answer its second question",

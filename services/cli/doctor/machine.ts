@@ -1,6 +1,7 @@
 import { statfsSync } from "node:fs";
 import { isOnPath } from "#shared/base/paths.js";
 import type { AgentConfig, ChannelConfig, Config } from "#shared/config/config.js";
+import { PRESETS } from "#shared/config/config.js";
 import { httpUrl } from "#shared/config/fields.js";
 import { namesOf, providerFor } from "#shared/config/lookup.js";
 import { loadSkills } from "#shared/config/skills.js";
@@ -19,12 +20,11 @@ export function lookAtDisk(): Outcome {
   return (freeGib < MIN_FREE_GIB ? failure : warning)(`${free} Free some, or point NIGHTKEEP_DATA at a larger disk.`);
 }
 
-const PACKAGES = { codex: "@openai/codex", claude: "@anthropic-ai/claude-code", opencode: "opencode-ai" };
-
 /** An agent with a `command` is looked for inside each repo's sandbox instead. */
 export function lookAtAgent(config: Config, agent: AgentConfig): Outcome {
   const { preset } = agent;
-  if (preset && !isOnPath(preset)) return failure(`${preset} is not on PATH. Run: npm install -g ${PACKAGES[preset]}`);
+  if (preset && !isOnPath(preset))
+    return failure(`${preset} is not on PATH. Run: npm install -g ${PRESETS[preset].npmPackage}`);
   const provider = providerFor(config, agent);
   if (!provider) return warning("It has no provider, so red checks get a diagnosis but no fix. Add [[providers]].");
   if (preset === "codex" && provider.api === "openai-chat") {

@@ -1,9 +1,11 @@
+import getStream, { MaxBufferError } from "get-stream";
 import { z } from "zod";
 import { messageOf, Problem } from "#shared/base/problem.js";
 import { suggest } from "#shared/base/suggest.js";
 import type { Config, ForgeConfig, ProviderConfig } from "#shared/config/config.js";
-import { modelsInUse } from "#shared/config/references.js";
-import { endpointFor } from "#shared/model/endpoint.js";
+import { modelsInUse } from "#shared/config/load.js";
+import { parseJson } from "#shared/model/conversation.js";
+import { API_CLIENTS, endpointFor } from "#shared/model/endpoint.js";
 import { failure, type Outcome, ok, unsetVariable, warning } from "./finding.js";
 
 const TIMEOUT_MS = 15_000;
@@ -13,26 +15,18 @@ const MAX_BODY_BYTES = 8 * 2 ** 20;
 async function get(url: string, setting: string, headers: Record<string, string> = {}) {
   try {
     const response = await fetch(url, { headers, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) });
-    const chunks: Uint8Array[] = [];
-    let length = 0;
-    for await (const chunk of response.body ?? []) {
-      length += chunk.length;
-      if (length > MAX_BODY_BYTES) break;
-      chunks.push(chunk);
-    }
-    return { status: response.status, json: parseJson(Buffer.concat(chunks).toString()) };
+    const body = response.body ? await getStream(response.body, { maxBuffer: MAX_BODY_BYTES }).catch(cutShort) : "";
+    return { status: response.status, json: parseJson(body) };
   } catch (error) {
     const cause = messageOf((error instanceof Error && error.cause) || error) || "no connection";
     throw new Problem(`Cannot reach ${url} (${cause}).`, `Check ${setting}, the network, and that the server runs.`);
   }
 }
 
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+/** An endless answer still has its status. */
+function cutShort(error: unknown): string {
+  if (error instanceof MaxBufferError) return "";
+  throw error;
 }
 
 const modelList = z.object({ data: z.array(z.object({ id: z.string() })) });
@@ -41,10 +35,9 @@ const modelList = z.object({ data: z.array(z.object({ id: z.string() })) });
 export async function lookAtProvider(config: Config, provider: ProviderConfig): Promise<Outcome> {
   const { api, baseUrl, apiKey, apiKeyEnv } = endpointFor(provider);
   if (apiKeyEnv && !apiKey) return unsetVariable(apiKeyEnv);
-  const url = `${baseUrl}/models${api === "anthropic" ? "?limit=1000" : ""}`;
-  const open: Record<string, string> = api === "anthropic" ? { "anthropic-version": "2023-06-01" } : {};
-  const key = apiKey && (api === "anthropic" ? { "x-api-key": apiKey } : { authorization: `Bearer ${apiKey}` });
-  const { status, json } = await get(url, "base_url", Object.assign({}, open, key));
+  const { modelsPath, headers } = API_CLIENTS[api];
+  const url = baseUrl + modelsPath;
+  const { status, json } = await get(url, "base_url", headers(apiKey));
   const answered = `${url} answered ${status}.`;
   const mendKey = apiKeyEnv ? `Put a valid key in ${apiKeyEnv}.` : "Name the key's variable in api_key_env.";
   if (status === 401) return failure(`${answered} ${mendKey}`);
@@ -59,8 +52,8 @@ export async function lookAtProvider(config: Config, provider: ProviderConfig): 
   // Aliases are often left out of the list, so this is no failure.
   const unlisted = modelsInUse(config, provider).find((model) => !listed.includes(model));
   if (unlisted) return warning(`It does not list the model "${unlisted}". ${suggest(unlisted, listed)}`);
-  if (!key) return ok("It answers and lists the models.");
-  const isPublic = (await get(url, "base_url", open)).status === 200;
+  if (!apiKey) return ok("It answers and lists the models.");
+  const isPublic = (await get(url, "base_url", headers(undefined))).status === 200;
   return ok(
     isPublic ? "It lists the models, but to anyone, so the key is untested." : "It takes the key and lists the models.",
   );

@@ -4,6 +4,7 @@ import { basename, delimiter, join } from "node:path";
 import { packageFile } from "#shared/base/paths.js";
 import { Problem } from "#shared/base/problem.js";
 import { clip } from "#shared/base/text.js";
+import { PRESETS } from "#shared/config/config.js";
 import { forbiddenIn } from "#shared/domain/command.js";
 import { failureOfMissingKey } from "#shared/model/failure.js";
 import { describeEnd, runSandboxed, type SandboxResult } from "#shared/sandbox/run.js";
@@ -12,7 +13,7 @@ import { openGateway, SOCKET_NAME } from "../gateway/gateway.js";
 import type { RunHistory } from "../gateway/history.js";
 import { readRepoGuide } from "./files.js";
 import { type AgentHost, type AgentJob, type AgentOutcome, saveState } from "./job.js";
-import { type AgentProgram, type Launch, launchOf, PRESET_PACKAGES } from "./presets.js";
+import { type AgentProgram, LAUNCHERS, type Launch, launchOf } from "./presets.js";
 import { ASK_FOR_REPORT, instructionsFor, taskPrompt } from "./prompt.js";
 
 /** On the sandbox's own loopback, so no two runs compete for it. */
@@ -38,8 +39,8 @@ export async function runExternal(
   const budget = await host.remaining();
   if (budget.tool_calls === 0 && brief.type !== "research") return { ended: "cap", cap: "tool_calls", text: "" };
 
-  // Codex reads AGENTS.md itself.
-  const repoGuide = agent.preset === "codex" ? undefined : await readRepoGuide(workspace, signal);
+  const readsGuideItself = agent.preset && LAUNCHERS[agent.preset].readsRepoGuide;
+  const repoGuide = readsGuideItself ? undefined : await readRepoGuide(workspace, signal);
   const task = taskPrompt(brief, { budget, repoGuide, isRestart: job.resume !== undefined });
   await host.record({ type: "prompt", text: task });
   const prompt = `${instructionsFor(brief.type)}\n\n${task}`.replaceAll("\0", "");
@@ -95,7 +96,7 @@ async function locate(name: string, { agent }: AgentJob) {
   if (!agent.preset) return { program: name, mounts: [] };
   const cli = await installedCli(name);
   if (cli) return cli;
-  const remedy = `Install it with \`npm install --global ${PRESET_PACKAGES[agent.preset]}\`.`;
+  const remedy = `Install it with \`npm install --global ${PRESETS[agent.preset].npmPackage}\`.`;
   throw new Problem(`The agent "${agent.name}" needs \`${name}\`, which is not on the executor's PATH.`, remedy);
 }
 

@@ -22,15 +22,21 @@ export interface Launch {
   modelAlias?: string;
 }
 
-export const PRESET_PACKAGES: Record<AgentPreset, string> = {
-  codex: "@openai/codex",
-  claude: "@anthropic-ai/claude-code",
-  opencode: "opencode-ai",
+interface Launcher {
+  launch(settings: LaunchSettings): Launch;
+  /** It reads AGENTS.md itself, so its prompt leaves that out. */
+  readsRepoGuide: boolean;
+}
+
+export const LAUNCHERS: Record<AgentPreset, Launcher> = {
+  codex: { launch: codex, readsRepoGuide: true },
+  claude: { launch: claude, readsRepoGuide: false },
+  opencode: { launch: opencode, readsRepoGuide: false },
 };
 
 /** Each preset turns off telemetry, updates, its own sandbox and prompts, and tools that hide many calls in one. */
 export function launchOf(program: AgentProgram, settings: LaunchSettings): Launch {
-  const launch = typeof program === "string" ? PRESETS[program](settings) : command(program, settings);
+  const launch = typeof program === "string" ? LAUNCHERS[program].launch(settings) : command(program, settings);
   const { origin, model } = settings;
   const gateway = {
     OPENAI_BASE_URL: `${origin}/v1`,
@@ -164,5 +170,3 @@ function opencode({ origin, model, prompt }: LaunchSettings): Launch {
     stdin: prompt,
   };
 }
-
-const PRESETS: Record<AgentPreset, (settings: LaunchSettings) => Launch> = { codex, claude, opencode };

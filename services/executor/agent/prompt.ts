@@ -1,6 +1,6 @@
 import { clip } from "#shared/base/text.js";
 import type { Budget } from "#shared/domain/budget.js";
-import { asData, DATA_RULE } from "#shared/model/data.js";
+import { asData, DATA_RULE } from "#shared/model/conversation.js";
 import type { Brief } from "./job.js";
 
 /** Room for all that is accepted: the largest plan, a goal and a note. The attempt's budget is the tighter bound. */

@@ -1,6 +1,8 @@
 // Through `z.core`, the build would keep all of zod in every thread.
+
 import type { IncomingMessage } from "node:http";
 import { toDotPath } from "zod/v4/core";
+import { nestsBeyond } from "#shared/base/json-nesting.js";
 import { clip } from "#shared/base/text.js";
 import { parseJson } from "#shared/model/conversation.js";
 import { HIDDEN_PROMPT_TOKENS } from "#shared/model/tokens.js";
@@ -8,6 +10,7 @@ import type { AgentRequest, Dialect, InputSegment } from "./dialect.js";
 
 /** Anthropic's own limit, and far more than any context window holds. */
 const MAX_REQUEST_BYTES = 32 * 1024 * 1024;
+const MAX_NESTING = 199;
 
 export type Admission = { ok: true; request: AgentRequest; segments: SizedSegment[] } | { ok: false; reason: string };
 
@@ -31,7 +34,7 @@ export async function admit(
   if (bytes > MAX_REQUEST_BYTES) return refuse(`the request is larger than ${MAX_REQUEST_BYTES / 2 ** 20} MiB`);
   const json = parseJson(Buffer.concat(chunks).toString());
   if (json === undefined) return refuse("the request is not JSON");
-  if (isTooDeep(json)) return refuse("the request is nested too deeply");
+  if (nestsBeyond(json, MAX_NESTING)) return refuse("the request is nested too deeply");
 
   const parsed = dialect.request.safeParse(json);
   if (!parsed.success) {
@@ -44,11 +47,6 @@ export async function admit(
     return refuse(`the model "${request.model}" is not one of the provider's \`models\` (${allowed})`);
   }
   return { ok: true, request: { ...request, model }, segments: sizeSegments(request.input) };
-}
-
-function isTooDeep(value: unknown, levelsLeft = 200): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  return levelsLeft === 0 || Object.values(value).some((inner) => isTooDeep(inner, levelsLeft - 1));
 }
 
 /** Providers scale an image down, which on current models keeps it below this. */

@@ -162,7 +162,7 @@ function readReply(raw: unknown[]): ProviderReply {
 
 export const chatDialect: Dialect = {
   path: "/chat/completions",
-  headers: (apiKey) => ({ authorization: apiKey && `Bearer ${apiKey}` }),
+  agentHeaders: [],
   request: requestSchema.transform(describeRequest),
   isHarmless(event) {
     const piece = pieceSchema.safeParse(event).data;

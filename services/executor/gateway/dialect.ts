@@ -6,11 +6,8 @@ import type { Endpoint } from "#shared/model/endpoint.js";
 export interface Dialect {
   /** Below the base URL. The gateway serves no other route. */
   path: string;
-  /** The real key, and the few of the agent's headers that are passed on. */
-  headers(
-    apiKey: string | undefined,
-    fromAgent: (name: string) => string | undefined,
-  ): Record<string, string | undefined>;
+  /** The few of the agent's headers that are passed on. */
+  agentHeaders: string[];
   /** Refuses what cannot be metered, and drops every field that it does not know. */
   request: z.ZodType<AgentRequest>;
   /** True for a stream event that may reach the agent before the reply is metered: it starts no tool and ends nothing. */

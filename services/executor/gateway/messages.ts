@@ -183,11 +183,7 @@ function readReply(raw: unknown[]): ProviderReply {
 
 export const messagesDialect: Dialect = {
   path: "/messages",
-  headers: (apiKey, fromAgent) => ({
-    "x-api-key": apiKey,
-    "anthropic-version": fromAgent("anthropic-version") ?? "2023-06-01",
-    "anthropic-beta": fromAgent("anthropic-beta"),
-  }),
+  agentHeaders: ["anthropic-version", "anthropic-beta"],
   request: requestSchema.transform(describeRequest),
   isHarmless(event) {
     const piece = pieceSchema.safeParse(event).data;

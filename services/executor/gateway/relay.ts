@@ -70,7 +70,7 @@ export class Relay {
     const upstream = await askUpstream({
       endpoint,
       path: dialect.path,
-      headers: dialect.headers(endpoint.apiKey, (name) => incoming.headers[name]?.toString()),
+      headers: Object.fromEntries(dialect.agentHeaders.map((name) => [name, incoming.headers[name]?.toString()])),
       body: JSON.stringify(request.forward({ endpoint, maxOutputTokens, lastWord })),
       signal,
       onEvent(piece) {

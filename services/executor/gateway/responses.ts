@@ -176,7 +176,7 @@ const HARMLESS_EVENT = /^response\.(created|in_progress|output_text|content_part
 
 export const responsesDialect: Dialect = {
   path: "/responses",
-  headers: (apiKey) => ({ authorization: apiKey && `Bearer ${apiKey}` }),
+  agentHeaders: [],
   request: requestSchema.transform(describeRequest),
   isHarmless(event) {
     const piece = pieceSchema.safeParse(event).data;

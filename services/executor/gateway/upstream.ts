@@ -1,6 +1,7 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { parseJson } from "#shared/model/conversation.js";
 import type { Endpoint } from "#shared/model/endpoint.js";
+import { API_CLIENTS, watchForStall } from "#shared/model/endpoint.js";
 import {
   failureOfConnection,
   failureOfRefusal,
@@ -9,7 +10,6 @@ import {
   type ProviderFailure,
   withoutKey,
 } from "#shared/model/failure.js";
-import { watchForStall } from "#shared/model/stall.js";
 
 const MAX_REPLY_BYTES = 64 * 1024 * 1024;
 
@@ -77,9 +77,10 @@ export async function askUpstream(request: UpstreamRequest): Promise<Upstream> {
 
 function post({ endpoint, path, headers, body }: UpstreamRequest, signal: AbortSignal): Promise<Response> {
   const given = Object.entries(headers).flatMap(([name, value]) => (value ? [[name, value]] : []));
+  const own = API_CLIENTS[endpoint.api].headers(endpoint.apiKey);
   return fetch(endpoint.baseUrl + path, {
     method: "POST",
-    headers: { ...Object.fromEntries(given), "content-type": "application/json" },
+    headers: { ...own, ...Object.fromEntries(given), "content-type": "application/json" },
     body,
     // A redirect would carry the key to a host that the config does not name.
     redirect: "manual",

@@ -5,7 +5,7 @@ import { formatLocal } from "#shared/domain/calendar.js";
 import { describeNotes } from "#shared/domain/memory.js";
 import type { Signal } from "#shared/domain/signal.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
-import { asData, DATA_RULE } from "#shared/model/data.js";
+import { asData, DATA_RULE } from "#shared/model/conversation.js";
 import { rememberedNotes } from "#shared/store/memory.js";
 import type { Session } from "#shared/store/sessions.js";
 import { getTasks } from "#shared/store/tasks.js";

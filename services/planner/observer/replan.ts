@@ -7,7 +7,7 @@ import { findRepo } from "#shared/config/lookup.js";
 import { type Plan, stepsOf } from "#shared/domain/plan.js";
 import { heldBackBy } from "#shared/domain/task/hold-back.js";
 import type { Task } from "#shared/domain/task/task.js";
-import { asData, DATA_RULE } from "#shared/model/data.js";
+import { asData, DATA_RULE } from "#shared/model/conversation.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { workOnTasks } from "#shared/runtime/work-on-tasks.js";
 import { followPause } from "#shared/store/control.js";

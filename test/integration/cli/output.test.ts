@@ -35,3 +35,11 @@ test("--json prints the value alone and unchanged, with control characters escap
   expect(JSON.parse(printed)[0].goal).toContain("\u001b[2J");
   expect(printed.replaceAll("\n", "")).not.toMatch(/\p{Cc}/u);
 });
+
+test("columns line up and rows fit by what a terminal shows, with wide characters and accents", () => {
+  expect(onTerminal({ NO_COLOR: "1", WIDE: "1" }).slice(2, 5)).toEqual([
+    "a1    done   Fix it now",
+    "22           long long long long long l…",
+    `日本  e\u0301🚀    ${"語".repeat(13)}…`,
+  ]);
+});

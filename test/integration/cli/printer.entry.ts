@@ -11,6 +11,7 @@ print([{ goal }], () =>
     [
       ["a1", paint("green", "done"), goal],
       [22, null, "long ".repeat(20)],
+      ...(process.env.WIDE ? [["日本", "e\u0301🚀", "語".repeat(30)]] : []),
     ],
   ),
 );

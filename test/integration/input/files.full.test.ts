@@ -42,6 +42,28 @@ test("a plan and a backlog may come through a pipe, and a count in a flag may be
   expect(await json("tasks", "--limit", "1k")).toMatchObject([{ id: task.id, goal: "Piped" }]);
 });
 
+test("a plan may come late, through a named pipe or a socket, and an empty pipe is not taken for a plan", async () => {
+  const { cli, env, home } = await makeStack({ config: CONFIG });
+  const shell = (script) =>
+    promisify(execFile)(
+      "bash",
+      ["-c", script, "sh", PLAN, process.execPath, packageFile("dist/services/cli/main.js")],
+      { env, cwd: home },
+    );
+  const run = '"$2" "$3" --json run --plan';
+  const results = await Promise.all([
+    shell(`${run} <(printf %s "$1" | head -c 9; sleep 2; printf %s "$1" | tail -c +10)`),
+    shell(`mkfifo late; (sleep 2; printf %s "$1" >late) & ${run} late`),
+    shell(`mkfifo early; printf %s "$1" >early & exec <early; wait; ${run} /dev/stdin`),
+    cli(["--json", "run", "--plan", "/dev/stdin"], { input: PLAN }),
+  ]);
+  for (const { stdout } of results) expect(JSON.parse(stdout)).toMatchObject({ goal: "Piped" });
+  await expect(shell(`${run} <(true) "A goal"`)).rejects.toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("Nothing was written"),
+  });
+});
+
 test("a SKILL.md that is a pipe, and a folder of too many skills, take no other skill with them", async () => {
   const [folder, crowded] = [scratch(), scratch()];
   writeFiles(folder, { "good/SKILL.md": "---\nautonomous: true\n---\nDo it." });

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { taskPrompt } from "#services/executor/agent/prompt.js";
 import { clip } from "#shared/base/text.js";
-import { asData } from "#shared/model/data.js";
+import { asData } from "#shared/model/conversation.js";
 
 test("no text or label can close the data mark or open another", () => {
   const pieces = ["<", "/", " ", "\n", ">", '"', "untrusted-data", "UNTRUSTED-DATA", "</untrusted-data>"];

@@ -19,13 +19,13 @@ describe("reading", () => {
     [success]\ncompile = true\ntests = ["tests/it::foo"]\n[budget]\noutput_tokens = 20000
     ${step("1", 'type = "shell", command = "a | b"', 'tier = "external"')}${after("2", "1")}`;
 
-  it("gives the same plan as people and Windows write it", () => {
+  it("gives the same plan as people and Windows write it", async () => {
     const typed = `\uFEFFgoal = "Handle empty input"\n\n[agent]\ntype = "Implementation"\nscope = "src/foo.rs:10-50"
       [success]\ncompile = "yes"\ntests = "tests/it::foo"\n[budget]\noutput_tokens = "20k"
       ${step("1", 'type = "SHELL", command = "a | b"', 'tier = "External"')}${step("2", undefined, "depends_on = 1")}`;
     const path = join(scratch(), "mon plan é.toml");
     writeFileSync(path, Buffer.from(typed.replaceAll("\n", "\r\n"), "utf16le"));
-    expect(loadPlan(path)).toEqual(parse(clean));
+    expect(await loadPlan(path)).toEqual(parse(clean));
     expect(parse(clean)).toMatchObject({
       agent: { scope: ["src/foo.rs:10-50"] },
       success: { compile: true, visual_capture: false, may_edit_tests: false },

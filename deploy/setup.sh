@@ -112,6 +112,7 @@ if [ "$level" = full ]; then
   install_npm_packages test/github-api ci
   install_conda_programs gitea ntfy docker-compose
   unpack_newer_programs
+  sh deploy/build-releases.sh
 fi
 # The tests build for themselves.
 [ "$level" != run ] || build_if_stale

@@ -123,6 +123,7 @@ if [ "$level" = full ]; then
   install_debian_program bookworm nats-server nats-server-oldest
   install_debian_program trixie nats-server nats-server-newer
   install_debian_program unstable nats-server nats-server-newest
+  sh deploy/build-releases.sh
 fi
 # The tests build for themselves.
 [ "$level" != run ] || build_if_stale

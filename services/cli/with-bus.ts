@@ -1,7 +1,6 @@
-import { type Bus, connectBus } from "#shared/bus/connect.js";
+import { type Bus, connectBus, requireNatsSettings } from "#shared/bus/connect.js";
 import type { Config } from "#shared/config/config.js";
 import { emptyConfig } from "#shared/config/load.js";
-import { requireNatsSettings } from "#shared/runtime/nats-settings.js";
 import { configIfAny } from "#shared/runtime/service-settings.js";
 import { findNats } from "./stack/find-nats.js";
 

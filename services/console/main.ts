@@ -6,6 +6,10 @@ export function start(clock: ClockSource = systemClock): Promise<number> {
   return runService({
     name: "console",
     clock,
-    actors: [{ name: "desk", file: "dist/services/console/desk.actor.js" }],
+    actors: [
+      // The name is a label value of the metrics, so it stays as released.
+      { name: "desk", file: "dist/services/console/http.actor.js" },
+      { name: "notifier", file: "dist/services/console/notifier.actor.js" },
+    ],
   });
 }

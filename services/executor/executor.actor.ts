@@ -1,6 +1,6 @@
 import { Wakeup } from "#shared/base/wakeup.js";
 import { createRedactor } from "#shared/config/redact.js";
-import { heldBackBy } from "#shared/domain/task/hold-back.js";
+import { heldBackBy } from "#shared/domain/task/queue-entry.js";
 import { serviceActor } from "#shared/runtime/service-actor.js";
 import { workOnTasks } from "#shared/runtime/work-on-tasks.js";
 import { sweepWorkspaces } from "#shared/sandbox/workspace.js";

@@ -1,4 +1,4 @@
-import { isProblem } from "#shared/base/problem.js";
+import { isProblem, orProblem } from "#shared/base/problem.js";
 import { decode } from "#shared/bus/codec.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { purgeBefore, readMessage, subjectsIn } from "#shared/bus/inbox.js";
@@ -28,12 +28,9 @@ export class Bodies {
   read(lane: Lane, { subject, sequence, data }: StoredMessage): Reading {
     const ref = refOf(lane, sequence);
     if (lane === "public") return readSignal(subject.slice(SIGNAL_PREFIX.length), data, ref, this.repos);
-    try {
-      return { ok: true, signal: decode(storedSignalSchema, data, "The watched check's message").signal };
-    } catch (error) {
-      if (!isProblem(error)) throw error;
-      return { ok: false, signal: blankSignal("check_failed", ref), reason: error.message };
-    }
+    const stored = orProblem(() => decode(storedSignalSchema, data, "The watched check's message"));
+    if (isProblem(stored)) return { ok: false, signal: blankSignal("check_failed", ref), reason: stored.message };
+    return { ok: true, signal: stored.signal };
   }
 
   async find(ref: string): Promise<Signal | undefined> {

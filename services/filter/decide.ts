@@ -1,11 +1,19 @@
 import { foldRepeats, REPLACED_REASON } from "#shared/domain/decision-log.js";
 import { type FilterState, type Lane, refOf } from "#shared/domain/filter-state.js";
-import type { Decision, Signal, SignalOutcome } from "#shared/domain/signal.js";
+import { type Decision, isFailureKind, isOwnSession, type Signal, type SignalOutcome } from "#shared/domain/signal.js";
 import type { Reading } from "#shared/domain/signal-body.js";
-import { echoReason } from "./echo.js";
-import { digest, type Memory, memorize, recall, slotOf } from "./memory.js";
-import { type IsGreen, nextReleaseAt, releaseDue } from "./release.js";
-import { type Candidate, type FilterRules, type Moment, momentAt, recordPass, rule } from "./rules.js";
+import { digest, type FilterMemory, memorize, recall, slotOf } from "./memory.js";
+import {
+  applyRules,
+  type Candidate,
+  type FilterRules,
+  type IsGreen,
+  type Moment,
+  momentAt,
+  nextReleaseAt,
+  recordPass,
+  releaseDue,
+} from "./rules.js";
 
 const MAX_HELD = 1_000;
 /** A batch's rows are stored with the state, so a batch whose rows are larger is cut short. */
@@ -20,7 +28,7 @@ export interface Arrival {
   reading: Reading;
 }
 
-export interface Batch {
+export interface SignalBatch {
   /** In stream order within each lane. Those that the state has already decided are skipped. */
   arrivals: Arrival[];
   nowMs: number;
@@ -34,10 +42,10 @@ export interface Decided {
   tally: Record<SignalOutcome, number>;
 }
 
-type Verdict = { outcome: SignalOutcome; reason: string; replaces?: string | undefined };
+type Admission = { outcome: SignalOutcome; reason: string; replaces?: string | undefined };
 
 /** The whole filter: a pure function of the rules, the state, the signals and the time. */
-export function decide(rules: FilterRules, state: FilterState, batch: Batch): Decided {
+export function decide(rules: FilterRules, state: FilterState, batch: SignalBatch): Decided {
   const moment = momentAt(rules, batch.nowMs);
   const memory = recall(state, batch.nowMs);
   const at = new Date(batch.nowMs).toISOString();
@@ -55,15 +63,15 @@ export function decide(rules: FilterRules, state: FilterState, batch: Batch): De
     if (sequence <= cursors[lane]) continue;
     cursors[lane] = sequence;
     const ref = refOf(lane, sequence);
-    const verdict: Verdict = reading.ok
+    const admission: Admission = reading.ok
       ? admit(reading.signal, ref, memory, moment)
       : { outcome: "rejected", reason: reading.reason };
-    decisions.set(ref, decisionOn(reading.signal, { ref, at, outcome: verdict.outcome, reason: verdict.reason }));
-    tally[verdict.replaces ? "dropped" : verdict.outcome] += 1;
-    if (!verdict.replaces) continue;
-    const older = decisions.get(verdict.replaces);
+    decisions.set(ref, decisionOn(reading.signal, { ref, at, outcome: admission.outcome, reason: admission.reason }));
+    tally[admission.replaces ? "dropped" : admission.outcome] += 1;
+    if (!admission.replaces) continue;
+    const older = decisions.get(admission.replaces);
     if (older) Object.assign(older, { outcome: "dropped", reason: REPLACED_REASON });
-    else replaced.push(verdict.replaces);
+    else replaced.push(admission.replaces);
   }
 
   const rows = decisions.size < STORM_SIZE ? [...decisions.values()] : foldRepeats([...decisions.values()], 1);
@@ -86,31 +94,31 @@ export function decisionOn(
   return { id, kind, repo, key, session, outcome, reason, tasks: [], at, count: 1, summary: shown, ref };
 }
 
-function admit(signal: Signal, ref: string, memory: Memory, moment: Moment): Verdict {
+function admit(signal: Signal, ref: string, memory: FilterMemory, moment: Moment): Admission {
   // An id that stands in for a missing one cannot repeat. The lane is in the digest so that no outsider can use up the
   // id of a watched check.
   const id = signal.id === ref ? undefined : digest(signal.check ? "check" : "public", signal.id);
   if (id && (memory.passedIds.has(id) || memory.seenIds.has(id))) {
     return { outcome: "dropped", reason: "A duplicate: a signal with this id has already been decided." };
   }
-  const verdict = admitNew(signal, ref, memory, moment);
-  if (id) (verdict.outcome === "passed" || signal.check ? memory.passedIds : memory.seenIds).set(id, moment.nowMs);
-  return verdict;
+  const admission = admitNew(signal, ref, memory, moment);
+  if (id) (admission.outcome === "passed" || signal.check ? memory.passedIds : memory.seenIds).set(id, moment.nowMs);
+  return admission;
 }
 
-function admitNew(signal: Signal, ref: string, memory: Memory, moment: Moment): Verdict {
-  const echo = echoReason(signal);
-  if (echo) return { outcome: "dropped", reason: echo };
+function admitNew(signal: Signal, ref: string, memory: FilterMemory, moment: Moment): Admission {
+  const ownWork = whyOwnWork(signal);
+  if (ownWork) return { outcome: "dropped", reason: ownWork };
 
   const { kind, repo, session, key, check } = signal;
   const candidate: Candidate = { kind, clock: digest(kind, repo, session, key) };
   if (check) candidate.check = { name: check.name, failure: digest(check.commit, check.last_green) };
-  const ruling = rule(candidate, memory, moment);
-  if (ruling.outcome === "passed") {
+  const result = applyRules(candidate, memory, moment);
+  if (result.outcome === "passed") {
     recordPass(candidate, memory, moment);
     return { outcome: "passed", reason: "Passed." };
   }
-  if (ruling.outcome === "dropped") return { outcome: "dropped", reason: ruling.reason };
+  if (result.outcome === "dropped") return { outcome: "dropped", reason: result.reason };
 
   const slot = slotOf(candidate);
   const older = memory.held.get(slot);
@@ -120,5 +128,22 @@ function admitNew(signal: Signal, ref: string, memory: Memory, moment: Moment): 
   // The newest takes the older one's place in the queue, or a key that keeps repeating would never reach the front.
   const since_ms = older?.since_ms ?? moment.nowMs;
   memory.held.set(slot, { ref, kind, repo, clock: candidate.clock, check: candidate.check, since_ms });
-  return { outcome: "held", reason: ruling.reason, replaces: older?.ref };
+  return { outcome: "held", reason: result.reason, replaces: older?.ref };
+}
+
+const OWN_BRANCH = /^(refs\/heads\/|(refs\/remotes\/)?origin\/)?nightkeep\//;
+
+/** Says why a signal is only about Nightkeep's own work, if it is. Acting on those would never end. */
+function whyOwnWork({ kind, key, session, data, check }: Signal): string | undefined {
+  if (check) return undefined;
+  if (
+    [key, data.branch, data.ref, data.head_branch].some((name) => typeof name === "string" && OWN_BRANCH.test(name))
+  ) {
+    return "Nightkeep's own echo: it is about a nightkeep/ branch.";
+  }
+  if (isOwnSession(session)) return "Nightkeep's own echo: it is from a session of one of its agents.";
+  if (kind === "task_failed" && typeof data.caused_by === "string" && isFailureKind(data.caused_by)) {
+    return "Nightkeep's own echo: the task that failed was itself caused by a failure.";
+  }
+  return undefined;
 }

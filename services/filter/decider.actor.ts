@@ -1,4 +1,4 @@
-import { Alarm } from "#shared/base/clock.js";
+import { type NextRun, repeat } from "#shared/base/repeat.js";
 import { pause, Wakeup } from "#shared/base/wakeup.js";
 import { followInbox } from "#shared/bus/inbox.js";
 import { ensureStream } from "#shared/bus/stream.js";
@@ -14,13 +14,12 @@ const BATCH = { maxBatch: 2000, maxBatchBytes: 4 * 1024 * 1024 };
 /** No new batch for this long means that a burst is over. */
 const LULL_MS = 100;
 const TIDY_PAUSE_MS = 5000;
-const IDLE_MS = 3_600_000;
 
 serviceActor(async (context) => {
-  const { bus, config, clock, metrics, signal, spawn } = context;
+  const { bus, config, metrics, signal, spawn } = context;
   const bodies = new Bodies(bus, namesOf(config.repos));
   const decider = new Decider(context, bodies);
-  const releases = new Alarm(clock);
+  const releases = new Wakeup();
   const unmarked = new Wakeup();
   const untidy = new Wakeup();
 
@@ -34,39 +33,33 @@ serviceActor(async (context) => {
     }
   }
 
-  async function releaseOnTime(): Promise<void> {
-    while (!signal.aborted) {
-      await decider.decideAll([]);
-      metrics.set("nightkeep_signals_held", {}, decider.state.held.length);
-      unmarked.wake();
-      untidy.wake();
-      await releases.waitUntil(decider.state.next_release_ms, signal);
-    }
+  async function releaseDueSignals(): Promise<NextRun> {
+    await decider.decideAll([]);
+    metrics.set("nightkeep_signals_held", {}, decider.state.held.length);
+    unmarked.wake();
+    untidy.wake();
+    return { atMs: decider.state.next_release_ms };
   }
 
-  async function markInLulls(): Promise<void> {
-    while (!signal.aborted) {
-      await unmarked.wait(IDLE_MS, signal);
-      const { batches } = decider.state;
-      await pause(LULL_MS, signal);
-      if (decider.state.batches === batches) await decider.markPublished();
-      else unmarked.wake();
-    }
+  async function markInLull(): Promise<NextRun> {
+    const { batches } = decider.state;
+    await pause(LULL_MS, signal);
+    if (decider.state.batches !== batches) return { afterMs: 0 };
+    await decider.markPublished();
+    return {};
   }
 
-  async function keepTidy(): Promise<void> {
-    while (!signal.aborted) {
-      await untidy.wait(IDLE_MS, signal);
-      await pause(TIDY_PAUSE_MS, signal);
-      if (!signal.aborted) await bodies.tidy(decider.state);
-    }
+  async function tidy(): Promise<NextRun> {
+    await pause(TIDY_PAUSE_MS, signal);
+    if (!signal.aborted) await bodies.tidy(decider.state);
+    return {};
   }
 
   for (const outcome of signalOutcomeSchema.options) metrics.add("nightkeep_signals_total", { outcome }, 0);
   for (const lane of LANES) await ensureStream(bus, INBOXES[lane]);
   await decider.resume();
   for (const lane of LANES) spawn(() => followLane(lane));
-  spawn(releaseOnTime);
-  spawn(markInLulls);
-  spawn(keepTidy);
+  spawn(() => repeat({ ...context, wakeup: releases }, releaseDueSignals));
+  spawn(() => repeat({ signal, wakeup: unmarked, first: {} }, markInLull));
+  spawn(() => repeat({ signal, wakeup: untidy, first: {} }, tidy));
 });

@@ -1,14 +1,16 @@
 import { isProblem } from "#shared/base/problem.js";
 import { pause } from "#shared/base/wakeup.js";
+import type { Bus } from "#shared/bus/connect.js";
 import type { RecordStore } from "#shared/bus/records.js";
 import { createRedactor, type Redactor } from "#shared/config/redact.js";
-import { type FilterState, INITIAL_FILTER_STATE } from "#shared/domain/filter-state.js";
+import { type FilterState, type Held, INITIAL_FILTER_STATE, type Outputs } from "#shared/domain/filter-state.js";
+import { blankSignal } from "#shared/domain/signal-body.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
-import { FILTER_STATE_KEY, filterStore } from "#shared/store/signals.js";
+import { getRepoState } from "#shared/store/repos.js";
+import { appendDecisions, FILTER_STATE_KEY, filterStore, publishPassed } from "#shared/store/signals.js";
 import type { Bodies } from "./bodies.js";
-import { type Arrival, type Decided, decide } from "./decide.js";
-import { greenChecks } from "./green-checks.js";
-import { publishOutputs } from "./outputs.js";
+import { type Arrival, type Decided, decide, decisionOn } from "./decide.js";
+import type { IsGreen } from "./rules.js";
 
 const REFUSED_WRITE_PAUSE_MS = 5000;
 const ROWS_LOGGED = 10;
@@ -125,5 +127,39 @@ export class Decider {
     const result = this.#turn.then(work);
     this.#turn = result;
     return result;
+  }
+}
+
+/** Looks up, ahead of the pure filter, which of the watched checks that it holds are green by now. */
+async function greenChecks(bus: Bus, held: Held[]): Promise<IsGreen> {
+  const repos = new Set(held.flatMap(({ repo, check }) => (check && repo !== null ? [repo] : [])));
+  const states = await Promise.all([...repos].map(async (repo) => ({ repo, ...(await getRepoState(bus, repo)) })));
+  return (repo, check) => {
+    const streak = states.find((state) => state.repo === repo)?.streaks.find(({ name }) => name === check);
+    return streak !== undefined && streak.red === null && streak.last_green !== null;
+  };
+}
+
+/**
+ * Publishes what a batch decided. It is safe to repeat, from any copy: every message has an id
+ * that is derived from the batch.
+ */
+async function publishOutputs(bus: Bus, bodies: Bodies, redactor: Redactor, outputs: Outputs): Promise<void> {
+  const { batch, at, released, replaced } = outputs;
+  const passedRefs = [...released, ...outputs.rows].filter((row) => row.outcome === "passed").map((row) => row.ref);
+  const needed = new Set([...passedRefs, ...released.map((release) => release.ref)]);
+  const signals = new Map(await Promise.all([...needed].map(async (ref) => [ref, await bodies.find(ref)] as const)));
+
+  // A body is missing only if another copy has published this batch and tidied up, or a person purged the stream.
+  const releasedRows = released.map(({ ref, outcome, reason }) => {
+    const signal = signals.get(ref);
+    if (signal) return decisionOn(signal, { ref, outcome, reason, at });
+    return decisionOn(blankSignal("unknown", ref), { ref, outcome: "dropped", reason: "Its body was purged.", at });
+  });
+  const rows = redactor.value([...releasedRows, ...outputs.rows]);
+  await appendDecisions(bus, { v: 1, type: "batch", batch, rows, replaced });
+  for (const ref of passedRefs) {
+    const signal = signals.get(ref);
+    if (signal) await publishPassed(bus, { v: 1, ref, signal: redactor.value(signal), at });
   }
 }

@@ -15,7 +15,7 @@ export interface Cooldown {
 }
 
 /** A working copy of the stored state, indexed for one batch. */
-export interface Memory {
+export interface FilterMemory {
   passedIds: Map<string, number>;
   seenIds: Map<string, number>;
   cooldowns: Map<string, Cooldown>;
@@ -37,7 +37,7 @@ export function slotOf({ clock, check }: Pick<Held, "clock" | "check">): string 
 }
 
 /** Leaves out what has expired. Times in the future are pulled back, or a clock that was once wrong would mute it. */
-export function recall(state: FilterState, nowMs: number): Memory {
+export function recall(state: FilterState, nowMs: number): FilterMemory {
   const fresh = (ids: [string, number][]) => new Map(ids.filter(([, atMs]) => atMs + ID_LIFE_MS > nowMs));
   const cooldowns = new Map<string, Cooldown>();
   for (const [clock, startMs, endMs, failure] of state.cooldowns) {
@@ -59,7 +59,7 @@ export function recall(state: FilterState, nowMs: number): Memory {
 }
 
 export function memorize(
-  memory: Memory,
+  memory: FilterMemory,
 ): Omit<FilterState, "v" | "batches" | "cursors" | "next_release_ms" | "pending"> {
   return {
     passed_ids: [...memory.passedIds].slice(-MAX_IDS),
@@ -73,7 +73,7 @@ export function memorize(
   };
 }
 
-export function countPass(memory: Memory, nowMs: number): void {
+export function countPass(memory: FilterMemory, nowMs: number): void {
   const last = memory.recentPasses.at(-1);
   if (last && Math.floor(last[0] / 1000) === Math.floor(nowMs / 1000)) {
     last[0] = nowMs;
@@ -85,7 +85,7 @@ export function countPass(memory: Memory, nowMs: number): void {
 }
 
 /** When enough passes will have aged for one more. Never, under a limit of zero. */
-export function hourlyRoomAt(memory: Memory, maxHourly: number): number {
+export function hourlyRoomAt(memory: FilterMemory, maxHourly: number): number {
   let remaining = memory.passesThisHour;
   for (const [atMs, count] of memory.recentPasses) {
     remaining -= count;

@@ -8,7 +8,7 @@ export function start(clock: ClockSource = systemClock): Promise<number> {
     clock,
     actors: [
       { name: "observer", file: "dist/services/planner/observer.actor.js" },
-      { name: "reconciler", file: "dist/services/planner/reconciler/reconciler.actor.js" },
+      { name: "reconciler", file: "dist/services/planner/reconciler.actor.js" },
     ],
   });
 }

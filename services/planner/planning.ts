@@ -1,4 +1,5 @@
 import { clip } from "#shared/base/text.js";
+import { type Plan, planSchema } from "#shared/domain/plan.js";
 import type { Signal } from "#shared/domain/signal.js";
 import type { LabelledText, Task } from "#shared/domain/task/task.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
@@ -18,4 +19,20 @@ export function signalText({ kind, key, session, summary, data }: Signal): Label
   const lines = Object.entries({ key, session, summary, data: details }).filter(([, text]) => text);
   const text = lines.map(([name, value]) => `${name}: ${value}`).join("\n");
   return { label: `signal ${kind}`, text: clip(text, MAX_SIGNAL_CHARS) };
+}
+
+export interface AgentOrder {
+  instructions: string;
+  readOnly: boolean;
+  scope?: string[];
+  agent?: string | undefined;
+}
+
+/** One agent step whose instructions say more than the task's one-line goal. */
+export function agentPlan({ instructions, readOnly, scope = [], agent }: AgentOrder): Plan {
+  const action = readOnly ? { type: "research", query: instructions } : { type: "implement", spec: instructions };
+  return planSchema.parse({
+    agent: { type: readOnly ? "research" : "implementation", scope, ...(agent && { name: agent }) },
+    steps: [{ id: "agent", action }],
+  });
 }

@@ -5,8 +5,8 @@ import { newTask, taskId } from "#shared/domain/task/new-task.js";
 import { type BacklogEntry, backlogKey, backlogStore, readBacklog } from "#shared/store/backlog.js";
 import { readQueue } from "#shared/store/queue.js";
 import { changeTask, createTask, getTask, getTasks } from "#shared/store/tasks.js";
-import { agentPlan } from "./agent-plan.js";
 import type { Planning } from "./planning.js";
+import { agentPlan } from "./planning.js";
 
 const INSTRUCTIONS =
   "Resolve the issue that is given as data. Take from it what is wrong or wanted in this repository's code, " +

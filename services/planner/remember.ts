@@ -1,5 +1,5 @@
-import { Alarm } from "#shared/base/clock.js";
-import { consume, DONE } from "#shared/bus/consume.js";
+import { repeat } from "#shared/base/repeat.js";
+import { consume } from "#shared/bus/consume.js";
 import { createRedactor } from "#shared/config/redact.js";
 import { nextMidnight } from "#shared/domain/calendar.js";
 import { consolidated, EMPTY_MEMORY, noteOf, withNote } from "#shared/domain/memory.js";
@@ -18,20 +18,18 @@ export function startRemembering(context: ActorContext): void {
   spawn(() =>
     consume(bus, taskEventConsumer("memory"), { signal, log, schema: taskEventSchema }, async (event) => {
       const task = NOTED.includes(event.kind) ? await getTask(bus, event.task) : undefined;
-      if (!task || !(hasEnded(task.state) || task.state === "offered")) return DONE;
+      if (!task || !(hasEnded(task.state) || task.state === "offered")) return;
       await memoryStore(bus).update(task.repo, (memory = EMPTY_MEMORY) => withNote(memory, noteOf(redact.value(task))));
-      return DONE;
     }),
   );
-  spawn(async () => {
-    const alarm = new Alarm(clock);
-    while (!signal.aborted) {
+  spawn(() =>
+    repeat(context, async () => {
       const nowMs = clock.now();
       const isOld = ({ at }: { at: string }) => nextMidnight(Date.parse(at), config.timezone) <= nowMs;
       for (const { name } of config.repos) {
         await memoryStore(bus).update(name, (memory) => (memory?.notes.some(isOld) ? consolidated(memory) : memory));
       }
-      await alarm.waitUntil(nextMidnight(nowMs, config.timezone), signal);
-    }
-  });
+      return { atMs: nextMidnight(nowMs, config.timezone) };
+    }),
+  );
 }

@@ -1,28 +1,22 @@
-import { Alarm } from "#shared/base/clock.js";
-import { isProblem } from "#shared/base/problem.js";
-import { pause } from "#shared/base/wakeup.js";
+import { type NextRun, repeat } from "#shared/base/repeat.js";
+import { Wakeup } from "#shared/base/wakeup.js";
 import type { RepoState } from "#shared/domain/repo-state.js";
 import type { Skill } from "#shared/domain/skill.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { backlogStore } from "#shared/store/backlog.js";
-import { roundRequests } from "#shared/store/planner-requests.js";
+import { answerRequests, roundRequests } from "#shared/store/planner-requests.js";
 import { queueStore } from "#shared/store/queue.js";
 import { repoStore } from "#shared/store/repos.js";
-import { agendaStore } from "./agenda.js";
-import { answerRequests } from "./answer-requests.js";
-import { ensureLook } from "./observer/looks.js";
+import { agendaStore, concludeChecks, isAgendaSettled, observeAgenda } from "./agenda.js";
+import { ensureObserverState } from "./observer/actions.js";
 import { queueBacklog } from "./queue-backlog.js";
-import { startSecondTries } from "./rules/second-try.js";
+import { startSecondTries } from "./rules/red-check.js";
 import { runRoutines } from "./skills/routines.js";
-import { concludeChecks, isAgendaSettled, observeAgenda } from "./work-agenda.js";
 
 /** For what no watch tells: a lease, a pause or a provider's block ending, or budget coming free. */
 const WAITING_LOOK_MS = 2000;
 const AFTER_PROBLEM_MS = 30_000;
-
-/** When to do a round again: at a time on the calendar, or after some real time. A wake-up comes first. */
-type Next = { atMs?: number | null; afterMs?: number };
 
 /** Runs each of the planner's recurring rounds whenever something that it depends on changes. Any copy may do any. */
 export function startRounds(context: ActorContext, skills: Skill[]): void {
@@ -30,16 +24,23 @@ export function startRounds(context: ActorContext, skills: Skill[]): void {
   const firstHeads = new Map<string, string | null>();
   const looked = new Set<string>();
 
-  const routines = repeat(context, async () => ({ atMs: await runRoutines(context, skills) }));
-  const backlog = repeat(context, async () => ({ atMs: await queueBacklog(context) }));
-  const checks = repeat(context, () => concludeChecks(context).then(() => ({})));
-  const observer = repeat(context, async () => ((await observeAgenda(context)) ? { afterMs: WAITING_LOOK_MS } : {}));
-  const secondTries = repeat(context, () => startSecondTries(context).then(() => ({})));
-  const firstLooks = repeat(context, () => takeFirstLooks().then(() => ({})));
+  /** A Problem, such as a full disk or a record from a newer release, costs no restart. */
+  function startRound(round: () => Promise<NextRun>): Wakeup {
+    const wakeup = new Wakeup();
+    spawn(() => repeat({ ...context, wakeup, afterProblemMs: AFTER_PROBLEM_MS }, round));
+    return wakeup;
+  }
 
-  async function takeFirstLooks(): Promise<void> {
+  const routines = startRound(async () => ({ atMs: await runRoutines(context, skills) }));
+  const backlog = startRound(async () => ({ atMs: await queueBacklog(context) }));
+  const checks = startRound(() => concludeChecks(context).then(() => ({})));
+  const observer = startRound(async () => ((await observeAgenda(context)) ? { afterMs: WAITING_LOOK_MS } : {}));
+  const secondTries = startRound(() => startSecondTries(context).then(() => ({})));
+  const newRepos = startRound(() => noteFirstHeads().then(() => ({})));
+
+  async function noteFirstHeads(): Promise<void> {
     for (const [repo, commit] of firstHeads) {
-      await ensureLook(bus, repo, commit);
+      await ensureObserverState(bus, repo, commit);
       firstHeads.delete(repo);
     }
   }
@@ -51,11 +52,11 @@ export function startRounds(context: ActorContext, skills: Skill[]): void {
     if (looked.has(repo) || state.report.outcome === "unreachable") return;
     looked.add(repo);
     firstHeads.set(repo, state.head?.commit ?? null);
-    firstLooks.wake();
+    newRepos.wake();
   }
 
   /** The end of a task may let its routine run again, unblock more of its backlog, or call for a second fix. */
-  const waitingForEnd = new Map<string, Alarm>();
+  const waitingForEnd = new Map<string, Wakeup>();
   function onQueueChange(id: string, entry: QueueEntry | undefined): void {
     if (entry?.source === "skill") waitingForEnd.set(id, routines);
     if (entry?.source === "backlog") waitingForEnd.set(id, backlog);
@@ -77,29 +78,11 @@ export function startRounds(context: ActorContext, skills: Skill[]): void {
   spawn(() =>
     answerRequests(roundRequests(bus), signal, async () => {
       if (!(await isAgendaSettled(context))) return false;
-      await takeFirstLooks();
+      await noteFirstHeads();
       await runRoutines(context, skills);
       await queueBacklog(context);
       await startSecondTries(context);
       return true;
     }),
   );
-}
-
-/** A Problem, such as a full disk or a record from a newer release, costs no restart. */
-function repeat({ clock, log, signal, spawn }: ActorContext, round: () => Promise<Next>): Alarm {
-  const alarm = new Alarm(clock);
-  spawn(async () => {
-    while (!signal.aborted) {
-      try {
-        const { atMs = null, afterMs } = await round();
-        await alarm.waitUntil(atMs, signal, afterMs);
-      } catch (error) {
-        if (!isProblem(error)) throw error;
-        log.error(error.message);
-        await pause(AFTER_PROBLEM_MS, signal);
-      }
-    }
-  });
-  return alarm;
 }

@@ -2,12 +2,11 @@
 // It answers scans and does nothing else, so a dry run starts no routine or backlog on the side.
 import { randomUUID } from "node:crypto";
 import { loadClock, systemClock } from "#shared/base/clock.js";
-import { connectBus } from "#shared/bus/connect.js";
+import { connectBus, requireNatsSettings } from "#shared/bus/connect.js";
 import { loadConfig } from "#shared/config/load.js";
 import { claimServiceFolder, dataRoot } from "#shared/runtime/data-folder.js";
 import { batchedMetrics } from "#shared/runtime/metrics.js";
-import { requireNatsSettings } from "#shared/runtime/nats-settings.js";
-import { answerScans } from "./observer/scans.js";
+import { answerScans } from "./observer/observe.js";
 
 const stop = new AbortController();
 process.stdin.on("end", () => stop.abort()).resume();

@@ -6,10 +6,9 @@ import { explainDecision } from "#shared/store/signals.js";
 import { getTask } from "#shared/store/tasks.js";
 import { agendaStore } from "./agenda.js";
 import { modelObstacle } from "./observer/consult.js";
-import { combined, noTask, type Outcome } from "./outcome.js";
 import type { Planning } from "./planning.js";
-import { onRedCheck } from "./rules/red-check.js";
-import { waitBehindFix } from "./rules/second-try.js";
+import { combined, noTask, type SignalResult } from "./propose.js";
+import { onRedCheck, waitBehindFix } from "./rules/red-check.js";
 import { runBoundSkills } from "./skills/run-skill.js";
 
 /** The cheapest means goes first: rules, skills, and only then the Observer. What is slow goes on the agenda. */
@@ -22,7 +21,7 @@ export async function triage(planning: Planning, skills: Skill[], passed: Passed
   const byRule = repo && signal.check ? [await onRedCheck(planning, repo, signal, signal.check)] : [];
   const bySkills = await runBoundSkills(planning, skills, passed);
   const earlier = combined([...byRule, ...bySkills]);
-  const explain = (outcome: Outcome) => explainDecision(bus, ref, combined([earlier, outcome]));
+  const explain = (outcome: SignalResult) => explainDecision(bus, ref, combined([earlier, outcome]));
   async function putOff(asked: number | null, reason: string): Promise<void> {
     await explain(noTask(reason));
     await agendaStore(bus).update(

@@ -1,5 +1,5 @@
 import { clip } from "#shared/base/text.js";
-import { consume, DONE } from "#shared/bus/consume.js";
+import { consume } from "#shared/bus/consume.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { sendSignal } from "#shared/store/signals.js";
 import { FAILED_TASKS } from "#shared/store/signals-settled.js";
@@ -13,7 +13,7 @@ export function startFailedTasks({ bus, log, signal, spawn }: ActorContext): voi
   spawn(() =>
     consume(bus, FAILED_TASKS, { signal, log, schema: taskEventSchema }, async (event) => {
       const task = await getTask(bus, event.task);
-      if (!task) return DONE;
+      if (!task) return;
       await sendSignal(bus, "task_failed", {
         id: `task_failed-${task.id}-${event.n}`,
         repo: task.repo,
@@ -26,7 +26,6 @@ export function startFailedTasks({ bus, log, signal, spawn }: ActorContext): voi
           caused_by: task.fix ? "check_failed" : task.origin.signal_kind,
         },
       });
-      return DONE;
     }),
   );
 }

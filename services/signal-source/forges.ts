@@ -1,15 +1,14 @@
 import { createHash } from "node:crypto";
-import { setMaxListeners } from "node:events";
 import { z } from "zod";
-import { Alarm } from "#shared/base/clock.js";
-import { isProblem } from "#shared/base/problem.js";
+import { ifProblem, isProblem } from "#shared/base/problem.js";
+import { repeat } from "#shared/base/repeat.js";
 import { clip } from "#shared/base/text.js";
 import { asLeader } from "#shared/bus/lease.js";
 import { RecordStore } from "#shared/bus/records.js";
-import type { ForgeConfig, RepoConfig } from "#shared/config/config.js";
+import type { RepoConfig } from "#shared/config/config.js";
 import { createRedactor } from "#shared/config/redact.js";
 import type { BacklogDraft } from "#shared/domain/backlog.js";
-import { type Forge, type Issue, isForgeProblem } from "#shared/forge/forge.js";
+import { type Forge, type ForgeConfig, type ForgeIssue, isForgeProblem } from "#shared/forge/forge.js";
 import { openForge } from "#shared/forge/forges.js";
 import { remoteHead } from "#shared/git/remote.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
@@ -37,7 +36,6 @@ export async function startForges(context: ActorContext): Promise<void> {
   await Promise.all(pollers.map((poller) => poller.poll(AbortSignal.any([signal, patience]))));
   context.spawn(() =>
     asLeader(bus, { name: "poll-forges", holder: instance, signal }, async (leading) => {
-      setMaxListeners(0, leading);
       await Promise.all(pollers.map((poller) => poller.keepPolling(leading)));
     }),
   );
@@ -55,14 +53,10 @@ class ForgePoller {
     private readonly forgeConfig: ForgeConfig,
   ) {}
 
-  async keepPolling(signal: AbortSignal): Promise<void> {
-    const alarm = new Alarm(this.context.clock);
+  keepPolling(signal: AbortSignal): Promise<void> {
+    const next = () => ({ atMs: this.#dueAtMs, afterMs: this.repo.pollMs });
     this.#synced = undefined;
-    for (;;) {
-      await alarm.waitUntil(this.#dueAtMs, signal, this.repo.pollMs);
-      if (signal.aborted) return;
-      await this.poll(signal);
-    }
+    return repeat({ ...this.context, signal, first: next() }, () => this.poll(signal).then(next));
   }
 
   async poll(signal: AbortSignal): Promise<void> {
@@ -95,10 +89,8 @@ class ForgePoller {
   async #announceRedJobs(forge: Forge, signal: AbortSignal): Promise<void> {
     const { bus, config } = this.context;
     const repo = this.repo.name;
-    const head = await remoteHead(this.repo, { signal }).catch((error) => {
-      // The poll of heads tells the owner about the remote.
-      if (!isProblem(error)) throw error;
-    });
+    // The poll of heads tells the owner about the remote.
+    const head = await remoteHead(this.repo, { signal }).catch(ifProblem(() => null));
     if (!head) return;
     const { branch, commit } = head;
     const failed = createRedactor(config).value(await forge.failedJobs(commit));
@@ -134,7 +126,7 @@ class ForgePoller {
 }
 
 /** A label from P0 to P4 sets the priority. */
-function backlogItemOf({ number, title, body, labels, url }: Issue): BacklogDraft {
+function backlogItemOf({ number, title, body, labels, url }: ForgeIssue): BacklogDraft {
   const priorities = labels.filter((label) => /^p[0-4]$/i.test(label)).map((label) => Number(label[1]));
   return {
     id: `#${number}`,

@@ -1,9 +1,10 @@
 import { createHash } from "node:crypto";
+import { repeat } from "#shared/base/repeat.js";
 import { clip } from "#shared/base/text.js";
 import { Wakeup } from "#shared/base/wakeup.js";
 import { namesOf } from "#shared/config/lookup.js";
 import type { CheckResult } from "#shared/domain/check.js";
-import { answeredUpTo, type Report, type RepoState } from "#shared/domain/repo-state.js";
+import { answeredUpTo, type HeadReport, type RepoState } from "#shared/domain/repo-state.js";
 import type { RedCheck, Signal } from "#shared/domain/signal.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { clearTrouble, raiseOrRestateTrouble } from "#shared/store/notices.js";
@@ -12,7 +13,6 @@ import { sendRedCheck } from "#shared/store/signals.js";
 
 const FIRST_RETRY_MS = 60_000;
 const LONGEST_RETRY_MS = 3_600_000;
-const IDLE_MS = 3_600_000;
 const MAX_OUTPUT_CHARS = 8000;
 
 /** Announces the verifier's reports: red checks as signals, and faults as one notice each. Every copy may do it. */
@@ -27,15 +27,15 @@ export function startReports(context: ActorContext): void {
     wakeup.wake();
   }
   spawn(() => repoStore(bus).watch({ signal, onChange }));
-  spawn(async () => {
-    while (!signal.aborted) {
+  spawn(() =>
+    repeat({ signal, wakeup }, async () => {
       for (const repo of unannounced) {
         unannounced.delete(repo);
         await announce(context, repo);
       }
-      await wakeup.wait(IDLE_MS, signal);
-    }
-  });
+      return {};
+    }),
+  );
 }
 
 async function announce(context: ActorContext, repo: string): Promise<void> {
@@ -59,7 +59,7 @@ async function announce(context: ActorContext, repo: string): Promise<void> {
   });
 }
 
-function resultsOf(report: Report | null): CheckResult[] {
+function resultsOf(report: HeadReport | null): CheckResult[] {
   return report?.outcome === "checked" ? report.results : [];
 }
 

@@ -1,7 +1,8 @@
-import { Alarm } from "#shared/base/clock.js";
-import { consumeBatches, type Delivery, DONE } from "#shared/bus/consume.js";
+import { repeat } from "#shared/base/repeat.js";
+import { Wakeup } from "#shared/base/wakeup.js";
+import { consumeBatches } from "#shared/bus/consume.js";
 import { bury } from "#shared/bus/dead-letters.js";
-import { ensureStream } from "#shared/bus/stream.js";
+import { ensureStream, type StoredMessage } from "#shared/bus/stream.js";
 import { namesOf } from "#shared/config/lookup.js";
 import { type Activity, readActivity } from "#shared/domain/signal-body.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
@@ -16,15 +17,12 @@ export async function startSessions(context: ActorContext): Promise<void> {
   const { bus, signal, log, spawn } = context;
   await ensureStream(bus, ACTIVITY.stream);
   spawn(() =>
-    consumeBatches(bus, ACTIVITY, { signal, log, maxBatch: MAX_BATCH }, async (deliveries) => {
-      await recordActivity(context, deliveries);
-      return DONE;
-    }),
+    consumeBatches(bus, ACTIVITY, { signal, log, maxBatch: MAX_BATCH }, (batch) => recordActivity(context, batch)),
   );
   spawn(() => announceSilences(context));
 }
 
-async function recordActivity({ bus, config, clock, log }: ActorContext, deliveries: Delivery[]): Promise<void> {
+async function recordActivity({ bus, config, clock, log }: ActorContext, deliveries: StoredMessage[]): Promise<void> {
   const latest = new Map<string, Activity & { sequence: number }>();
   for (const delivery of deliveries.toSorted((a, b) => a.sequence - b.sequence)) {
     const reading = readActivity(delivery.data, namesOf(config.repos));
@@ -54,16 +52,16 @@ async function recordActivity({ bus, config, clock, log }: ActorContext, deliver
 
 async function announceSilences(context: ActorContext): Promise<void> {
   const { bus, config, clock, signal, spawn } = context;
-  const alarm = new Alarm(clock);
+  const wakeup = new Wakeup();
   const dueAtMs = new Map<string, number>();
   function onChange(key: string, session: Session | undefined): void {
     const next = session && nextThreshold(session, config.signals);
     if (next) dueAtMs.set(key, next.atMs);
     else dueAtMs.delete(key);
-    alarm.wake();
+    wakeup.wake();
   }
   spawn(() => sessionStore(bus).watch({ signal, onChange }));
-  while (!signal.aborted) {
+  await repeat({ signal, clock, wakeup }, async () => {
     let wakeAtMs: number | null = null;
     const nowMs = clock.now();
     for (const [key, atMs] of [...dueAtMs]) {
@@ -71,8 +69,8 @@ async function announceSilences(context: ActorContext): Promise<void> {
       // The write that this makes, or that made it needless, comes back through the watch.
       else if (dueAtMs.get(key) === atMs && dueAtMs.delete(key)) await announce(context, key, nowMs);
     }
-    await alarm.waitUntil(wakeAtMs, signal);
-  }
+    return { atMs: wakeAtMs };
+  });
 }
 
 /** The id names the silence, so copies that race, or one that crashed before recording, send the same signal. */

@@ -1,11 +1,12 @@
 import { isProblem, messageOf } from "#shared/base/problem.js";
+import { type NextRun, repeat } from "#shared/base/repeat.js";
 import { pause } from "#shared/base/wakeup.js";
 import { isOutage } from "#shared/bus/errors.js";
 import { withLease } from "#shared/bus/lease.js";
 import type { RepoConfig } from "#shared/config/config.js";
 import { createRedactor } from "#shared/config/redact.js";
 import type { CheckResult } from "#shared/domain/check.js";
-import { openAsk, type Report, type RepoState } from "#shared/domain/repo-state.js";
+import { type HeadReport, openAsk, type RepoState } from "#shared/domain/repo-state.js";
 import type { Checker } from "#shared/judge/checks/checker.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import type { TaskSlot } from "#shared/runtime/work-on-tasks.js";
@@ -13,7 +14,6 @@ import { getRepoState, repoStore, saveReport } from "#shared/store/repos.js";
 import type { CheckSlots } from "./check-slots.js";
 import { openChecker } from "./open-checker.js";
 
-const IDLE_MS = 3_600_000;
 const FULL_LOOK_MS = 500;
 /** Nobody is told when a dead holder's lease runs out. */
 const LEASE_RETRY_MS = 1500;
@@ -33,7 +33,7 @@ export function startHeadChecks(context: ActorContext, slots: CheckSlots): void 
     wakeup.wake();
   }
 
-  async function attend(repo: RepoConfig, slot: TaskSlot): Promise<void> {
+  async function checkRepo(repo: RepoConfig, slot: TaskSlot): Promise<void> {
     const lease = { name: `checks/${repo.name}`, holder: instance, signal };
     let hadWork = false;
     await withLease(bus, lease, async (held) => {
@@ -47,22 +47,19 @@ export function startHeadChecks(context: ActorContext, slots: CheckSlots): void 
     wakeup.wake();
   }
 
-  /** Gives how long to wait before the next look. */
-  function look(): number {
+  function startChecks(): NextRun {
     for (const repo of asking) {
       if (busy.has(repo)) continue;
       const slot = slots.take("heads");
-      if (!slot) return FULL_LOOK_MS;
+      if (!slot) return { afterMs: FULL_LOOK_MS };
       busy.add(repo);
-      spawn(() => attend(repo, slot));
+      spawn(() => checkRepo(repo, slot));
     }
-    return IDLE_MS;
+    return {};
   }
 
   spawn(() => repoStore(bus).watch({ signal, onChange }));
-  spawn(async () => {
-    while (!signal.aborted) await wakeup.wait(look(), signal);
-  });
+  spawn(() => repeat({ signal, wakeup }, startChecks));
 }
 
 /** Says whether there was an ask to answer. */
@@ -71,7 +68,7 @@ async function answer(context: ActorContext, repo: RepoConfig, signal: AbortSign
   const ask = openAsk(await getRepoState(bus, repo.name));
   if (!ask) return false;
   const { asked, fresh } = ask;
-  let report: Report;
+  let report: HeadReport;
   try {
     const checker = await openChecker(context, repo, { signal });
     const head = await checker.mirror.fetch(signal);

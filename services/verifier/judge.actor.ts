@@ -2,13 +2,24 @@ import { serviceActor } from "#shared/runtime/service-actor.js";
 import { sweepWorkspaces } from "#shared/sandbox/workspace.js";
 import { CheckSlots } from "./check-slots.js";
 import { startHeadChecks } from "./head-checks.js";
-import { startFollowingOffers } from "./offers/follow.js";
-import { startStages } from "./stages/start-stages.js";
+import { openChecker } from "./open-checker.js";
+import { takeBaseline } from "./stages/baseline.js";
+import type { Case, OfferCase } from "./stages/case.js";
+import { type JudgeStage, startStages } from "./stages/start-stages.js";
+import { verify } from "./stages/verify.js";
 
+const withChecker = (stage: (taken: Case) => Promise<void>) => async (taken: OfferCase) => {
+  const { context, held, repo, note } = taken;
+  await stage({
+    ...taken,
+    checker: await openChecker(context, repo, { signal: held.signal, task: held.task.id, note }),
+  });
+};
+
+// Of the verifier's actors only this one has workspaces, so its restart sweeps none that is in use.
 serviceActor(async (context) => {
   await sweepWorkspaces(context.dataDir);
   const slots = new CheckSlots(context.config.limits.maxConcurrentChecks);
   startHeadChecks(context, slots);
-  startStages(context, slots);
-  startFollowingOffers(context);
+  startStages<JudgeStage>(context, slots, { baseline: withChecker(takeBaseline), verify: withChecker(verify) });
 });

@@ -7,6 +7,10 @@ export function start(clock: ClockSource = systemClock): Promise<number> {
     name: "verifier",
     clock,
     needsSandbox: true,
-    actors: [{ name: "judge", file: "dist/services/verifier/judge.actor.js" }],
+    actors: [
+      { name: "judge", file: "dist/services/verifier/judge.actor.js" },
+      { name: "publisher", file: "dist/services/verifier/publisher.actor.js" },
+      { name: "offers", file: "dist/services/verifier/offers.actor.js" },
+    ],
   });
 }

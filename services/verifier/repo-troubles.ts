@@ -9,13 +9,13 @@ const TITLES = {
   push: (repo: string) => `Nightkeep cannot push to ${repo}`,
   pulls: (repo: string) => `Nightkeep cannot write pull requests for ${repo}`,
 };
-type Fault = keyof typeof TITLES;
+type RepoFault = keyof typeof TITLES;
 
 /** Gives the trouble's key. signal-source raises `reach` and `checks` too, and clears them at the next good report. */
 export async function raiseRepoTrouble(
   { bus, clock, config }: ActorContext,
   repo: string,
-  fault: Fault,
+  fault: RepoFault,
   cause: string,
 ) {
   const text = { title: TITLES[fault](repo), body: createRedactor(config).text(cause), repo };

@@ -3,8 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { parentPort, workerData } from "node:worker_threads";
 import { expose, type Remote, wrap } from "comlink";
 import { deferred } from "#shared/base/deferred.js";
-import { crashed, type Exit, errorOf } from "./child.js";
-import { type ActorSide, endpointOf, type SupervisorSide } from "./protocol.js";
+import { type ActorSide, crashed, type Exit, endpointOf, errorOf, type SupervisorSide } from "./child.js";
 
 /** An actor's view of itself. */
 export interface Self<Args, Host> {

@@ -1,8 +1,8 @@
 import { type ResourceLimits, Worker } from "node:worker_threads";
 import { expose, wrap } from "comlink";
 import { deferred } from "#shared/base/deferred.js";
-import { type Child, crashed, type Exit, errorOf } from "./child.js";
-import { type ActorSide, endpointOf, type SupervisorSide } from "./protocol.js";
+import { repeat } from "#shared/base/repeat.js";
+import { type ActorSide, type Child, crashed, type Exit, endpointOf, errorOf, type SupervisorSide } from "./child.js";
 
 export interface ThreadActorOptions {
   /** A module that calls `runActor`. */
@@ -64,20 +64,23 @@ export function startThreadActor<Api extends Methods<Api>>(options: ThreadActorO
 
   // Ticks are counted, not time: a frozen or starved process misses its own ticks too, and so blames no actor.
   let missedPings = 0;
-  const pinger = setInterval(() => {
-    if (missedPings >= maxMissedPings) return terminate({ reason: "unresponsive" });
+  const pinging = new AbortController();
+  const interval = { afterMs: pingIntervalMs };
+  void repeat({ signal: pinging.signal, first: interval }, () => {
+    if (missedPings >= maxMissedPings) terminate({ reason: "unresponsive" });
     missedPings += 1;
     void actor.ping().then(() => {
       missedPings = 0;
     });
-  }, pingIntervalMs);
+    return interval;
+  });
 
   worker.on("error", (error) => {
     exit ??= crashed(error);
   });
   worker.on("exit", (code) => {
     hasExited = true;
-    clearInterval(pinger);
+    pinging.abort();
     for (const answer of unanswered) answer({ ok: false, reason: "exited" });
     exited.resolve(exit ?? crashed(new Error(`The thread exited with code ${code}`)));
   });

@@ -1,4 +1,4 @@
-import { isProblem } from "#shared/base/problem.js";
+import { ifProblem } from "#shared/base/problem.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { Config } from "#shared/config/config.js";
 import { planToToml } from "#shared/config/plan-file.js";
@@ -64,7 +64,7 @@ function stepsInDetail(bus: Bus, task: Task) {
 /** One stored file that has expired must not hide the rest of the task. */
 async function textOf(bus: Bus, output: StepOutput | undefined): Promise<string | null> {
   if (!output) return null;
-  return loadOutput(bus, output).catch((error) => (isProblem(error) ? `[${error.message}]` : Promise.reject(error)));
+  return loadOutput(bus, output).catch(ifProblem(({ message }) => `[${message}]`));
 }
 
 function patchBlobOf({ offer, work, candidate }: Task): string | undefined {

@@ -1,10 +1,9 @@
 import type { Problem } from "#shared/base/problem.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { Config } from "#shared/config/config.js";
-import { heldBackBy } from "#shared/domain/task/hold-back.js";
 import { isClaimable } from "#shared/domain/task/lifecycle.js";
 import { type PublicTask, publicTask } from "#shared/domain/task/public-task.js";
-import { type QueueEntry, queueEntryOf } from "#shared/domain/task/queue-entry.js";
+import { heldBackBy, type QueueEntry, queueEntryOf } from "#shared/domain/task/queue-entry.js";
 import type { Task } from "#shared/domain/task/task.js";
 import { isPaused } from "#shared/store/control.js";
 import { readQueue } from "#shared/store/queue.js";
@@ -22,7 +21,7 @@ export async function readHoldBack(bus: Bus, { mode, limits }: Config, queue?: Q
 }
 
 /** The tasks as people see them: one that is held back gives that as its reason. */
-export async function presentTasks(bus: Bus, config: Config, tasks: Task[]): Promise<PublicTask[]> {
+async function presentTasks(bus: Bus, config: Config, tasks: Task[]): Promise<PublicTask[]> {
   if (!tasks.some(isClaimable)) return tasks.map(publicTask);
   // Open offers never hold back a person's task, and a long queue is slow to read.
   const needsQueue = tasks.some((task) => isClaimable(task) && task.source !== "person");

@@ -1,4 +1,4 @@
-import { pause, Wakeup } from "./wakeup.js";
+import { pause } from "./wakeup.js";
 
 /** Calendar time. Leases and time-outs use real elapsed time instead. */
 export interface Clock {
@@ -29,26 +29,4 @@ export async function loadClock(source: ClockSource): Promise<Clock> {
   if (source === systemClock) return realClock;
   const module: { clock: Clock } = await import(source);
   return module.clock;
-}
-
-const LONGEST_WAIT_MS = 3_600_000;
-
-/** A wakeup that also comes at a time on the calendar. */
-export class Alarm {
-  readonly #wakeup = new Wakeup();
-  readonly wake = this.#wakeup.wake;
-
-  constructor(private readonly clock: Clock) {}
-
-  /** Resolves at `atMs` on the calendar (never, for null), when woken, after `timeoutMs` of real time, or on abort. */
-  async waitUntil(atMs: number | null, signal: AbortSignal, timeoutMs = LONGEST_WAIT_MS): Promise<void> {
-    const over = new AbortController();
-    if (atMs !== null) {
-      void this.clock.sleep(Math.max(0, atMs - this.clock.now()), over.signal).then(() => {
-        if (!over.signal.aborted) this.wake();
-      });
-    }
-    await this.#wakeup.wait(Math.min(timeoutMs, LONGEST_WAIT_MS), signal);
-    over.abort();
-  }
 }

@@ -15,6 +15,23 @@ export function isProblem(error: unknown): error is Problem {
   return error instanceof Error && error.name === "Problem";
 }
 
+/** For `catch`: handles a Problem, and lets any other error pass. */
+export function ifProblem<T>(handle: (problem: Problem) => T): (error: unknown) => T {
+  return (error) => {
+    if (!isProblem(error)) throw error;
+    return handle(error);
+  };
+}
+
+/** What `work` gives, or the Problem that it throws. */
+export function orProblem<T>(work: () => T): T | Problem {
+  try {
+    return work();
+  } catch (error) {
+    return ifProblem((problem) => problem)(error);
+  }
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

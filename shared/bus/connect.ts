@@ -61,6 +61,12 @@ export function natsSettingsFrom(env: NodeJS.ProcessEnv): NatsSettings | undefin
   return settings;
 }
 
+export function requireNatsSettings(env: NodeJS.ProcessEnv): NatsSettings {
+  const settings = natsSettingsFrom(env);
+  if (settings) return settings;
+  throw new Problem("NATS_URL is not set.", "Set it, or start services with `nightkeep up` or `nightkeep service`.");
+}
+
 /** One thread's connection. Only this folder touches `nats`, `js` and `manager`. */
 export class Bus {
   readonly js: JetStreamClient;

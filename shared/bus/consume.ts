@@ -1,30 +1,18 @@
 import { AckPolicy, type Consumer, type JsMsg, nanos } from "nats";
 import type { z } from "zod";
-import { messageOf } from "#shared/base/problem.js";
+import { isProblem, messageOf, orProblem } from "#shared/base/problem.js";
+import { repeat } from "#shared/base/repeat.js";
 import { pause, Wakeup } from "#shared/base/wakeup.js";
 import { decode } from "./codec.js";
 import type { Bus } from "./connect.js";
 import { bury } from "./dead-letters.js";
 import { ensureStream, type StoredMessage, type StreamSpec } from "./stream.js";
 
-/** A handler that throws is retried. */
-export type Verdict =
-  | { kind: "done" }
-  /** Delivered again after a growing pause, and buried after too many tries. */
-  | { kind: "retry"; reason: string }
-  /** Handled again after a short wait, at no cost in tries. It keeps its place, so park long waits in a store. */
-  | { kind: "defer"; delayMs: number }
-  /** Buried at once. */
-  | { kind: "reject"; reason: string };
-export const DONE: Verdict = { kind: "done" };
-
 export interface ConsumerSpec {
   stream: StreamSpec;
   /** Durable. The copies of a service share it, and each message goes to one of them. */
   name: string;
   subject?: string;
-  /** Unacknowledged messages over all copies. */
-  maxPending?: number;
 }
 
 export interface Consuming {
@@ -32,51 +20,33 @@ export interface Consuming {
   log: { warn(fields: object, message: string): void };
 }
 
-export interface Delivery extends StoredMessage {
-  /** When the server stored it, in real time. */
-  storedAtMs: number;
-}
-
 const ACK_WAIT_MS = 12_000;
 const MAX_DELIVERIES = 12;
 
-/** Hands each message to `handle`, `concurrency` at a time, until the signal aborts. */
-export async function consume<T>(
+/** Hands each message to `handle`, until the signal aborts. One that cannot be read is buried at once. */
+export function consume<T>(
   bus: Bus,
   spec: ConsumerSpec,
-  options: Consuming & { schema: z.ZodType<T>; concurrency?: number },
-  handle: (value: T, delivery: Delivery) => Promise<Verdict>,
+  { schema, ...options }: Consuming & { schema: z.ZodType<T> },
+  handle: (value: T) => Promise<void>,
 ): Promise<void> {
-  const consumer = await openConsumer(bus, spec);
-  const running = new Set<Promise<void>>();
-  async function parseAndHandle([delivery]: Delivery[]): Promise<Verdict> {
-    if (!delivery) return DONE;
-    let value: T;
-    try {
-      value = decode(options.schema, delivery.data, `The message on ${delivery.subject}`);
-    } catch (error) {
-      return { kind: "reject", reason: messageOf(error) };
+  return consumeBatches(bus, spec, { ...options, maxBatch: 1 }, async (messages) => {
+    for (const message of messages) {
+      const value = orProblem(() => decode(schema, message.data, `The message on ${message.subject}`));
+      await (isProblem(value) ? buryAll(bus, spec, options, [message], value.message) : handle(value));
     }
-    return handle(value, delivery);
-  }
-  while (!options.signal.aborted) {
-    if (running.size >= (options.concurrency ?? 1)) await Promise.race(running);
-    const messages = await pull(bus, consumer, 1, longPullMs(bus), options.signal);
-    if (messages.length === 0) continue;
-    const work: Promise<void> = settle(bus, spec, options, messages, parseAndHandle).finally(() =>
-      running.delete(work),
-    );
-    running.add(work);
-  }
-  await Promise.all(running);
+  });
 }
 
-/** Hands over whatever is waiting, up to `maxBatch` raw messages at once. One verdict covers the batch. */
+/**
+ * Hands over whatever is waiting, up to `maxBatch` raw messages at once. If `handle` throws, they are delivered again
+ * after a growing pause, and buried after too many tries.
+ */
 export async function consumeBatches(
   bus: Bus,
   spec: ConsumerSpec,
   options: Consuming & { maxBatch: number },
-  handle: (deliveries: Delivery[]) => Promise<Verdict>,
+  handle: (messages: StoredMessage[]) => Promise<void>,
 ): Promise<void> {
   const consumer = await openConsumer(bus, spec);
   while (!options.signal.aborted) {
@@ -103,7 +73,7 @@ async function openConsumer(bus: Bus, spec: ConsumerSpec): Promise<Consumer> {
       durable_name: spec.name,
       ack_policy: AckPolicy.Explicit,
       ack_wait: nanos(ACK_WAIT_MS),
-      max_ack_pending: spec.maxPending ?? 10_000,
+      max_ack_pending: 10_000,
       ...(spec.subject && { filter_subject: spec.subject }),
     });
     return bus.js.consumers.get(spec.stream.name, spec.name);
@@ -137,41 +107,45 @@ async function pull(bus: Bus, consumer: Consumer, count: number, expires: number
 async function settle(
   bus: Bus,
   spec: ConsumerSpec,
-  { signal, log }: Consuming,
+  consuming: Consuming,
   messages: JsMsg[],
-  handle: (deliveries: Delivery[]) => Promise<Verdict>,
+  handle: (messages: StoredMessage[]) => Promise<void>,
 ): Promise<void> {
+  const { signal, log } = consuming;
   const tries = Math.min(...messages.map((message) => message.info.redeliveryCount));
-  const deliveries = messages.map((message) => ({
-    subject: message.subject,
-    sequence: message.seq,
-    data: message.data,
-    storedAtMs: message.info.timestampNanos / 1e6,
-  }));
-  const keepAlive = setInterval(() => {
+  const stored = messages.map(({ subject, seq, data }) => ({ subject, sequence: seq, data }));
+  const settled = new AbortController();
+  const keepAlive = { afterMs: ACK_WAIT_MS / 3 };
+  void repeat({ signal: settled.signal, first: keepAlive }, () => {
     if (bus.connected) for (const message of messages) message.working();
-  }, ACK_WAIT_MS / 3);
-  const attempt = () => handle(deliveries).catch((error): Verdict => ({ kind: "retry", reason: messageOf(error) }));
+    return keepAlive;
+  });
   try {
-    let verdict: Verdict =
-      tries > MAX_DELIVERIES ? { kind: "reject", reason: "Its handler died at every delivery." } : await attempt();
-    while (verdict.kind === "defer") {
-      await pause(verdict.delayMs, signal);
-      verdict = signal.aborted ? { kind: "retry", reason: "The service is stopping." } : await attempt();
-    }
-    if (verdict.kind === "retry" && (tries < MAX_DELIVERIES || signal.aborted)) {
-      if (!signal.aborted) log.warn({ consumer: spec.name, tries }, `A message will be retried: ${verdict.reason}`);
+    const failure =
+      tries > MAX_DELIVERIES
+        ? "Its handler died at every delivery."
+        : await handle(stored).then(() => undefined, messageOf);
+    if (failure !== undefined && (tries < MAX_DELIVERIES || (tries === MAX_DELIVERIES && signal.aborted))) {
+      if (!signal.aborted) log.warn({ consumer: spec.name, tries }, `A message will be retried: ${failure}`);
       for (const message of messages) message.nak(signal.aborted ? undefined : Math.min(250 * 2 ** tries, 60_000));
       return;
     }
-    if (verdict.kind !== "done") {
-      log.warn({ consumer: spec.name }, `A message went to the dead letters: ${verdict.reason}`);
-      for (const delivery of deliveries) await bury(bus, spec.name, delivery, verdict.reason);
-    }
+    if (failure !== undefined) await buryAll(bus, spec, consuming, stored, failure);
     for (const message of messages) message.ack();
   } catch (error) {
     log.warn({ consumer: spec.name }, `A message was left for redelivery: ${messageOf(error)}`);
   } finally {
-    clearInterval(keepAlive);
+    settled.abort();
   }
+}
+
+async function buryAll(
+  bus: Bus,
+  { name }: ConsumerSpec,
+  { log }: Consuming,
+  messages: StoredMessage[],
+  reason: string,
+) {
+  log.warn({ consumer: name }, `A message went to the dead letters: ${reason}`);
+  for (const message of messages) await bury(bus, name, message, reason);
 }

@@ -1,5 +1,6 @@
+import { setMaxListeners } from "node:events";
 import { z } from "zod";
-import { pause } from "#shared/base/wakeup.js";
+import { repeat } from "#shared/base/repeat.js";
 import type { Bus } from "./connect.js";
 import { RecordStore } from "./records.js";
 
@@ -48,13 +49,11 @@ export async function tryLease(bus: Bus, name: string, holder: string): Promise<
 
   let revision = await extend(current.revision);
   if (lost.signal.aborted) return undefined;
-  const renewing = (async () => {
-    await pause(RENEW_EVERY_MS, ended.signal);
-    while (revision !== undefined && !ended.signal.aborted) {
-      revision = await extend(revision);
-      await pause(RENEW_EVERY_MS, ended.signal);
-    }
-  })().catch(lose);
+  const renewal = { afterMs: RENEW_EVERY_MS };
+  const renewing = repeat({ signal: ended.signal, first: renewal }, async () => {
+    if (revision !== undefined) revision = await extend(revision);
+    return renewal;
+  }).catch(lose);
 
   return {
     lost: lost.signal,
@@ -93,6 +92,7 @@ export async function withLease(
   const lease = await tryLease(bus, name, holder);
   if (!lease) return false;
   const held = AbortSignal.any([signal, lease.lost]);
+  setMaxListeners(0, held);
   try {
     await work(held);
   } catch (error) {
@@ -113,8 +113,9 @@ export async function asLeader(
   work: (signal: AbortSignal) => Promise<void>,
   untilNeeded?: () => Promise<void>,
 ) {
-  while (!request.signal.aborted) {
-    const hasLed = await withLease(bus, request, work);
-    await (hasLed && untilNeeded ? untilNeeded() : pause(LEADER_RETRY_MS, request.signal));
-  }
+  await repeat({ signal: request.signal }, async () => {
+    if (!(await withLease(bus, request, work)) || !untilNeeded) return { afterMs: LEADER_RETRY_MS };
+    await untilNeeded();
+    return { afterMs: 0 };
+  });
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { consumerOpts, headers, type KV } from "nats";
 import type { z } from "zod";
-import { isProblem, type Problem } from "#shared/base/problem.js";
+import { isProblem, orProblem, type Problem } from "#shared/base/problem.js";
 import { pause, Wakeup } from "#shared/base/wakeup.js";
 import { decode, encode, hasUnknownFields, knownPartOf, parseJson, withUnknownFields } from "./codec.js";
 import type { Bus } from "./connect.js";
@@ -175,6 +175,19 @@ export class RecordStore<T> {
     }
   }
 
+  /** The first value under the key that is wanted, or undefined if the signal aborts first. */
+  async waitFor(key: string, isWanted: (value: T) => boolean, signal: AbortSignal): Promise<T | undefined> {
+    const over = new AbortController();
+    let found: T | undefined;
+    function onChange(_key: string, value: T | undefined): void {
+      if (value === undefined || !isWanted(value)) return;
+      found = value;
+      over.abort();
+    }
+    await this.watch({ key, signal: AbortSignal.any([signal, over.signal]), onChange });
+    return found;
+  }
+
   get #stream(): string {
     return `KV_${this.#bucket}`;
   }
@@ -202,13 +215,10 @@ export class RecordStore<T> {
   }
 
   #readable(key: string, data: Uint8Array, onUnreadable?: (problem: Problem) => void): T | undefined {
-    try {
-      return data.length === 0 ? undefined : decode(this.spec.schema, data, this.#describe(key));
-    } catch (error) {
-      if (!isProblem(error)) throw error;
-      onUnreadable?.(error);
-      return undefined;
-    }
+    const value = data.length === 0 ? undefined : orProblem(() => decode(this.spec.schema, data, this.#describe(key)));
+    if (!isProblem(value)) return value;
+    onUnreadable?.(value);
+    return undefined;
   }
 
   #open(): Promise<KV> {

@@ -1,5 +1,6 @@
 import type { Budget, Price } from "#shared/domain/budget.js";
 import type { DailyWindow } from "#shared/domain/calendar.js";
+import type { ForgeConfig } from "#shared/forge/forge.js";
 
 /**
  * The config with every default resolved. It is plain data, so it crosses threads, and it holds the names of
@@ -59,15 +60,6 @@ export interface RepoConfig {
 export interface CheckConfig {
   run: string;
   fix?: string;
-}
-
-export interface ForgeConfig {
-  kind: "github" | "gitea";
-  tokenEnv: string;
-  /** With no slash at the end; Gitea's ends in /api/v1. */
-  apiUrl: string;
-  /** owner/name */
-  repo: string;
 }
 
 /** The compiler then asks for a new one's entries in `API_CLIENTS` and in the gateway's `DIALECTS`. */

@@ -1,7 +1,9 @@
 import { z } from "zod";
 import { quoted } from "#shared/base/problem.js";
 import { isFileUrl, isLocalPath, locate } from "#shared/domain/repo-url.js";
-import type { CheckConfig, ForgeConfig, RepoConfig } from "./config.js";
+import type { ForgeConfig } from "#shared/forge/forge.js";
+import { FORGES, forgeNamed } from "#shared/forge/forges.js";
+import type { CheckConfig, RepoConfig } from "./config.js";
 import * as field from "./fields.js";
 
 const TRANSPORTS = /^(https?|ssh|git|file|git\+ssh):\/\//i;
@@ -65,28 +67,21 @@ const environment = z.record(
 );
 
 const forgeTable = z.strictObject({
-  kind: field.choice(["github", "gitea"]),
+  kind: field.choice(FORGES.map(({ name }) => name)),
   token_env: field.variableName.optional(),
   api_url: field.baseUrl.optional(),
   repo: field.text.regex(/^[\w.-]+\/[\w.-]+$/, 'must be owner/name, such as "acme/api".').optional(),
 });
 
 function forgeFor(table: z.output<typeof forgeTable>, url: string, context: z.RefinementCtx): ForgeConfig {
-  const { host, origin, names } = locate(url);
+  const location = locate(url);
+  const { names } = location;
   const repo = table.repo ?? (names.length >= 2 ? names.slice(-2).join("/") : undefined);
   if (!repo) return field.refuse(context, 'cannot be told from the url. Set it to "owner/name".', "forge", "repo");
-  const tokenEnv = table.token_env ?? `${table.kind.toUpperCase()}_TOKEN`;
-  if (table.kind === "github") {
-    // An ssh host may be an alias, so only a web address is taken for a GitHub Enterprise server.
-    const isEnterprise = origin !== undefined && !/(^|\.)github\.com$/.test(host ?? "");
-    const apiUrl = table.api_url ?? (isEnterprise ? `${origin}/api/v3` : "https://api.github.com");
-    return { kind: "github", tokenEnv, apiUrl, repo };
-  }
-  const site = table.api_url ?? (origin && [origin, ...names.slice(0, -2)].join("/"));
-  if (!site) {
-    return field.refuse(context, 'is missing. Set it to "https://your-gitea/api/v1".', "forge", "api_url");
-  }
-  return { kind: "gitea", tokenEnv, apiUrl: `${site.replace(/\/api\/v1$/, "")}/api/v1`, repo };
+  const kind = forgeNamed(table.kind);
+  const apiUrl = kind.apiUrl(table.api_url, location);
+  if (!apiUrl) return field.refuse(context, `is missing. Set it to "${kind.exampleApiUrl}".`, "forge", "api_url");
+  return { kind: kind.name, tokenEnv: table.token_env ?? kind.tokenEnv, apiUrl, repo };
 }
 
 export function repoSchema(folder: string) {

@@ -72,10 +72,6 @@ export function currentWindow(nowMs: number, window: DailyWindow, zone: string):
   return nowMs < endMs ? { startMs: start.atMs, endMs } : undefined;
 }
 
-export function inWindow(nowMs: number, window: DailyWindow, zone: string): boolean {
-  return currentWindow(nowMs, window, zone) !== undefined;
-}
-
 export function addDays(day: string, days: number): string {
   return DateTime.fromISO(day, { zone: "utc", locale: "en-US" }).plus({ days }).toFormat("yyyy-MM-dd");
 }

@@ -22,7 +22,7 @@ const reportSchema = z.discriminatedUnion("outcome", [
   z.object({ outcome: z.literal("empty"), asked: count }),
   z.object({ outcome: z.literal("unreachable"), asked: count, reason: z.string() }),
 ]);
-export type Report = z.infer<typeof reportSchema>;
+export type HeadReport = z.infer<typeof reportSchema>;
 
 /** One check's history on the watched branch. An error says nothing about the code, so it changes only `outcome`. */
 const streakSchema = z.object({
@@ -97,7 +97,7 @@ export function withAsk(state: RepoState, { fresh, by }: Ask = {}): RepoState {
 }
 
 /** Streaks move in the same write as the report, so a green head between two red ones is never missed. */
-export function withReport(state: RepoState, report: Report): RepoState {
+export function withReport(state: RepoState, report: HeadReport): RepoState {
   if (report.asked <= answeredUpTo(state)) return state;
   if (report.outcome === "unreachable") return { ...state, report };
   if (report.outcome === "empty") return { ...state, report, head: null, streaks: [] };

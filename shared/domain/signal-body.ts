@@ -4,7 +4,7 @@ import { messageOf } from "#shared/base/problem.js";
 import { decodeText, foldName } from "#shared/base/text.js";
 import { normalizeKind, type Signal } from "./signal.js";
 
-export const MAX_BODY_BYTES = 64 * 1024;
+const MAX_BODY_BYTES = 64 * 1024;
 const MAX_NESTING = 32;
 const MAX_NAME_LENGTH = 512;
 const MAX_KIND_LENGTH = 64;
@@ -58,7 +58,7 @@ export function kindFault(typed: string): string | undefined {
 }
 
 /** The repo of a signal that names none. */
-export function impliedRepo(repos: readonly string[]): string | null {
+function impliedRepo(repos: readonly string[]): string | null {
   return repos.length === 1 ? (repos[0] ?? null) : null;
 }
 

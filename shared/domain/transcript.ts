@@ -2,7 +2,7 @@ import { z } from "zod";
 import { clip } from "#shared/base/text.js";
 
 /** The most text that one event holds. */
-export const MAX_EVENT_CHARS = 16_000;
+const MAX_EVENT_CHARS = 16_000;
 
 /** What a step did, as `logs` and the console show it. Every agent's run is told in these same events. */
 export const transcriptEventSchema = z.discriminatedUnion("type", [

@@ -1,32 +1,29 @@
 import { request } from "@octokit/request";
-import type { z } from "zod";
-import type { ForgeConfig } from "#shared/config/config.js";
-import { ForgeProblem } from "./forge.js";
-import { checkRateLimit, problemFrom, statusOf } from "./refusals.js";
+import { z } from "zod";
+import { messageOf } from "#shared/base/problem.js";
+import { type ForgeConfig, ForgeProblem } from "./forge.js";
 
 const TIMEOUT_MS = 20_000;
 const MAX_PAGES = 100;
 const MAX_REMEMBERED = 500;
 const SILENT = { warn() {} };
 
-const DIALECTS = {
-  github: {
-    headers: { accept: "application/vnd.github+json", "x-github-api-version": "2022-11-28" },
-    pageSize: ["per_page", 100],
-  },
-  gitea: { headers: { accept: "application/json" }, pageSize: ["limit", 50] },
-} as const;
+export interface ForgeDialect {
+  headers: Record<string, string>;
+  /** The parameter that sets a page's size, and the most that it allows. */
+  pageSize: [string, number];
+}
 
 type Values = Record<string, string | number>;
 
-interface Reply<T> {
+interface ForgeReply<T> {
   value: T;
   hasNextPage: boolean;
   total: number;
 }
 
 /** Replies by url, for conditional requests, which GitHub does not count against the rate limit. */
-const remembered = new Map<string, { etag: string; reply: Reply<unknown> }>();
+const remembered = new Map<string, { etag: string; reply: ForgeReply<unknown> }>();
 
 /** Calls the routes below /repos/{owner}/{repo}, which GitHub and Gitea share. It never retries: its callers do. */
 export class ForgeClient {
@@ -35,6 +32,7 @@ export class ForgeClient {
 
   constructor(
     private readonly config: ForgeConfig,
+    private readonly dialect: ForgeDialect,
     private readonly signal: AbortSignal,
   ) {
     [this.owner = "", this.#repo = ""] = config.repo.split("/");
@@ -46,7 +44,7 @@ export class ForgeClient {
 
   /** Pages are asked for by number, so the token never follows a link that a reply gave. */
   async *pages<T>(path: string, schema: z.ZodType<T[]>, values: Values = {}): AsyncGenerator<T[]> {
-    const [sizeName, size] = DIALECTS[this.config.kind].pageSize;
+    const [sizeName, size] = this.dialect.pageSize;
     for (let page = 1, seen = 0; page <= MAX_PAGES; page++) {
       const { value, hasNextPage, total } = await this.#send("GET", path, schema, {
         ...values,
@@ -67,7 +65,7 @@ export class ForgeClient {
     return items;
   }
 
-  async #send<T>(method: string, path: string, schema: z.ZodType<T>, values: Values): Promise<Reply<T>> {
+  async #send<T>(method: string, path: string, schema: z.ZodType<T>, values: Values): Promise<ForgeReply<T>> {
     const { config, signal } = this;
     const token = process.env[config.tokenEnv]?.trim();
     if (!token) {
@@ -83,7 +81,7 @@ export class ForgeClient {
       owner: this.owner,
       repo: this.#repo,
       headers: {
-        ...DIALECTS[config.kind].headers,
+        ...this.dialect.headers,
         authorization: `token ${token}`,
         "user-agent": "nightkeep",
         ...(known && { "if-none-match": known.etag }),
@@ -95,7 +93,7 @@ export class ForgeClient {
       throw problemFrom(timeout.aborted ? timeout.reason : error, config, `${method} ${config.repo}${path}`, token);
     });
     // The key holds the path, and a path always has the same schema.
-    if (!response) return known?.reply as Reply<T>;
+    if (!response) return known?.reply as ForgeReply<T>;
 
     const { status, data, headers } = response;
     const parsed = schema.safeParse(status === 204 ? null : data);
@@ -106,15 +104,85 @@ export class ForgeClient {
     const hasNextPage = /rel="next"/.test(headers.link ?? "");
     const reply = { value: parsed.data, hasNextPage, total: Number(headers["x-total-count"] ?? 0) };
     // A full page can gain a successor without changing.
-    const isFull = Array.isArray(reply.value) && reply.value.length >= DIALECTS[config.kind].pageSize[1];
+    const isFull = Array.isArray(reply.value) && reply.value.length >= this.dialect.pageSize[1];
     remember(key, method === "GET" && !isFull ? headers.etag : undefined, reply);
     return reply;
   }
 }
 
-function remember(key: string, etag: string | undefined, reply: Reply<unknown>): void {
+function remember(key: string, etag: string | undefined, reply: ForgeReply<unknown>): void {
   remembered.delete(key);
   if (etag) remembered.set(key, { etag, reply });
   const [oldest] = remembered.keys();
   if (oldest !== undefined && remembered.size > MAX_REMEMBERED) remembered.delete(oldest);
+}
+
+/** What GitHub asks for where a rate limit names no time. */
+const USUAL_WAIT_MS = 60_000;
+const LONGEST_WAIT_MS = 3_600_000;
+
+/** Octokit's error has a response only if the server gave one. */
+const answeredSchema = z.object({
+  response: z.object({ status: z.number(), headers: z.record(z.string(), z.string()) }),
+});
+
+/** A limit binds a token on a server, whichever repo it is used for. */
+const limitedUntilMs = new Map<string, number>();
+const accountOf = ({ apiUrl, tokenEnv }: ForgeConfig) => `${apiUrl} ${tokenEnv}`;
+
+function statusOf(error: unknown): number | undefined {
+  return answeredSchema.safeParse(error).data?.response.status;
+}
+
+/** Throws while a rate limit lasts: a forge may ban a client that goes on asking. */
+function checkRateLimit(config: ForgeConfig): void {
+  const untilMs = limitedUntilMs.get(accountOf(config)) ?? 0;
+  if (Date.now() < untilMs) throw rateLimit(config, untilMs);
+}
+
+function rateLimit({ apiUrl }: ForgeConfig, untilMs: number): ForgeProblem {
+  const remedy = `Nightkeep asks again after ${new Date(untilMs).toISOString()}.`;
+  return new ForgeProblem(`The rate limit of ${apiUrl} is used up.`, remedy, "rate_limit");
+}
+
+/** Explains a failed request. The result never holds the token, which a server or `fetch` may have repeated. */
+export function problemFrom(error: unknown, config: ForgeConfig, route: string, token: string): ForgeProblem {
+  const { apiUrl, repo, tokenEnv } = config;
+  const said = messageOf(error).replaceAll(token, "[redacted]").replace(/\s+/g, " ").slice(0, 300).replace(/\.$/, "");
+  const response = answeredSchema.safeParse(error).data?.response;
+  if (!response) {
+    const remedy = "Check forge.api_url, the network, and that the server runs.";
+    return new ForgeProblem(`Cannot reach ${apiUrl}: ${said || "no connection"}.`, remedy, "outage");
+  }
+  const { status, headers } = response;
+  const isSpent = headers["x-ratelimit-remaining"] === "0";
+  if (status === 429 || (status === 403 && (isSpent || headers["retry-after"] || /rate limit/i.test(said)))) {
+    const untilMs = Date.now() + Math.min(waitMsOf(headers, isSpent), LONGEST_WAIT_MS);
+    limitedUntilMs.set(accountOf(config), untilMs);
+    return rateLimit(config, untilMs);
+  }
+  const cause = `${apiUrl} answered ${status} to ${route}: ${said || "no reason given"}.`;
+  if (status === 401 || status === 403) {
+    const rights = "may write pull requests, and read issues and commit statuses";
+    return new ForgeProblem(cause, `Put a token in ${tokenEnv} that ${rights} of ${repo}.`, "forbidden");
+  }
+  if (status === 404 || status === 410) {
+    return new ForgeProblem(
+      cause,
+      "Check forge.repo and forge.api_url, and that the token may see the repo.",
+      "not_found",
+    );
+  }
+  return new ForgeProblem(cause, "Nightkeep tries again.", status >= 500 ? "outage" : "refused");
+}
+
+function waitMsOf(headers: Record<string, string>, isSpent: boolean): number {
+  const retryAfter = headers["retry-after"] ?? "";
+  // By the server's own clock, which need not agree with this machine's.
+  const nowMs = Date.parse(headers.date ?? "") || Date.now();
+  const waitsMs = [
+    /^\d+$/.test(retryAfter) ? Number(retryAfter) * 1000 : Date.parse(retryAfter) - nowMs,
+    isSpent ? Number(headers["x-ratelimit-reset"]) * 1000 - nowMs : Number.NaN,
+  ];
+  return waitsMs.find((ms) => ms >= 0) ?? USUAL_WAIT_MS;
 }

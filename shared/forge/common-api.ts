@@ -1,9 +1,9 @@
 import { z } from "zod";
 import type { ForgeClient } from "./client.js";
-import { type FailedJob, type Forge, type Issue, isForgeProblem, type PullRequest } from "./forge.js";
+import { type FailedJob, type Forge, type ForgeIssue, isForgeProblem, type PullRequest } from "./forge.js";
 
 /** It ends up in links, so no other scheme will do. */
-export const webUrl = z.url({ protocol: /^https?$/ });
+const webUrl = z.url({ protocol: /^https?$/ });
 export const optionalUrl = webUrl.nullable().catch(null);
 
 /** Gitea writes an empty list as null. */
@@ -38,9 +38,19 @@ export function toPull({ number, html_url, state, merged_at, head }: z.infer<typ
   };
 }
 
-/** What the two APIs do alike with pull requests. */
-export function commonPulls(client: ForgeClient): Pick<Forge, "pullAt" | "openPull" | "closePull"> {
+const accessSchema = z.object({
+  archived: z.boolean().optional(),
+  permissions: z.object({ push: z.boolean() }).optional(),
+});
+
+/** What GitHub's and Gitea's APIs do alike. */
+export function commonCalls(client: ForgeClient): Pick<Forge, "access" | "pullAt" | "openPull" | "closePull"> {
   return {
+    async access() {
+      const { archived, permissions } = await client.call("GET", "", accessSchema);
+      if (archived) return "archived";
+      return permissions?.push === false ? "read" : "write";
+    },
     async pullAt(url) {
       const number = /\/pulls?\/(\d+)$/.exec(url)?.[1];
       if (!number) return undefined;
@@ -96,7 +106,7 @@ export async function labelledIssues(
   client: ForgeClient,
   label: string,
   more: Record<string, string> = {},
-): Promise<Issue[]> {
+): Promise<ForgeIssue[]> {
   return (await client.list("/issues", listOf(issueSchema), { state: "open", labels: label, ...more }))
     .filter(({ labels, pull_request }) => !pull_request && labels.some((name) => name.toLowerCase() === label))
     .map(({ number, title, body, labels, html_url }) => ({ number, title, body: body ?? "", labels, url: html_url }));

@@ -1,8 +1,15 @@
-import type { ForgeConfig } from "#shared/config/config.js";
-import type { Forge } from "./forge.js";
-/** The code that talks to a forge is loaded only here, so a service whose repos have none never holds it. */
-export async function openForge(config: ForgeConfig, signal: AbortSignal): Promise<Forge> {
-  return config.kind === "github"
-    ? (await import("./github.js")).github(config, signal)
-    : (await import("./gitea.js")).gitea(config, signal);
+import type { Forge, ForgeConfig, ForgeKind } from "./forge.js";
+import { gitea } from "./gitea/gitea.js";
+import { github } from "./github/github.js";
+
+export const FORGES: ForgeKind[] = [github, gitea];
+
+export function forgeNamed(name: string): ForgeKind {
+  const kind = FORGES.find((each) => each.name === name);
+  if (!kind) throw new Error(`There is no forge of the kind ${name}`);
+  return kind;
+}
+
+export function openForge(config: ForgeConfig, signal: AbortSignal): Promise<Forge> {
+  return forgeNamed(config.kind).open(config, signal);
 }

@@ -5,16 +5,15 @@ import { runActor, type Self } from "#shared/actor/run-actor.js";
 import { type Clock, type ClockSource, loadClock } from "#shared/base/clock.js";
 import { messageOf } from "#shared/base/problem.js";
 import { pause } from "#shared/base/wakeup.js";
-import { type Bus, connectBus } from "#shared/bus/connect.js";
+import { type Bus, connectBus, requireNatsSettings } from "#shared/bus/connect.js";
 import { isOutage } from "#shared/bus/errors.js";
 import type { Config } from "#shared/config/config.js";
 import type { Metrics } from "#shared/domain/metrics.js";
+import type { ServiceName } from "#shared/domain/service-names.js";
 import { announcePresence } from "#shared/store/presence.js";
-import type { ActorApi, ActorArgs, ActorHost } from "./actor-link.js";
 import { listen } from "./http-front.js";
 import { createLogger, type Logger } from "./log.js";
-import { batchedMetrics } from "./metrics.js";
-import { requireNatsSettings } from "./nats-settings.js";
+import { batchedMetrics, type Sample } from "./metrics.js";
 import { shrinkHeapAtRest } from "./shrink-heap.js";
 
 export interface ActorContext {
@@ -135,4 +134,28 @@ export function serviceActor(body: (context: ActorContext) => Promise<void>): vo
     await body({ ...context, serve: (listener) => serve(self, listener) }).catch(fail);
     return { isConnected: () => bus.connected };
   }, explain);
+}
+
+/** What a service's main thread gives each of its actors at start. */
+export interface ActorArgs {
+  service: ServiceName;
+  actor: string;
+  config: Config;
+  clockSource: ClockSource;
+  dataDir: string;
+  cacheDir: string;
+  /** Only for a service's first actor: it does what the process needs done once, so the main thread need not. */
+  duties?: { instance: string; port: number; needsSandbox: boolean };
+}
+
+/** What an actor may ask of the main thread. */
+export interface ActorHost {
+  log(line: string): void;
+  record(samples: Sample[]): void;
+  forwardRequestsTo(port: number): void;
+}
+
+/** What the main thread may ask of an actor. */
+export interface ActorApi {
+  isConnected(): boolean;
 }

@@ -1,4 +1,5 @@
 import { isProblem, messageOf } from "#shared/base/problem.js";
+import { repeat } from "#shared/base/repeat.js";
 import { Wakeup } from "#shared/base/wakeup.js";
 import { isOutage } from "#shared/bus/errors.js";
 import { createRedactor } from "#shared/config/redact.js";
@@ -75,7 +76,7 @@ export function workOnTasks<S extends TaskSlot>(context: ActorContext, worker: T
   }
 
   /** Gives how long to wait before the next look. */
-  async function look(): Promise<number> {
+  async function claimSome(): Promise<number> {
     const queue = [...entries.values()];
     const wanted = queue.filter(
       (entry) => isClaimable(entry) && !spent.has(entry) && worker.stages.some((stage) => stage === entry.stage),
@@ -127,7 +128,5 @@ export function workOnTasks<S extends TaskSlot>(context: ActorContext, worker: T
   }
 
   context.spawn(() => followQueue(bus, entries, signal, noticeChanges));
-  context.spawn(async () => {
-    while (!signal.aborted) await wakeup.wait(await look(), signal);
-  });
+  context.spawn(() => repeat({ signal, wakeup }, async () => ({ afterMs: await claimSome() })));
 }

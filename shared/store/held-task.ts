@@ -1,10 +1,10 @@
+import { z } from "zod";
 import type { Bus } from "#shared/bus/connect.js";
 import { type Lease, tryLease } from "#shared/bus/lease.js";
-import type { Stored } from "#shared/bus/records.js";
+import { RecordStore, type Stored } from "#shared/bus/records.js";
 import type { HolderEvent } from "#shared/domain/task/events.js";
 import type { Stage, Task } from "#shared/domain/task/task.js";
 import { syncQueue } from "./queue.js";
-import { recordReturn } from "./returned-holders.js";
 import { changeTask, taskStore } from "./tasks.js";
 
 export const taskLease = (id: string) => `task/${id}`;
@@ -108,4 +108,21 @@ export async function claimTask(holder: Holder, id: string, stage: Stage): Promi
   } finally {
     if (!held) await lease.release();
   }
+}
+
+const KEPT_MS = 30 * 86_400_000;
+
+/** Holders that were still alive after their task was freed. They say so here, since they may not write the task. */
+function returnStore(bus: Bus) {
+  return new RecordStore(bus, { name: "returned_holders", schema: z.object({ v: z.literal(1) }), ttlMs: KEPT_MS });
+}
+
+function recordReturn(bus: Bus, task: string, fence: number): Promise<void> {
+  return returnStore(bus).put(`${task}/${fence}`, { v: 1 });
+}
+
+/** Those of the task's `lost_fences` whose holders came back. */
+export async function returnedFences(bus: Bus, { id, lost_fences = [] }: Task): Promise<number[]> {
+  const notes = await Promise.all(lost_fences.map((fence) => returnStore(bus).get(`${id}/${fence}`)));
+  return lost_fences.filter((_fence, index) => notes[index]);
 }

@@ -1,5 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
+import { type NextRun, repeat } from "#shared/base/repeat.js";
+import { Wakeup } from "#shared/base/wakeup.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { RecordStore } from "#shared/bus/records.js";
 import { taskSchema } from "#shared/domain/task/task.js";
@@ -8,7 +10,7 @@ import { passedBacklog } from "./signals.js";
 /** A request whose asker has gone is not kept for a planner that starts much later. */
 const REQUEST_LIFE_MS = 15 * 60_000;
 
-export const scanResultSchema = z.object({
+const scanResultSchema = z.object({
   repo: z.string(),
   /** False where the model could not be asked, or gave no usable answer. */
   ok: z.boolean(),
@@ -41,20 +43,11 @@ export function roundRequests(bus: Bus) {
 /** Stores a request and waits for a planner to fill in its answer. Null if the signal aborts first. */
 async function ask<T extends { answer: unknown }>(store: RecordStore<T>, request: T, signal: AbortSignal) {
   const key = randomUUID();
-  const answered = new AbortController();
-  let reply = request;
   await store.put(key, request);
-  await store.watch({
-    key,
-    signal: AbortSignal.any([signal, answered.signal, AbortSignal.timeout(REQUEST_LIFE_MS)]),
-    onChange(_key, value) {
-      if (!value || value.answer === null) return;
-      reply = value;
-      answered.abort();
-    },
-  });
+  const patience = AbortSignal.any([signal, AbortSignal.timeout(REQUEST_LIFE_MS)]);
+  const reply = await store.waitFor(key, ({ answer }) => answer !== null, patience);
   await store.delete(key);
-  return reply;
+  return reply ?? request;
 }
 
 export async function askForScan(bus: Bus, repo: string, dryRun: boolean, signal: AbortSignal) {
@@ -68,4 +61,37 @@ export async function askForScan(bus: Bus, repo: string, dryRun: boolean, signal
 export async function plannerSettled(bus: Bus, signal: AbortSignal): Promise<boolean> {
   if ((await passedBacklog(bus)) > 0) return false;
   return (await ask(roundRequests(bus), { v: 1, answer: null }, signal)).answer === true;
+}
+
+const RETRY_MS = 500;
+
+/**
+ * Fills in the answer of each request in the store, one at a time, until the signal aborts. Where `answer` gives
+ * undefined, it is asked again shortly.
+ */
+export async function answerRequests<T extends { answer: unknown }>(
+  store: RecordStore<T>,
+  signal: AbortSignal,
+  answer: (request: T, key: string) => Promise<T["answer"] | undefined>,
+): Promise<void> {
+  const open = new Set<string>();
+  const wakeup = new Wakeup();
+  function onChange(key: string, request: T | undefined): void {
+    if (request?.answer !== null) return;
+    open.add(key);
+    wakeup.wake();
+  }
+  async function answerOpen(): Promise<NextRun> {
+    for (const key of open) {
+      const request = await store.get(key);
+      if (request?.answer === null) {
+        const reply = await answer(request, key);
+        if (reply === undefined) continue;
+        await store.update(key, (now) => (now?.answer === null ? { ...now, answer: reply } : now));
+      }
+      open.delete(key);
+    }
+    return open.size > 0 ? { afterMs: RETRY_MS } : {};
+  }
+  await Promise.all([store.watch({ signal, onChange }), repeat({ signal, wakeup }, answerOpen)]);
 }

@@ -1,7 +1,6 @@
 import { hostname } from "node:os";
 import { z } from "zod";
-import { isProblem } from "#shared/base/problem.js";
-import { pause } from "#shared/base/wakeup.js";
+import { repeat } from "#shared/base/repeat.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { RecordStore } from "#shared/bus/records.js";
 
@@ -31,18 +30,12 @@ export async function announcePresence(
   const store = presenceStore(bus);
   const presence: Presence = { v: 1, ...copy, host: hostname(), started_at: new Date().toISOString() };
   let revision = 0;
-  async function repeat(): Promise<void> {
-    for (;;) {
-      const written = await store.write(copy.instance, presence, revision);
-      revision = written ?? (await store.read(copy.instance)).revision;
-      if (written !== undefined) return;
-    }
-  }
-  while (!signal.aborted) {
-    // A full disk is reported by the work that it stops, and must not end the service here.
-    await repeat().catch((error) => (isProblem(error) ? undefined : Promise.reject(error)));
-    await pause(REPEAT_EVERY_MS, signal);
-  }
+  // A full disk is reported by the work that it stops, and must not end the service here.
+  await repeat({ signal, afterProblemMs: REPEAT_EVERY_MS }, async () => {
+    const written = await store.write(copy.instance, presence, revision);
+    revision = written ?? (await store.read(copy.instance)).revision;
+    return { afterMs: written === undefined ? 0 : REPEAT_EVERY_MS };
+  });
   await store.delete(copy.instance);
 }
 

@@ -3,7 +3,7 @@ import { RecordStore } from "#shared/bus/records.js";
 import {
   type Ask,
   answeredUpTo,
-  type Report,
+  type HeadReport,
   type RepoState,
   repoStateSchema,
   UNSEEN_REPO,
@@ -27,24 +27,13 @@ export async function askForChecks(bus: Bus, repo: string, ask: Ask = {}): Promi
 }
 
 /** Stores the verifier's answer, unless a later one is there already. */
-export async function saveReport(bus: Bus, repo: string, report: Report): Promise<void> {
+export async function saveReport(bus: Bus, repo: string, report: HeadReport): Promise<void> {
   await repoStore(bus).update(repo, (stored) => withReport(stored ?? UNSEEN_REPO, report));
 }
 
 /** The repo's state once its report and streaks cover an ask, or undefined if the signal aborts first. */
-export async function waitForReport(bus: Bus, repo: string, asked: number, signal: AbortSignal) {
-  const over = new AbortController();
-  const stop = () => over.abort();
-  let answered: RepoState | undefined;
-  function onChange(_repo: string, state: RepoState | undefined): void {
-    if (!state || answeredUpTo(state) < asked) return;
-    answered = state;
-    stop();
-  }
-  if (signal.aborted) stop();
-  signal.addEventListener("abort", stop, { signal: over.signal });
-  await repoStore(bus).watch({ key: repo, signal: over.signal, onChange });
-  return answered;
+export function waitForReport(bus: Bus, repo: string, asked: number, signal: AbortSignal) {
+  return repoStore(bus).waitFor(repo, (state) => answeredUpTo(state) >= asked, signal);
 }
 
 /** Every ask about these repos is answered and announced. */

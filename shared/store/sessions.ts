@@ -40,10 +40,6 @@ export function sessionKey({ repo, session }: Pick<Session, "repo" | "session">)
     .slice(0, 24);
 }
 
-export function getSession(bus: Bus, repo: string | null, session: string): Promise<Session | undefined> {
-  return sessionStore(bus).get(sessionKey({ repo, session }));
-}
-
 export async function sendActivity(bus: Bus, activity: Activity): Promise<void> {
   await publish(bus, ACTIVITY.stream, ACTIVITY_SUBJECT, activity);
 }

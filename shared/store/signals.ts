@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { decode } from "#shared/bus/codec.js";
 import type { Bus } from "#shared/bus/connect.js";
-import { backlogOf, type ConsumerSpec, type Consuming, consume, type Verdict } from "#shared/bus/consume.js";
+import { backlogOf, type ConsumerSpec, type Consuming, consume } from "#shared/bus/consume.js";
 import { RecordStore } from "#shared/bus/records.js";
 import { publish, readStream, type StreamSpec, streamState } from "#shared/bus/stream.js";
 import { type DecisionPage, decisionPageSchema, decisionsIn } from "#shared/domain/decision-log.js";
@@ -88,8 +88,8 @@ export async function publishPassed(bus: Bus, passed: PassedSignal): Promise<voi
 /** Hands each passed signal to one copy of the planner, at least once, until the signal aborts. */
 export function consumePassed(
   bus: Bus,
-  options: Consuming & { concurrency?: number },
-  handle: (passed: PassedSignal) => Promise<Verdict>,
+  options: Consuming,
+  handle: (passed: PassedSignal) => Promise<void>,
 ): Promise<void> {
   return consume(bus, PLANNER, { ...options, schema: passedSignalSchema }, handle);
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { isProblem, Problem } from "#shared/base/problem.js";
+import { ifProblem, Problem } from "#shared/base/problem.js";
 import { decode } from "#shared/bus/codec.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { RecordStore, type Stored } from "#shared/bus/records.js";
@@ -76,12 +76,7 @@ export async function changeTask(
 
 /** Leaves out ids with no record. One that cannot be read goes to `onUnreadable`, and does not hide the others. */
 export async function getTasks(bus: Bus, ids: string[], onUnreadable?: (problem: Problem) => void): Promise<Task[]> {
-  const read = (id: string) =>
-    getTask(bus, id).catch((error) => {
-      if (!isProblem(error)) throw error;
-      onUnreadable?.(error);
-      return undefined;
-    });
+  const read = (id: string) => getTask(bus, id).catch(ifProblem((problem) => void onUnreadable?.(problem)));
   const tasks: Task[] = [];
   for (let start = 0; start < ids.length; start += READS_AT_ONCE) {
     for (const task of await Promise.all(ids.slice(start, start + READS_AT_ONCE).map(read))) if (task) tasks.push(task);

@@ -2,8 +2,10 @@ import getStream, { MaxBufferError } from "get-stream";
 import { z } from "zod";
 import { messageOf, Problem } from "#shared/base/problem.js";
 import { suggest } from "#shared/base/suggest.js";
-import type { Config, ForgeConfig, ProviderConfig } from "#shared/config/config.js";
+import type { Config, ProviderConfig } from "#shared/config/config.js";
 import { modelsInUse } from "#shared/config/load.js";
+import type { ForgeConfig } from "#shared/forge/forge.js";
+import { openForge } from "#shared/forge/forges.js";
 import { parseJson } from "#shared/model/conversation.js";
 import { API_CLIENTS, endpointFor } from "#shared/model/endpoint.js";
 import { failure, type Outcome, ok, unsetVariable, warning } from "./finding.js";
@@ -59,23 +61,15 @@ export async function lookAtProvider(config: Config, provider: ProviderConfig): 
   );
 }
 
-const forgeRepo = z.object({
-  archived: z.boolean().optional(),
-  permissions: z.object({ push: z.boolean() }).optional(),
-});
-
-export async function lookAtForge({ apiUrl, repo, tokenEnv }: ForgeConfig): Promise<Outcome> {
-  const token = process.env[tokenEnv]?.trim();
-  if (!token) return unsetVariable(tokenEnv);
-  const url = `${apiUrl}/repos/${repo}`;
-  const { status, json } = await get(url, "forge.api_url", { authorization: `token ${token}` });
-  const answered = `${url} answered ${status}.`;
-  if (status === 401 || status === 403) return failure(`${answered} Put a valid token for ${repo} in ${tokenEnv}.`);
-  const found = status === 200 ? forgeRepo.safeParse(json).data : undefined;
-  if (!found) return failure(`${answered} Check forge.repo and forge.api_url, and that the token may see the repo.`);
-  if (found.archived) return failure(`${repo} is archived, so it takes no pull requests. Unarchive it.`);
-  if (found.permissions?.push === false) return warning(`The token's user may only read ${repo}. Let it write.`);
-  return ok(`The token opens ${repo}.`);
+export async function lookAtForge(config: ForgeConfig): Promise<Outcome> {
+  const { repo, tokenEnv } = config;
+  if (!process.env[tokenEnv]?.trim()) return unsetVariable(tokenEnv);
+  const forge = await openForge(config, new AbortController().signal);
+  return {
+    write: ok(`The token opens ${repo}.`),
+    read: warning(`The token's user may only read ${repo}. Let it write.`),
+    archived: failure(`${repo} is archived, so it takes no pull requests. Unarchive it.`),
+  }[await forge.access()];
 }
 
 export async function lookAtSearch(url: string): Promise<Outcome> {

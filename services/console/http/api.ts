@@ -1,20 +1,27 @@
-import { Hono } from "hono";
+import { type Context, Hono, type MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { HTTPException } from "hono/http-exception";
 import { timeout } from "hono/timeout";
-import { pauseWork, resumeWork } from "#shared/app/actions.js";
+import { z } from "zod";
+import { answerApproval, cancelTask, pauseWork, resumeWork, retryTask } from "#shared/app/actions.js";
+import { taskDetail, taskPatch } from "#shared/app/detail.js";
 import { buildDigest } from "#shared/app/digest.js";
+import { listTasks, presentTask } from "#shared/app/listing.js";
 import { readStatus } from "#shared/app/status.js";
+import { isProblem } from "#shared/base/problem.js";
+import type { Bus } from "#shared/bus/connect.js";
+import type { Task } from "#shared/domain/task/task.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
+import { loadArtifact } from "#shared/store/artifacts.js";
 import { latestAudit } from "#shared/store/audit.js";
 import { channelBacklogs } from "#shared/store/outbox.js";
 import { listDecisions } from "#shared/store/signals.js";
-import type { ConsoleStatus } from "./answers.js";
+import { findTask } from "#shared/store/tasks.js";
+import { readTranscript } from "#shared/store/transcripts.js";
+import type { ConsoleStatus, PatchAnswer } from "./answers.js";
 import { eventStream } from "./events.js";
-import { requireBus } from "./guards.js";
-import { queryOf, wholeNumber } from "./input.js";
+import { bodyOf, idOf, queryOf, wholeNumber } from "./input.js";
 import { MAX_SPEND_DAYS, spendReport } from "./spend.js";
-import { BY, LIMIT, taskRoutes } from "./task-routes.js";
 
 const MAX_BODY_BYTES = 128 * 1024;
 const ANSWER_WITHIN_MS = 60_000;
@@ -45,4 +52,63 @@ export function apiRoutes(context: ActorContext): Hono {
     })
     .post("/pause", async (c) => c.json(await pauseWork(bus, BY, clock.now())))
     .post("/resume", async (c) => c.json(await resumeWork(bus, BY, clock.now())));
+}
+
+/** A service waits for NATS without end, which a person at a browser should not. */
+function requireBus(bus: Bus): MiddlewareHandler {
+  return async (_c, next) => {
+    if (!bus.connected)
+      throw new HTTPException(503, { message: "NATS cannot be reached. Nightkeep is waiting for it." });
+    return next();
+  };
+}
+
+/** Completes "Approved by …". */
+const BY = "a person through the console";
+const LIMIT = { limit: wholeNumber(1, 10_000, 200) };
+
+const MAX_PATCH_CHARS = 1_000_000;
+const TRANSCRIPT_PAGE = { after: wholeNumber(0, Number.MAX_SAFE_INTEGER - 1, 0), limit: wholeNumber(1, 1000, 200) };
+
+function asNotFound(error: unknown): never {
+  throw isProblem(error) ? new HTTPException(404, { message: error.message }) : error;
+}
+
+function taskRoutes({ bus, config, clock, log }: ActorContext): Hono {
+  const taskOf = (c: Context) => findTask(bus, idOf(c)).catch(asNotFound);
+  const shown = async (c: Context, changed: Promise<Task>) => c.json(await presentTask(bus, config, await changed));
+  const answer = (granted: boolean) => async (c: Context) => {
+    const id = idOf(c);
+    await findTask(bus, id.replace(/-\d+$/, "")).catch(asNotFound);
+    return shown(c, answerApproval(bus, id, { granted, by: BY }, clock.now()));
+  };
+
+  return new Hono()
+    .get("/tasks", async (c) => {
+      return c.json(await listTasks(bus, config, queryOf(c, LIMIT).limit, (problem) => log.warn(problem.message)));
+    })
+    .get("/tasks/:id", async (c) => c.json(await taskDetail(bus, config, await taskOf(c))))
+    .get("/tasks/:id/logs", async (c) => {
+      const { after, limit } = queryOf(c, TRANSCRIPT_PAGE);
+      return c.json(await readTranscript(bus, (await taskOf(c)).id, after, limit));
+    })
+    .get("/tasks/:id/diff", async (c) => {
+      const patch = await taskPatch(bus, await taskOf(c)).catch(asNotFound);
+      const truncated = patch.length > MAX_PATCH_CHARS;
+      return c.json({ patch: patch.slice(0, MAX_PATCH_CHARS), truncated } satisfies PatchAnswer);
+    })
+    .get("/tasks/:id/captures/:name{.+}", async (c) => {
+      const task = await taskOf(c);
+      const capture = task.captures.find(({ name }) => name === c.req.param("name"));
+      if (!capture) throw new HTTPException(404, { message: `Task ${task.id} has no such capture.` });
+      const png = await loadArtifact(bus, capture.blob).catch(asNotFound);
+      return c.body(new Uint8Array(png), 200, { "content-type": "image/png" });
+    })
+    .on("POST", ["/approvals/:id/approve", "/tasks/:id/approve"], answer(true))
+    .on("POST", ["/approvals/:id/deny", "/tasks/:id/deny"], answer(false))
+    .post("/tasks/:id/cancel", async (c) => shown(c, cancelTask(bus, (await taskOf(c)).id, BY, clock.now())))
+    .post("/tasks/:id/retry", async (c) => {
+      const { note } = await bodyOf(c, { note: z.string().trim().min(1, "is empty").nullish() });
+      return shown(c, retryTask(bus, config, (await taskOf(c)).id, note ?? undefined, clock.now()));
+    });
 }

@@ -1,10 +1,14 @@
 import type { Handler } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { streamSSE } from "hono/streaming";
+import { repeat } from "#shared/base/repeat.js";
 import { pause, Wakeup } from "#shared/base/wakeup.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
+import { followPause } from "#shared/store/control.js";
+import { decisionsRevision } from "#shared/store/signals.js";
+import { taskStore } from "#shared/store/tasks.js";
+import { transcriptsRevision } from "#shared/store/transcripts.js";
 import { TOPICS, type Topic } from "./answers.js";
-import { Changes } from "./changes.js";
 
 const MAX_STREAMS = 100;
 const GATHER_MS = 200;
@@ -37,13 +41,66 @@ export function eventStream(context: ActorContext): Handler {
         if (cause.aborted) end();
         cause.addEventListener("abort", end, { signal: over.signal });
       }
-      while (!over.signal.aborted) {
+      await repeat({ signal: over.signal, wakeup }, async () => {
         const data = JSON.stringify({ v: 1, changed: [...changed] });
         changed.clear();
         await stream.writeSSE({ data });
-        await wakeup.wait(LONGEST_SILENCE_MS, over.signal);
         await pause(GATHER_MS, over.signal);
-      }
+        return { afterMs: LONGEST_SILENCE_MS };
+      });
     });
   };
+}
+
+const LOG_LOOK_MS = 700;
+/** Presence ends by expiry, which nothing announces. */
+const STATUS_EVERY_MS = 10_000;
+
+/** Says what kind of thing has changed. It watches NATS only while somebody listens, and once for all of them. */
+class Changes {
+  readonly #listeners = new Set<(topic: Topic) => void>();
+  #watching: AbortController | undefined;
+
+  constructor(private readonly context: ActorContext) {}
+
+  get listenerCount(): number {
+    return this.#listeners.size;
+  }
+
+  /** Returns the undo. */
+  listen(listener: (topic: Topic) => void): () => void {
+    this.#listeners.add(listener);
+    this.#watching ??= this.#watch();
+    return () => {
+      if (!this.#listeners.delete(listener) || this.#listeners.size > 0) return;
+      this.#watching?.abort();
+      this.#watching = undefined;
+    };
+  }
+
+  #watch(): AbortController {
+    const { bus, spawn } = this.context;
+    const watching = new AbortController();
+    const { signal } = watching;
+    const tell = (topic: Topic) => () => {
+      for (const listener of this.#listeners) listener(topic);
+    };
+    function poll(afterMs: number, revisionOf: () => Promise<number>, onChange: () => void): void {
+      let seen: number | undefined;
+      spawn(() =>
+        repeat({ signal }, async () => {
+          const revision = await revisionOf();
+          if (revision !== seen) onChange();
+          seen = revision;
+          return { afterMs };
+        }),
+      );
+    }
+    spawn(() => taskStore(bus).watch({ signal, updatesOnly: true, onChange: tell("tasks"), onRestart: tell("tasks") }));
+    spawn(() => followPause(bus, signal, tell("status")));
+    poll(LOG_LOOK_MS, () => transcriptsRevision(bus), tell("logs"));
+    poll(LOG_LOOK_MS, () => decisionsRevision(bus), tell("signals"));
+    poll(STATUS_EVERY_MS, async () => performance.now(), tell("status"));
+    return watching;
+  }
 }

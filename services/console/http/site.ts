@@ -1,7 +1,8 @@
+import { createHash, timingSafeEqual } from "node:crypto";
 import { readFileSync } from "node:fs";
 import type { RequestListener } from "node:http";
 import { getRequestListener } from "@hono/node-server";
-import { Hono } from "hono";
+import { Hono, type MiddlewareHandler } from "hono";
 import { etag } from "hono/etag";
 import { HTTPException } from "hono/http-exception";
 import { secureHeaders } from "hono/secure-headers";
@@ -9,7 +10,6 @@ import { packageFile } from "#shared/base/paths.js";
 import { isProblem } from "#shared/base/problem.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { apiRoutes } from "./api.js";
-import { refuseCrossSiteActions, requireToken } from "./guards.js";
 
 /** The sign-in shell: the same bytes for every installation, and the only ones served without the token. */
 const SHELL = [
@@ -56,3 +56,29 @@ export function siteListener(context: ActorContext, token: string): RequestListe
   });
   return getRequestListener(site.fetch);
 }
+
+/** Digests are equal in length, so the time of comparing them tells nothing about the token, not even its length. */
+const digestOf = (text: string) => createHash("sha256").update(text).digest();
+
+/** Only the header counts. A browser adds a cookie to any site's request, and an address ends up in logs. */
+function requireToken(token: string): MiddlewareHandler {
+  const expected = digestOf(token);
+  return async (c, next) => {
+    c.header("cache-control", "no-store");
+    const given = /^Bearer +(.+)$/i.exec(c.req.header("authorization") ?? "")?.[1] ?? "";
+    if (timingSafeEqual(digestOf(given), expected)) return next();
+    c.header("www-authenticate", 'Bearer realm="nightkeep"');
+    const message = given ? "The token is wrong." : "Send the token as `Authorization: Bearer TOKEN`.";
+    throw new HTTPException(401, { message });
+  };
+}
+
+/** Another site cannot send the header. This still holds where a proxy adds it for a signed-in browser. */
+const refuseCrossSiteActions: MiddlewareHandler = async (c, next) => {
+  if (c.req.method === "GET" || c.req.method === "HEAD") return next();
+  const { "sec-fetch-site": site, origin, host, "x-forwarded-host": forwardedHost } = c.req.header();
+  // Browsers name the site only to TLS and loopback addresses, and the origin to all.
+  const isOwn = site ? site === "same-origin" : !origin || URL.parse(origin)?.host === (forwardedHost ?? host);
+  if (!isOwn) throw new HTTPException(403, { message: "Actions are not taken for other sites." });
+  return next();
+};

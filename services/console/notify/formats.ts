@@ -1,4 +1,6 @@
-import type { ChannelConfig } from "#shared/config/config.js";
+import type { ChannelConfig, Config } from "#shared/config/config.js";
+import { dashboardLink } from "#shared/runtime/dashboard-token.js";
+import { httpAddress } from "#shared/runtime/service-settings.js";
 import { type Notification, shortened } from "./notification.js";
 
 export interface Payload {
@@ -7,7 +9,7 @@ export interface Payload {
 }
 
 /** `link` leads to the dashboard. It is Nightkeep's own text, unlike the title and the body. */
-type Format = (notification: Notification, link: string | null) => Payload;
+type Formatter = (notification: Notification, link: string | null) => Payload;
 
 const JSON_HEADERS = { "content-type": "application/json" };
 
@@ -22,7 +24,7 @@ const NTFY_TAGS: Record<Notification["kind"], string> = {
   digest: "sunrise",
 };
 
-const ntfy: Format = ({ kind, title, body }, link) => ({
+const ntfy: Formatter = ({ kind, title, body }, link) => ({
   headers: {
     "content-type": "text/plain; charset=utf-8",
     // An encoded word (RFC 2047) carries any text, and none of it can act as a header.
@@ -47,7 +49,7 @@ function slackText(text: string, limit: number): string {
   return inert(shortened(text, limit, (part) => inert(part).length));
 }
 
-const slack: Format = ({ kind, title, body }, link) => {
+const slack: Formatter = ({ kind, title, body }, link) => {
   const plain = (text: string, limit: number) => ({ type: "plain_text", text: slackText(text, limit), emoji: false });
   const label = kind === "approval" ? "Approve or deny" : "Open in Nightkeep";
   const blocks = [
@@ -62,9 +64,17 @@ const slack: Format = ({ kind, title, body }, link) => {
   };
 };
 
-const webhook: Format = ({ channel: _channel, ...notification }, link) => ({
+const webhook: Formatter = ({ channel: _channel, ...notification }, link) => ({
   headers: JSON_HEADERS,
   body: JSON.stringify({ ...notification, url: link }),
 });
 
-export const FORMATS: Record<ChannelConfig["kind"], Format> = { ntfy, slack, webhook };
+export const FORMATS: Record<ChannelConfig["kind"], Formatter> = { ntfy, slack, webhook };
+
+/** Never holds the token: whoever reads a channel must not be able to approve. Null where the address is unknown. */
+export function linkTo(config: Config, { task, approval }: Notification): string | null {
+  const { port } = httpAddress("console", config);
+  if (!config.http.publicUrl && port === 0) return null;
+  const page = [...(task ? ["tasks", task] : []), ...(task && approval ? ["approvals", approval] : [])];
+  return new URL(`${dashboardLink(config, port, undefined)}#/${page.map(encodeURIComponent).join("/")}`).href;
+}

@@ -1,10 +1,11 @@
 import { z } from "zod";
-import { isProblem } from "#shared/base/problem.js";
+import { ifProblem } from "#shared/base/problem.js";
+import { type NextRun, repeat } from "#shared/base/repeat.js";
 import { RecordStore } from "#shared/bus/records.js";
 import { lastOccurrence, nextOccurrence } from "#shared/domain/calendar.js";
 import { isoTime } from "#shared/domain/task/task.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
-import type { Notify } from "./intake.js";
+import type { Notify } from "./notification.js";
 
 const KEY = "morning";
 const USUAL_START_MINUTE = 9 * 60;
@@ -15,7 +16,7 @@ const lastDigestSchema = z.object({ v: z.literal(1), day: z.string(), sent_at_ms
 
 /** One digest for each local day, when work hours start. After downtime there is one, which covers all of it. */
 export async function startMorningDigest(context: ActorContext, notify: Notify): Promise<void> {
-  const { bus, config, clock, signal, log, spawn } = context;
+  const { bus, config, clock, log, spawn } = context;
   const store = new RecordStore(bus, { name: "digest", schema: lastDigestSchema });
   const minute = config.signals.workHours?.startMinute ?? USUAL_START_MINUTE;
 
@@ -28,8 +29,7 @@ export async function startMorningDigest(context: ActorContext, notify: Notify):
     await notify({ id: `digest:${day}`, kind: "digest", at: isoTime(nowMs), title, body: digestText(digest) });
   }
 
-  /** Gives the time of the next look. */
-  async function look(): Promise<number> {
+  async function sendIfDue(): Promise<NextRun> {
     const nowMs = clock.now();
     const { day } = lastOccurrence(nowMs, minute, config.timezone);
     const { value: last, revision } = await store.read(KEY);
@@ -39,21 +39,13 @@ export async function startMorningDigest(context: ActorContext, notify: Notify):
       if (isOwed) await send(day, nowMs, last.sent_at_ms ?? undefined);
       await store.write(KEY, { v: 1, day, sent_at_ms: isOwed ? nowMs : null }, revision);
     }
-    return nextOccurrence(nowMs, minute, config.timezone);
+    return { atMs: nextOccurrence(nowMs, minute, config.timezone) };
   }
 
-  function putOff(error: unknown): number {
-    if (!isProblem(error)) throw error;
-    log.error(`The digest is put off. ${error.message}`);
-    return clock.now() + RETRY_MS;
-  }
-
-  let wakeAtMs = await look().catch(putOff);
-  spawn(async () => {
-    for (;;) {
-      await clock.sleep(wakeAtMs - clock.now(), signal);
-      if (signal.aborted) return;
-      wakeAtMs = await look().catch(putOff);
-    }
+  const putOff = ifProblem(({ message }) => {
+    log.error(`The digest is put off. ${message}`);
+    return { atMs: clock.now() + RETRY_MS };
   });
+  const first = await sendIfDue().catch(putOff);
+  spawn(() => repeat({ ...context, first }, () => sendIfDue().catch(putOff)));
 }

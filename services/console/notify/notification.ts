@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { plainText } from "#shared/base/terminal-text.js";
 import { clip } from "#shared/base/text.js";
+import type { Task } from "#shared/domain/task/task.js";
+import type { TaskEventMessage } from "#shared/store/task-events.js";
 
 const MAX_TITLE_CHARS = 140;
 const MAX_BODY_CHARS = 8000;
@@ -23,10 +25,23 @@ export const notificationSchema = z.object({
 export type Notification = z.infer<typeof notificationSchema>;
 
 type Essential = "id" | "kind" | "at" | "title" | "body";
-export type Draft = Pick<Notification, Essential> & Partial<Omit<Notification, Essential | "v">>;
+export type NotificationDraft = Pick<Notification, Essential> & Partial<Omit<Notification, Essential | "v">>;
+
+/** Queues a notification for every channel that it is meant for. A repeat of its id is harmless. */
+export type Notify = (draft: NotificationDraft) => Promise<void>;
 
 /** Takes out control characters, and makes the title one short line. */
-export function notificationOf({ id, kind, at, title, body, repo, task, approval, channel }: Draft): Notification {
+export function notificationOf({
+  id,
+  kind,
+  at,
+  title,
+  body,
+  repo,
+  task,
+  approval,
+  channel,
+}: NotificationDraft): Notification {
   return {
     ...{ v: 1, id, kind, at },
     title: shortened(plainText(title).replace(/\s+/g, " ").trim(), MAX_TITLE_CHARS) || "Nightkeep",
@@ -46,4 +61,40 @@ export function shortened(text: string, limit: number, sizeOf = (part: string) =
     kept += character;
   }
   return `${kept}…`;
+}
+
+const HEADINGS = {
+  offered: "Ready to review",
+  approval_asked: "Approval needed",
+  done: "Report",
+  failed: "Failed",
+} as const;
+export type NewsEvent = TaskEventMessage & { kind: keyof typeof HEADINGS };
+
+/** A failure that names a trouble as its cause has been told as that trouble. */
+export function isNews(event: TaskEventMessage): event is NewsEvent {
+  return event.kind in HEADINGS && event.trouble === undefined;
+}
+
+/** The task may have moved on, so the event says what happened, and the task adds only what is still about it. */
+export function taskNews(event: NewsEvent, task: Task): NotificationDraft {
+  const isCurrent = task.history.at(-1)?.n === event.n;
+  const approval = task.approvals.find(({ id }) => id === event.approval);
+  const lines = approval
+    ? [
+        approval.question,
+        ...approval.causes.map(({ label, detail }) => `- ${label}: ${detail}`),
+        `Answer in the dashboard, or: nightkeep approve ${approval.id}`,
+      ]
+    : [isCurrent ? task.reason : event.detail, event.kind === "offered" && task.url, isCurrent && task.summary];
+  return {
+    id: `task:${task.id}:${event.n}`,
+    kind: event.kind === "approval_asked" ? "approval" : event.kind,
+    at: event.at,
+    title: `${HEADINGS[event.kind]} in ${task.repo}: ${task.goal}`,
+    body: lines.filter(Boolean).join("\n"),
+    repo: task.repo,
+    task: task.id,
+    approval: approval?.id,
+  };
 }

@@ -25,7 +25,7 @@ export function fingerprintOf(channel: ChannelConfig): string {
     .slice(0, 16);
 }
 
-/** One try. Retrying is the courier's job. */
+/** One try. Retrying is the sender's job. */
 export async function post(channel: ChannelConfig, payload: Payload, signal: AbortSignal): Promise<Posted> {
   const { url: address, token } = addressOf(channel);
   const unset = !address ? channel.urlEnv : !token && channel.tokenEnv;

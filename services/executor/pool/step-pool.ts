@@ -1,7 +1,7 @@
 import { MessageChannel, type MessagePort } from "node:worker_threads";
 import { expose } from "comlink";
 import type { Piscina } from "piscina";
-import { endpointOf } from "#shared/actor/protocol.js";
+import { endpointOf } from "#shared/actor/child.js";
 import { deferred } from "#shared/base/deferred.js";
 import { packageFile } from "#shared/base/paths.js";
 import type { SandboxResult } from "#shared/sandbox/result.js";

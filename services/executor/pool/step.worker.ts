@@ -1,6 +1,6 @@
 import type { MessagePort } from "node:worker_threads";
 import { type Remote, wrap } from "comlink";
-import { endpointOf } from "#shared/actor/protocol.js";
+import { endpointOf } from "#shared/actor/child.js";
 import type { SandboxResult } from "#shared/sandbox/result.js";
 import type { AgentHost, AgentJob, AgentOutcome } from "../agent/job.js";
 import { type CommandHost, type CommandJob, runCommand } from "./run-command.js";

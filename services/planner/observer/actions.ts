@@ -1,6 +1,8 @@
 import { z } from "zod";
-import { isProblem, Problem } from "#shared/base/problem.js";
+import { isProblem, orProblem, Problem } from "#shared/base/problem.js";
 import { headline } from "#shared/base/text.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { RecordStore } from "#shared/bus/records.js";
 import { checkPlan } from "#shared/config/check-plan.js";
 import type { Config } from "#shared/config/config.js";
 import { listOf } from "#shared/config/fields.js";
@@ -35,7 +37,7 @@ export const OBSERVER_TOOLS: ToolSpec[] = [
 ];
 
 /** What the Observer chose to do, checked and fit to be stored. */
-export const actionsSchema = z.object({
+const actionsSchema = z.object({
   tasks: z.array(
     z.object({
       repo: z.string(),
@@ -89,11 +91,36 @@ export function argumentsOf<T>(call: ToolCall, parameters: z.ZodType<T>): T {
 
 /** The message of the Problem that `work` throws, which goes back to the model. */
 export function faultOf(work: () => void): string | undefined {
-  try {
-    work();
-    return undefined;
-  } catch (error) {
-    if (!isProblem(error)) throw error;
-    return error.message;
-  }
+  const result = orProblem(work);
+  return isProblem(result) ? result.message : undefined;
+}
+
+/** What the Observer knows of one repo, or of what belongs to none. */
+const stateSchema = z.object({
+  v: z.literal(1),
+  /** The head that it last saw. Null: the repo had no commits. */
+  commit: z.string().nullable(),
+  /** The sequence of the last session activity that it saw. */
+  activity: z.number(),
+  /** Oldest first. */
+  decisions: z.array(z.string()),
+  /** Its latest answer, stored before it is acted on, so that a crash does not pay for it twice. */
+  last: z.object({ ref: z.string(), actions: actionsSchema, failure: z.string().nullable() }).nullable(),
+});
+export type ObserverState = z.infer<typeof stateSchema>;
+
+function observerStore(bus: Bus) {
+  return new RecordStore(bus, { name: "looks", schema: stateSchema });
+}
+
+/** The first look only takes note of the head: nothing has changed yet, so it needs no model. */
+export function ensureObserverState(bus: Bus, repo: string | null, commit: string | null): Promise<ObserverState> {
+  return observerStore(bus).update(
+    repo ?? "",
+    (state) => state ?? { v: 1, commit, activity: 0, decisions: [], last: null },
+  );
+}
+
+export function saveObserverState(bus: Bus, repo: string | null, state: ObserverState): Promise<void> {
+  return observerStore(bus).put(repo ?? "", state);
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { isProblem } from "#shared/base/problem.js";
+import { isProblem, orProblem } from "#shared/base/problem.js";
 import { readLedger } from "#shared/budget/ledger.js";
 import { type ReservationRequest, reserveBudget } from "#shared/budget/reservation.js";
 import type { Config, ProviderConfig } from "#shared/config/config.js";
@@ -26,7 +26,7 @@ export interface Obstacle {
   lasting: boolean;
 }
 
-export interface Question extends Pick<ReservationRequest, "onSpend"> {
+export interface PlannerQuestion extends Pick<ReservationRequest, "onSpend"> {
   /** A lease that the caller holds throughout, so that a crash frees the reservation. */
   lease: string;
   system: string;
@@ -54,10 +54,7 @@ export async function modelObstacle({ bus, config, clock }: Planning): Promise<O
   if (!config.planner.observer) return { reason: "The Observer is off (planner.observer = false).", lasting: true };
   if (!route) return { reason: "No provider is configured, so the Observer has no model.", lasting: true };
   const claims = claimsOf(config, [route], BUDGET, clock.now());
-  try {
-    checkClaimsCanFit(claims);
-  } catch (error) {
-    if (!isProblem(error)) throw error;
+  if (isProblem(orProblem(() => checkClaimsCanFit(claims)))) {
     const tokens = BUDGET.input_tokens + BUDGET.output_tokens;
     return {
       reason: `The Observer reserves ${tokens} tokens a look, which the daily limits never allow.`,
@@ -71,7 +68,7 @@ export async function modelObstacle({ bus, config, clock }: Planning): Promise<O
 }
 
 /** Puts one question to the planner's model, paid for from the same ledger as every agent. */
-export async function consult(planning: Planning, question: Question): Promise<Consultation> {
+export async function consult(planning: Planning, question: PlannerQuestion): Promise<Consultation> {
   const { bus, config, clock, signal } = planning;
   const { lease, onSpend, system, tools } = question;
   const route = routeFor(config);

@@ -10,9 +10,9 @@ import { rememberedNotes } from "#shared/store/memory.js";
 import type { Session } from "#shared/store/sessions.js";
 import { getTasks } from "#shared/store/tasks.js";
 import { type Planning, signalText } from "../planning.js";
+import type { ObserverState } from "./actions.js";
 import { MAX_TASKS } from "./actions.js";
-import type { Question } from "./consult.js";
-import type { Look } from "./looks.js";
+import type { PlannerQuestion } from "./consult.js";
 import { type Listing, repoChanges } from "./repo-changes.js";
 
 const MAX_EVENT_CHARS = 2500;
@@ -27,20 +27,20 @@ Never repeat an open task or a declined offer. Red checks are fixed by a rule, s
 Make all your calls in one reply. ${DATA_RULE}`;
 
 /** What the Observer is about to look at. */
-export interface Scene {
+export interface ObserverInput {
   signal: Signal;
   repo: RepoConfig | undefined;
   head: string | null;
-  look: Look;
+  seen: ObserverState;
   /** Newest first. */
   sessions: Session[];
   openTasks: QueueEntry[];
 }
 
 /** The Observer's prompt. Each part has its own bound, so that a large one cannot crowd out the others. */
-export async function contextPack(planning: Planning, scene: Scene): Promise<Question["prompt"]> {
+export async function contextPack(planning: Planning, input: ObserverInput): Promise<PlannerQuestion["prompt"]> {
   const { bus, config, clock } = planning;
-  const { signal, repo, head, look, sessions, openTasks } = scene;
+  const { signal, repo, head, seen, sessions, openTasks } = input;
   const local = (atMs: number) => formatLocal(atMs, config.timezone);
   const event = signalText(signal);
   const open = await getTasks(
@@ -65,7 +65,7 @@ export async function contextPack(planning: Planning, scene: Scene): Promise<Que
     { names: repo ? `Repo: ${repo.name}` : `The event names no repo. Repos: ${headline(repos, 1000)}` },
     { names: repo ? `Checks: ${headline(Object.keys(repo.checks).join(", "), 500) || "none"}` : "" },
     ...lists({
-      ...(repo && head && (await repoChanges(planning, repo, look.commit, head))),
+      ...(repo && head && (await repoChanges(planning, repo, seen.commit, head))),
       "Open tasks": open.map(({ state, goal }) => `[${state}] ${goal}`),
       "Last session activity": sessions
         .slice(0, 3)
@@ -75,7 +75,7 @@ export async function contextPack(planning: Planning, scene: Scene): Promise<Que
     }),
     "\n[History]",
     ...lists({
-      "Your recent decisions": look.decisions.toReversed(),
+      "Your recent decisions": seen.decisions.toReversed(),
       "Declined offers": noted(true),
       Memory: noted(false),
     }),

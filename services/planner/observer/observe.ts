@@ -1,21 +1,29 @@
 import { isProblem } from "#shared/base/problem.js";
 import { headline } from "#shared/base/text.js";
+import { withLease } from "#shared/bus/lease.js";
 import { named } from "#shared/config/lookup.js";
 import { formatLocal } from "#shared/domain/calendar.js";
 import { isClockKind, isOwnSession, type Signal } from "#shared/domain/signal.js";
+import { blankSignal } from "#shared/domain/signal-body.js";
 import type { Task } from "#shared/domain/task/task.js";
 import { remoteHead } from "#shared/git/remote.js";
 import { audit } from "#shared/store/audit.js";
 import { sendNotice } from "#shared/store/notices.js";
+import { answerRequests, type Scan, type ScanResult, scanRequests } from "#shared/store/planner-requests.js";
 import { readQueue } from "#shared/store/queue.js";
 import { sessionStore } from "#shared/store/sessions.js";
-import { propose } from "../duplicates.js";
-import { combined, noTask, type Outcome, outcomeOf } from "../outcome.js";
 import { originOf, type Planning, signalText } from "../planning.js";
-import { type Actions, OBSERVER_TOOLS, takeAction } from "./actions.js";
+import { combined, noTask, outcomeOf, propose, type SignalResult } from "../propose.js";
+import {
+  type Actions,
+  ensureObserverState,
+  OBSERVER_TOOLS,
+  type ObserverState,
+  saveObserverState,
+  takeAction,
+} from "./actions.js";
 import { consult, modelObstacle } from "./consult.js";
-import { contextPack, OBSERVER_SYSTEM, type Scene } from "./context-pack.js";
-import { ensureLook, type Look, saveLook } from "./looks.js";
+import { contextPack, OBSERVER_SYSTEM, type ObserverInput } from "./context-pack.js";
 
 /** One look at a time over all copies, so that each sees the tasks of the one before. */
 export const OBSERVER_LEASE = "observer";
@@ -31,14 +39,14 @@ export interface Occasion {
   scan?: { dryRun: boolean };
 }
 
-export interface Observation extends Outcome {
+export interface Observation extends SignalResult {
   /** `postponed`: the model was not reached, and may be later. The last look still stands. */
   ended: "looked" | "unchanged" | "skipped" | "gave_up" | "postponed";
   created: Task[];
   notices: string[];
 }
 
-type Answer = NonNullable<Look["last"]>;
+type ObserverAnswer = NonNullable<ObserverState["last"]>;
 
 function unseen(ended: Observation["ended"], reason: string): Observation {
   return { ...noTask(reason), ended, created: [], notices: [] };
@@ -57,15 +65,15 @@ export async function observe(planning: Planning, occasion: Occasion): Promise<O
 async function lookAndAct(planning: Planning, occasion: Occasion): Promise<Observation> {
   const { bus, config, clock } = planning;
   const { ref, signal, repo, scan } = occasion;
-  const scene = await sceneOf(planning, occasion);
-  const { head, look } = scene;
-  if (look.last?.ref === ref) return act(planning, occasion, look.last);
+  const input = await inputFor(planning, occasion);
+  const { head, seen } = input;
+  if (seen.last?.ref === ref) return act(planning, occasion, seen.last);
 
-  const activity = Math.max(look.activity, scene.sessions[0]?.sequence ?? 0);
-  if (isClockKind(signal.kind) && head === look.commit && activity === look.activity) {
+  const activity = Math.max(seen.activity, input.sessions[0]?.sequence ?? 0);
+  if (isClockKind(signal.kind) && head === seen.commit && activity === seen.activity) {
     return unseen("unchanged", "Nothing has changed since the Observer's last look, so no model was asked.");
   }
-  const crowding = scan ? undefined : whyCrowded(scene, config.limits.maxOpenOffers);
+  const crowding = scan ? undefined : whyCrowded(input, config.limits.maxOpenOffers);
   if (crowding) return unseen("skipped", crowding);
   const obstacle = await modelObstacle(planning);
   if (obstacle) return unseen(obstacle.lasting ? "skipped" : "postponed", obstacle.reason);
@@ -74,7 +82,7 @@ async function lookAndAct(planning: Planning, occasion: Occasion): Promise<Obser
   const consultation = await consult(planning, {
     lease: OBSERVER_LEASE,
     system: OBSERVER_SYSTEM,
-    prompt: await contextPack(planning, scene),
+    prompt: await contextPack(planning, input),
     tools: OBSERVER_TOOLS,
     take: (call) => takeAction(actions, call, config, repo),
   });
@@ -82,14 +90,17 @@ async function lookAndAct(planning: Planning, occasion: Occasion): Promise<Obser
   const last = { ref, actions, failure: consultation.ended === "gave_up" ? consultation.reason : null };
   if (!scan?.dryRun) {
     const decision = `${formatLocal(clock.now(), config.timezone)} ${signal.kind}: ${describe(actions)}`;
-    const decisions = [...look.decisions, headline(decision, 400)].slice(-MAX_DECISIONS);
-    await saveLook(bus, repo, { v: 1, commit: head, activity, decisions, last });
+    const decisions = [...seen.decisions, headline(decision, 400)].slice(-MAX_DECISIONS);
+    await saveObserverState(bus, repo, { v: 1, commit: head, activity, decisions, last });
   }
   return act(planning, occasion, last);
 }
 
 /** The head comes from the remote, since the one on record may be a poll behind. */
-async function sceneOf({ bus, config, signal: stop }: Planning, { signal, repo: name }: Occasion): Promise<Scene> {
+async function inputFor(
+  { bus, config, signal: stop }: Planning,
+  { signal, repo: name }: Occasion,
+): Promise<ObserverInput> {
   const repo = name === null ? undefined : named(config.repos, name);
   const head = (repo && (await remoteHead(repo, { signal: stop }))?.commit) ?? null;
   const sessions = [...(await sessionStore(bus).all()).values()].filter(
@@ -98,14 +109,14 @@ async function sceneOf({ bus, config, signal: stop }: Planning, { signal, repo: 
   const queue = await readQueue(bus);
   return {
     ...{ signal, repo, head },
-    look: await ensureLook(bus, name, head),
+    seen: await ensureObserverState(bus, name, head),
     sessions: sessions.sort((a, b) => b.sequence - a.sequence),
     openTasks: queue.filter((entry) => name === null || entry.repo === name),
   };
 }
 
 /** More work would only wait, so it is not worth a model's time to find any. */
-function whyCrowded({ repo, openTasks }: Scene, limit: number): string | undefined {
+function whyCrowded({ repo, openTasks }: ObserverInput, limit: number): string | undefined {
   const waiting = openTasks.filter(({ state, source }) => state === "offered" || source === "observer").length;
   if (!repo || waiting < limit) return undefined;
   return `The Observer was not asked: ${repo.name} has ${waiting} open offers and Observer's tasks (limits.max_open_offers).`;
@@ -117,7 +128,7 @@ function describe({ tasks, notices }: Actions): string {
 }
 
 /** Safe to repeat. */
-async function act(planning: Planning, occasion: Occasion, { actions, failure }: Answer): Promise<Observation> {
+async function act(planning: Planning, occasion: Occasion, { actions, failure }: ObserverAnswer): Promise<Observation> {
   const { bus, clock } = planning;
   const { ref, signal, scan } = occasion;
   const repo = occasion.repo ?? undefined;
@@ -127,9 +138,9 @@ async function act(planning: Planning, occasion: Occasion, { actions, failure }:
   const outcomes = failure ? [noTask(`The Observer gave up. ${failure}`)] : [];
   const created: Task[] = [];
   for (const task of actions.tasks) {
-    const ruling = await propose(planning, { ...task, ...cause, source: "observer" }, { dryRun });
-    const outcome = outcomeOf(ruling, signal.id, "The Observer");
-    if (outcome.tasks.length > 0) created.push(ruling.task);
+    const proposed = await propose(planning, { ...task, ...cause, source: "observer" }, { dryRun });
+    const outcome = outcomeOf(proposed, signal.id, "The Observer");
+    if (outcome.tasks.length > 0) created.push(proposed.task);
     if (!dryRun || outcome.tasks.length === 0) outcomes.push(outcome);
   }
   const id = `observer:${encodeURIComponent(`${ref}:${repo}`)}`;
@@ -143,4 +154,33 @@ async function act(planning: Planning, occasion: Occasion, { actions, failure }:
   const detail = `${signal.kind}${dryRun ? " (dry run)" : ""}: ${describe(actions)}`;
   await audit(bus, { id, atMs: clock.now(), action: "observer_decided", repo, detail });
   return { ...combined(outcomes), ended: failure ? "gave_up" : "looked", created, notices: actions.notices };
+}
+
+/** Runs the Observer for `nightkeep scan`, until the signal aborts. */
+export function answerScans(planning: Planning): Promise<void> {
+  const { bus, instance, signal } = planning;
+  const requests = scanRequests(bus);
+  return answerRequests(requests, signal, async (request, key) => {
+    // The answer is stored under the lease, or another copy would pay for the same dry run.
+    await withLease(bus, { name: OBSERVER_LEASE, holder: instance, signal }, async (held) => {
+      if ((await requests.get(key))?.answer !== null) return;
+      const answer = await scan({ ...planning, signal: held }, request, key);
+      await requests.update(key, (now) => now && { ...now, answer });
+    });
+    return (await requests.get(key))?.answer ?? undefined;
+  });
+}
+
+async function scan(planning: Planning, { repo, dry_run }: Scan, key: string): Promise<ScanResult> {
+  if (!named(planning.config.repos, repo)) {
+    return { repo, ok: false, reason: "The planner's config has no such repo. Restart it.", tasks: [], notices: [] };
+  }
+  const signal = { ...blankSignal("scan", `scan-${key}`), repo, summary: "The owner asked for a look at this repo." };
+  const { ended, reason, created, notices } = await observe(planning, {
+    ref: key,
+    signal,
+    repo,
+    scan: { dryRun: dry_run },
+  });
+  return { repo, ok: ended === "looked", reason, tasks: created, notices };
 }

@@ -5,7 +5,7 @@ import { Wakeup } from "#shared/base/wakeup.js";
 import { checkPlan } from "#shared/config/check-plan.js";
 import { findRepo } from "#shared/config/lookup.js";
 import { type Plan, stepsOf } from "#shared/domain/plan.js";
-import { heldBackBy } from "#shared/domain/task/hold-back.js";
+import { heldBackBy } from "#shared/domain/task/queue-entry.js";
 import type { Task } from "#shared/domain/task/task.js";
 import { asData, DATA_RULE } from "#shared/model/conversation.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
@@ -13,8 +13,8 @@ import { workOnTasks } from "#shared/runtime/work-on-tasks.js";
 import { followPause } from "#shared/store/control.js";
 import { type HeldTask, taskLease } from "#shared/store/held-task.js";
 import { appendTranscript } from "#shared/store/transcripts.js";
-import { agentPlan } from "../agent-plan.js";
 import type { Planning } from "../planning.js";
+import { agentPlan } from "../planning.js";
 import { argumentsOf, faultOf, scopeParameter } from "./actions.js";
 import { consult, modelObstacle } from "./consult.js";
 

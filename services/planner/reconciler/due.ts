@@ -1,7 +1,7 @@
-import { isProblem } from "#shared/base/problem.js";
+import { isProblem, orProblem } from "#shared/base/problem.js";
 import { readLedger } from "#shared/budget/ledger.js";
 import { checkClaimsCanFit, routesLeft, taskClaims } from "#shared/config/spending.js";
-import { type Claim, reserve } from "#shared/domain/ledger.js";
+import { reserve } from "#shared/domain/ledger.js";
 import { byPriorityThenAge, type QueueEntry } from "#shared/domain/task/queue-entry.js";
 import { pendingApprovals, type Task } from "#shared/domain/task/task.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
@@ -24,14 +24,10 @@ function wake({ bus, clock }: ActorContext, id: string) {
   return changeTask(bus, id, { type: "wake" }, clock.now());
 }
 
-/** A task that the config can no longer serve is woken too, so that an executor ends it with the reason. */
-function orElse<T>(work: () => T, fallback: T): T {
-  try {
-    return work();
-  } catch (error) {
-    if (isProblem(error)) return fallback;
-    throw error;
-  }
+/** Gives nothing for a task that the config can no longer serve, so that it is woken and an executor says why. */
+function orNone<T>(work: () => T[]): T[] {
+  const result = orProblem(work);
+  return isProblem(result) ? [] : result;
 }
 
 export function nextDueMs(queue: QueueEntry[]): number | undefined {
@@ -62,7 +58,7 @@ export async function wakeWhereProviderIsBack(context: ActorContext, queue: Queu
   const blocked = new Set<string>();
   for (const { name } of config.providers) if (await providerBlock(bus, name, clock.now())) blocked.add(name);
   for (const task of tasks) {
-    const routes = orElse(() => routesLeft(config, task), []);
+    const routes = orNone(() => routesLeft(config, task));
     if (!routes.some(({ provider }) => blocked.has(provider.name))) await wake(context, task.id);
   }
 }
@@ -74,11 +70,11 @@ export async function wakeWhatFitsBudget(context: ActorContext, queue: QueueEntr
   if (tasks.length === 0) return;
   let ledger = await readLedger(bus);
   for (const task of tasks) {
-    const claims = orElse((): Claim[] => {
+    const claims = orNone(() => {
       const wanted = taskClaims(config, task, clock.now());
       checkClaimsCanFit(wanted);
       return wanted;
-    }, []);
+    });
     const after = reserve(ledger, `planned/${task.id}`, "", claims, clock.now());
     if (after !== ledger) await wake(context, task.id);
     ledger = after;

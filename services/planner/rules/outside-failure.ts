@@ -4,10 +4,8 @@ import { named } from "#shared/config/lookup.js";
 import { normalizeGoal } from "#shared/domain/goal.js";
 import type { RepoState } from "#shared/domain/repo-state.js";
 import type { Signal } from "#shared/domain/signal.js";
-import { agentPlan } from "../agent-plan.js";
-import { propose } from "../duplicates.js";
-import { combined, noTask, type Outcome, outcomeOf } from "../outcome.js";
-import { originOf, type Planning, signalText } from "../planning.js";
+import { agentPlan, originOf, type Planning, signalText } from "../planning.js";
+import { combined, noTask, outcomeOf, propose, type SignalResult } from "../propose.js";
 import { ensureFix } from "./red-check.js";
 
 const MAX_GOAL_CHARS = 200;
@@ -24,13 +22,13 @@ export async function onOutsideFailure(
   repo: RepoConfig,
   signal: Signal,
   { report, streaks }: RepoState,
-): Promise<Outcome> {
+): Promise<SignalResult> {
   if (report?.outcome === "unreachable") return noTask(`The checks could not run. ${report.reason}`);
   if (report?.outcome !== "checked") return noTask("The repo has no commits yet.");
   const meant = named(streaks, signal.key ?? "");
   const checks = meant ? [meant] : streaks;
 
-  const fixes: Outcome[] = [];
+  const fixes: SignalResult[] = [];
   for (const { outcome, red } of checks) {
     if (red && outcome === "fail") fixes.push(await ensureFix(planning, repo, red, signal));
   }
@@ -41,16 +39,16 @@ export async function onOutsideFailure(
   return research(planning, repo, signal);
 }
 
-async function research(planning: Planning, repo: RepoConfig, signal: Signal): Promise<Outcome> {
+async function research(planning: Planning, repo: RepoConfig, signal: Signal): Promise<SignalResult> {
   const { key, summary } = signal;
   if (!key && !summary && Object.keys(signal.data).length === 0) {
     return noTask("No check is red, and the signal does not say what failed.");
   }
-  const ruling = await propose(planning, {
+  const proposed = await propose(planning, {
     repo: repo.name,
     source: "rule",
     goal: headline(
-      `Look into a reported failure${key ? ` of ${key}` : ""}${summary && `: ${summary}`}`,
+      `ObserverState into a reported failure${key ? ` of ${key}` : ""}${summary && `: ${summary}`}`,
       MAX_GOAL_CHARS,
     ),
     sameAs: `${key ?? ""} ${normalizeGoal(summary).replace(WORD_WITH_DIGIT, "")}`,
@@ -58,5 +56,5 @@ async function research(planning: Planning, repo: RepoConfig, signal: Signal): P
     origin: originOf(signal),
     context: [signalText(signal)],
   });
-  return outcomeOf(ruling, signal.id, "No check is red, so the rule for outside failures");
+  return outcomeOf(proposed, signal.id, "No check is red, so the rule for outside failures");
 }

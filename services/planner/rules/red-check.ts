@@ -1,22 +1,27 @@
+import { z } from "zod";
 import { pause } from "#shared/base/wakeup.js";
+import type { Bus } from "#shared/bus/connect.js";
+import { RecordStore } from "#shared/bus/records.js";
 import type { RepoConfig } from "#shared/config/config.js";
+import { named } from "#shared/config/lookup.js";
 import { planSchema } from "#shared/domain/plan.js";
-import type { RedCheck, Signal } from "#shared/domain/signal.js";
+import { type PassedSignal, passedSignalSchema, type RedCheck, type Signal } from "#shared/domain/signal.js";
 import { newTask, type TaskDraft, taskId } from "#shared/domain/task/new-task.js";
 import { hasEnded, type Task } from "#shared/domain/task/task.js";
-import { offersSettled } from "#shared/store/offer-looks.js";
+import { offersSettled } from "#shared/store/followed-offers.js";
 import { readQueue } from "#shared/store/queue.js";
 import { getRepoState } from "#shared/store/repos.js";
-import { createTask } from "#shared/store/tasks.js";
-import { noTask, type Outcome } from "../outcome.js";
+import { explainDecision } from "#shared/store/signals.js";
+import { createTask, getTask } from "#shared/store/tasks.js";
 import { originOf, type Planning, signalText } from "../planning.js";
+import { combined, noTask, type SignalResult } from "../propose.js";
 
 const MAX_TASKS_FOR_A_FAILURE = 2;
 const FIX_PRIORITY = 1;
 const OFFER_LOOK_PATIENCE_MS = 30_000;
 const OFFER_LOOK_POLL_MS = 250;
 
-export interface FixOutcome extends Outcome {
+export interface FixOutcome extends SignalResult {
   /** The open fix, made for an earlier head, whose failure would leave room for another. */
   behind?: string;
 }
@@ -28,7 +33,7 @@ export async function onRedCheck(
   signal: Signal,
   seen: RedCheck,
 ): Promise<FixOutcome> {
-  await waitForOfferLook(planning, repo, seen.name);
+  await waitForOffersFollowed(planning, repo, seen.name);
   const { streaks } = await getRepoState(planning.bus, repo.name);
   const streak = streaks.find(({ name }) => name === seen.name);
   const red = streak ? streak.red : seen;
@@ -39,7 +44,7 @@ export async function onRedCheck(
  * The head that is red may be the very merge of the check's fix, which the verifier is still finding out. Taking that
  * fix for open would leave the check red with no task, since no other signal comes for this head.
  */
-async function waitForOfferLook({ bus, signal }: Planning, repo: RepoConfig, check: string): Promise<void> {
+async function waitForOffersFollowed({ bus, signal }: Planning, repo: RepoConfig, check: string): Promise<void> {
   const queue = await readQueue(bus);
   if (!queue.some((entry) => entry.repo === repo.name && entry.fixes === check && entry.state === "offered")) return;
   for (let waitedMs = 0; waitedMs < OFFER_LOOK_PATIENCE_MS; waitedMs += OFFER_LOOK_POLL_MS) {
@@ -98,4 +103,38 @@ function fixDraft({ config }: Planning, id: string, repo: RepoConfig, red: RedCh
     // The verifier adds the check's output when it reproduces the failure.
     context: signal.check ? [] : [signalText(signal)],
   };
+}
+
+/** The latest signal that found the branch moved and its check's fix still open. No other comes for that head. */
+const waitingSchema = z.object({
+  v: z.literal(1),
+  passed: passedSignalSchema,
+  /** What skills have made of it. */
+  earlier: z.object({ tasks: z.array(z.string()), reason: z.string() }),
+});
+
+/** By the id of the open fix. */
+function waitingStore(bus: Bus) {
+  return new RecordStore(bus, { name: "second_tries", schema: waitingSchema });
+}
+
+/** Keeps the signal until the fix has ended, which it may have done just now. */
+export async function waitBehindFix(planning: Planning, fix: string, passed: PassedSignal, earlier: SignalResult) {
+  await waitingStore(planning.bus).put(fix, { v: 1, passed, earlier });
+  await startSecondTries(planning);
+}
+
+/** Decides again on each signal whose fix has failed. A fix that ended in any other way wants no successor. */
+export async function startSecondTries(planning: Planning): Promise<void> {
+  const { bus, config } = planning;
+  for (const [id, { passed, earlier }] of await waitingStore(bus).all()) {
+    const fix = await getTask(bus, id);
+    if (fix && !hasEnded(fix.state)) continue;
+    const { ref, signal } = passed;
+    const repo = named(config.repos, signal.repo ?? "");
+    if (fix?.state === "failed" && repo && signal.check) {
+      await explainDecision(bus, ref, combined([await onRedCheck(planning, repo, signal, signal.check), earlier]));
+    }
+    await waitingStore(bus).update(id, (now) => (now?.passed.ref === ref ? undefined : now));
+  }
 }

@@ -1,16 +1,16 @@
 import { headline } from "#shared/base/text.js";
+import { loadSkills } from "#shared/config/skills.js";
 import { formatLocal } from "#shared/domain/calendar.js";
 import type { PassedSignal } from "#shared/domain/signal.js";
 import type { Skill } from "#shared/domain/skill.js";
 import { hasEnded } from "#shared/domain/task/task.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
+import { clearTrouble, raiseOrRestateTrouble } from "#shared/store/notices.js";
 import { getRepoState } from "#shared/store/repos.js";
 import { getTask } from "#shared/store/tasks.js";
-import { agentPlan } from "../agent-plan.js";
-import { type Proposal, propose, type Ruling } from "../duplicates.js";
-import { noTask, type Outcome, outcomeOf } from "../outcome.js";
-import { originOf, type Planning, signalText } from "../planning.js";
-import { hasChanged, headNow } from "./repo-change.js";
-import { getSkillRun, recordSkillRun } from "./skill-runs.js";
+import { agentPlan, originOf, type Planning, signalText } from "../planning.js";
+import { noTask, outcomeOf, type Proposal, type ProposalResult, propose, type SignalResult } from "../propose.js";
+import { getSkillRun, hasChanged, headNow, recordSkillRun } from "./skill-runs.js";
 
 const MAX_GOAL_CHARS = 200;
 const DAILY_KINDS = ["morning_greeting", "daily_summary"];
@@ -32,13 +32,13 @@ export async function runSkill(
   skill: Skill,
   repo: string,
   { origin, context = [], dueSinceMs, head }: SkillOccasion,
-): Promise<Ruling> {
+): Promise<ProposalResult> {
   const { bus, config, clock } = planning;
   const { name, description, instructions, scope, agent, type, priority } = skill;
   const { last } = await getSkillRun(bus, name, repo);
   const commit = head ?? (await getRepoState(bus, repo)).head?.commit ?? null;
   const since = last?.commit ? `Its last run was at commit ${last.commit}.` : "It has not run here before.";
-  const ruling = await propose(planning, {
+  const proposed = await propose(planning, {
     ...{ repo, source: "skill", type, priority, dueSinceMs },
     goal: headline(description ? `${name}: ${description}` : `Run the skill ${name}`, MAX_GOAL_CHARS),
     plan: agentPlan({ instructions, readOnly: isReadOnly(skill), scope, agent }),
@@ -46,10 +46,10 @@ export async function runSkill(
     context: [{ label: "this run", text: `It is ${formatLocal(clock.now(), config.timezone)}. ${since}` }, ...context],
   });
   // An earlier task that is not on record yet is what a crash between the two writes leaves.
-  const { id: task, created_at } = ruling.task;
+  const { id: task, created_at } = proposed.task;
   if (last?.task !== task)
     await recordSkillRun(bus, name, repo, { last: { task, at_ms: Date.parse(created_at), commit } });
-  return ruling;
+  return proposed;
 }
 
 /** One outcome for each skill and repo that the signal is bound to. One that names no repo is for all of them. */
@@ -64,7 +64,7 @@ export async function runBoundSkills(planning: Planning, skills: Skill[], { sign
   const gated = TIME_KINDS.includes(signal.kind) ? [...new Set(runs.map(({ repo }) => repo))] : [];
   const heads = new Map(await Promise.all(gated.map(async (repo) => [repo, await headNow(planning, repo)] as const)));
 
-  async function run(skill: Skill, repo: string): Promise<Outcome> {
+  async function run(skill: Skill, repo: string): Promise<SignalResult> {
     const who = `The skill ${skill.name}`;
     const head = heads.get(repo);
     if (head && "fault" in head) return noTask(`${who} started nothing. ${head.fault}`);
@@ -73,7 +73,7 @@ export async function runBoundSkills(planning: Planning, skills: Skill[], { sign
     }
     return outcomeOf(await runSkill(planning, skill, repo, { ...occasion, head: head?.commit }), signal.id, who);
   }
-  const outcomes: Outcome[] = [];
+  const outcomes: SignalResult[] = [];
   for (const { skill, repo } of runs) outcomes.push(await run(skill, repo));
   return outcomes;
 }
@@ -84,4 +84,21 @@ async function isWorthARun(planning: Planning, skill: Skill, repo: string, head:
   if (await hasChanged(planning, skill, repo, run, head)) return true;
   const task = run.last && (await getTask(planning.bus, run.last.task));
   return task?.origin.signal_id === signalId && !hasEnded(task.state);
+}
+
+const TROUBLE = "skills";
+
+/** The skills that can run. Those that cannot are a trouble until a start finds them mended. */
+export async function readSkills({ bus, config, clock, log }: ActorContext): Promise<Skill[]> {
+  const { skills, faults } = await loadSkills(config);
+  for (const fault of faults) log.error(fault);
+  if (faults.length === 0) await clearTrouble(bus, TROUBLE);
+  else
+    await raiseOrRestateTrouble(
+      bus,
+      TROUBLE,
+      { title: "A skill cannot be used", body: faults.join("\n") },
+      clock.now(),
+    );
+  return skills;
 }

@@ -1,6 +1,16 @@
 import { z } from "zod";
+import { isProblem } from "#shared/base/problem.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { RecordStore } from "#shared/bus/records.js";
+import { findRepo } from "#shared/config/lookup.js";
+import type { Skill } from "#shared/domain/skill.js";
+import { importBundle } from "#shared/git/bundle.js";
+import { gitLine, objectId } from "#shared/git/local.js";
+import { openMirror } from "#shared/git/mirror.js";
+import { remoteHead } from "#shared/git/remote.js";
+import { loadArtifact } from "#shared/store/artifacts.js";
+import { getTask } from "#shared/store/tasks.js";
+import type { Planning } from "../planning.js";
 
 const skillRunSchema = z.object({
   v: z.literal(1),
@@ -25,4 +35,45 @@ export async function getSkillRun(bus: Bus, skill: string, repo: string): Promis
 
 export async function recordSkillRun(bus: Bus, skill: string, repo: string, change: Partial<SkillRun>): Promise<void> {
   await runStore(bus).update(keyOf(skill, repo), (run) => ({ ...NEVER_RUN, ...run, ...change }));
+}
+
+/** Whether all that `head` adds is this task's merged offer. Otherwise each merged notebook page would earn another. */
+async function isOnlyOwnChange({ bus, config, dataDir, signal }: Planning, taskId: string, head: string) {
+  const task = await getTask(bus, taskId);
+  if (task?.state !== "merged" || !task.offer || !task.base) return false;
+  try {
+    const mirror = await openMirror(dataDir, findRepo(config, task.repo));
+    for (const commit of [head, task.base.commit]) await mirror.ensure(commit, signal);
+    const offer = await importBundle(mirror, await loadArtifact(bus, task.offer.bundle));
+    const treeOf = (commit: string) => gitLine(mirror, ["rev-parse", `${objectId(commit)}^{tree}`]);
+    return (await treeOf(offer)) === (await treeOf(head));
+  } catch (error) {
+    if (isProblem(error)) return false;
+    throw error;
+  }
+}
+
+/** Short, because other signals wait meanwhile. */
+const HEAD_PATIENCE_MS = 10_000;
+
+/** Whether `head` holds anything that the skill's last run has not seen. */
+export async function hasChanged(planning: Planning, skill: Skill, repo: string, { last }: SkillRun, head: string) {
+  if (last?.commit === head) return false;
+  if (!last || !(await isOnlyOwnChange(planning, last.task, head))) return true;
+  await recordSkillRun(planning.bus, skill.name, repo, { last: { ...last, commit: head } });
+  return false;
+}
+
+/** Asks the remote, since the head on record is an old one just after a start. */
+export async function headNow(
+  { config, signal }: Planning,
+  repo: string,
+): Promise<{ commit: string } | { fault: string }> {
+  try {
+    const head = await remoteHead(findRepo(config, repo), { signal, timeoutMs: HEAD_PATIENCE_MS });
+    return head ?? { fault: `${repo} has no commits yet.` };
+  } catch (error) {
+    if (!isProblem(error) || signal.aborted) throw error;
+    return { fault: `The head of ${repo} could not be read.` };
+  }
 }

@@ -1,4 +1,4 @@
-import { isProblem } from "#shared/base/problem.js";
+import { isProblem, orProblem } from "#shared/base/problem.js";
 import { checkPlan } from "#shared/config/check-plan.js";
 import type { Config, RepoConfig } from "#shared/config/config.js";
 import { attemptBudget } from "#shared/config/spending.js";
@@ -9,31 +9,30 @@ import type { Skill } from "#shared/domain/skill.js";
 import { waitsForPerson } from "#shared/domain/task/execution.js";
 import { hasEnded, type Task } from "#shared/domain/task/task.js";
 import { latestTasks } from "#shared/store/tasks.js";
-import { propose, type Ruling } from "../duplicates.js";
 import type { Planning } from "../planning.js";
-import { overdueMs } from "./habit.js";
+import { type ProposalResult, propose } from "../propose.js";
 
 export type Heads = Map<string, { repo: RepoConfig; commit: string }>;
 
-export interface Scene {
+export interface SpareInput {
   heads: Heads;
   skills: Skill[];
   /** The window's start: work that was created since is not done again. */
   dueSinceMs: number;
 }
 
-export interface Work {
+export interface SpareWork {
   /** What one attempt may use. */
   budget: Budget;
-  propose(origin: Task["origin"]): Promise<Ruling>;
+  propose(origin: Task["origin"]): Promise<ProposalResult>;
 }
 
 const TASKS_SEARCHED = 5000;
 
 /** The goals that a person submits at a steady interval and has not yet submitted this time, most overdue first. */
-export async function overdueHabits(planning: Planning, { heads, dueSinceMs }: Scene): Promise<Work[]> {
+export async function overdueHabits(planning: Planning, { heads, dueSinceMs }: SpareInput): Promise<SpareWork[]> {
   const { bus, config, clock } = planning;
-  const due: (Work & { lateMs: number })[] = [];
+  const due: (SpareWork & { lateMs: number })[] = [];
   for (const tasks of bySameGoal(await latestTasks(bus, TASKS_SEARCHED))) {
     const submitted = tasks.filter(({ source }) => source === "person");
     const lastRun = tasks.find(({ source }) => source === "recurring");
@@ -75,12 +74,33 @@ function withoutPersonsRights(plan: Plan): Plan {
 /** It must spend quota, hold no destructive, external or review step, and still fit the config. */
 function mayRunUnasked(plan: Plan, config: Config, repo: RepoConfig): boolean {
   const steps = stepsOf(plan);
-  if (!steps.some(usesAgent) || steps.some(waitsForPerson)) return false;
-  try {
-    checkPlan(plan, config, repo);
-    return true;
-  } catch (error) {
-    if (isProblem(error)) return false;
-    throw error;
-  }
+  return (
+    steps.some(usesAgent) && !steps.some(waitsForPerson) && !isProblem(orProblem(() => checkPlan(plan, config, repo)))
+  );
+}
+
+const MIN_SUBMISSIONS = 3;
+const MAX_SUBMISSIONS = 9;
+const TOLERANCE = 0.25;
+/** Lets one gap in four be off, as a weekend is in a weekday habit. */
+const STEADY_SHARE = 0.75;
+/** A person who has let this many turns pass has given the habit up. */
+const LAPSED_AFTER_TURNS = 10;
+
+/**
+ * For how long a habit has been overdue. Undefined if the submissions show none, or if it is not due.
+ * `lastRunMs` is when Nightkeep last did it unasked: that meets a turn, but only the person keeps a habit alive.
+ */
+export function overdueMs(submittedMs: number[], lastRunMs: number | undefined, nowMs: number): number | undefined {
+  const times = submittedMs.toSorted((a, b) => a - b).slice(-MAX_SUBMISSIONS);
+  const gaps = times.slice(1).map((time, index) => time - (times[index] ?? time));
+  const intervalMs = gaps.toSorted((a, b) => a - b)[Math.floor(gaps.length / 2)];
+  const lastMs = times.at(-1);
+  if (times.length < MIN_SUBMISSIONS || !intervalMs || lastMs === undefined) return undefined;
+
+  const steady = gaps.filter((gap) => Math.abs(gap - intervalMs) <= intervalMs * TOLERANCE);
+  if (steady.length < gaps.length * STEADY_SHARE || nowMs - lastMs > intervalMs * LAPSED_AFTER_TURNS) return undefined;
+  // Windows open at the same time each day, so a run of last night's must not make tonight's a few minutes early.
+  const dueMs = Math.max(lastMs + intervalMs, (lastRunMs ?? 0) + intervalMs * (1 - TOLERANCE));
+  return nowMs >= dueMs ? nowMs - dueMs : undefined;
 }

@@ -5,13 +5,13 @@ import { bounded } from "#shared/domain/task/moves.js";
 import type { LabelledText, Task } from "#shared/domain/task/task.js";
 import { readQueue } from "#shared/store/queue.js";
 import { getTasks } from "#shared/store/tasks.js";
-import { agentPlan } from "../agent-plan.js";
-import { propose } from "../duplicates.js";
 import { repoChanges } from "../observer/repo-changes.js";
 import type { Planning } from "../planning.js";
+import { agentPlan } from "../planning.js";
+import { propose } from "../propose.js";
 import { isReadOnly, runSkill } from "../skills/run-skill.js";
 import { getSkillRun, recordSkillRun } from "../skills/skill-runs.js";
-import { overdueHabits, type Scene, type Work } from "./recurring.js";
+import { overdueHabits, type SpareInput, type SpareWork } from "./recurring.js";
 
 const LOWEST_PRIORITY = 4;
 const MAX_OPEN_TASKS = 30;
@@ -23,15 +23,15 @@ const REVIEW_INSTRUCTIONS = `${REVIEW_GOAL} in this repository. The evidence lis
 Report what deserves its owner's attention, most important first: bugs or risks in the recent changes, work left half done, and TODOs that have become urgent or obsolete. If nothing does, say so in one line.`;
 
 /** All the work that spare quota may go to, in the order in which it is taken. */
-export async function* spareWork(planning: Planning, scene: Scene): AsyncGenerator<Work> {
-  yield* await skillWork(planning, scene);
-  yield* reviewWork(planning, scene);
-  yield* await overdueHabits(planning, scene);
+export async function* spareWork(planning: Planning, input: SpareInput): AsyncGenerator<SpareWork> {
+  yield* await skillWork(planning, input);
+  yield* reviewWork(planning, input);
+  yield* await overdueHabits(planning, input);
 }
 
-async function skillWork(planning: Planning, { heads, skills, dueSinceMs }: Scene): Promise<Work[]> {
+async function skillWork(planning: Planning, { heads, skills, dueSinceMs }: SpareInput): Promise<SpareWork[]> {
   const { research, implementation } = planning.config.limits;
-  const due: (Work & { lastRunMs: number })[] = [];
+  const due: (SpareWork & { lastRunMs: number })[] = [];
   for (const skill of skills) {
     for (const repo of skill.repos.filter((name) => heads.has(name))) {
       const { last } = await getSkillRun(planning.bus, skill.name, repo);
@@ -46,7 +46,7 @@ async function skillWork(planning: Planning, { heads, skills, dueSinceMs }: Scen
   return due.sort((a, b) => a.lastRunMs - b.lastRunMs);
 }
 
-async function* reviewWork(planning: Planning, { heads, dueSinceMs }: Scene): AsyncGenerator<Work> {
+async function* reviewWork(planning: Planning, { heads, dueSinceMs }: SpareInput): AsyncGenerator<SpareWork> {
   const { bus, config } = planning;
   for (const { repo, commit } of heads.values()) {
     const { last } = await getSkillRun(bus, REVIEW, repo.name);
@@ -54,16 +54,16 @@ async function* reviewWork(planning: Planning, { heads, dueSinceMs }: Scene): As
     yield {
       budget: config.limits.research,
       async propose(origin) {
-        const ruling = await propose(planning, {
+        const proposed = await propose(planning, {
           ...{ repo: repo.name, source: "project", goal: REVIEW_GOAL, priority: LOWEST_PRIORITY, origin, dueSinceMs },
           plan: agentPlan({ instructions: REVIEW_INSTRUCTIONS, readOnly: true }),
           context: await reviewEvidence(planning, repo, last?.commit ?? null, commit),
         });
-        const { id: task, created_at } = ruling.task;
+        const { id: task, created_at } = proposed.task;
         if (last?.task !== task) {
           await recordSkillRun(bus, REVIEW, repo.name, { last: { task, at_ms: Date.parse(created_at), commit } });
         }
-        return ruling;
+        return proposed;
       },
     };
   }

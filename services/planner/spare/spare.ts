@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { Alarm } from "#shared/base/clock.js";
-import { isProblem } from "#shared/base/problem.js";
-import { pause } from "#shared/base/wakeup.js";
+import { ifProblem } from "#shared/base/problem.js";
+import { repeat } from "#shared/base/repeat.js";
+import { Wakeup } from "#shared/base/wakeup.js";
 import { asLeader } from "#shared/bus/lease.js";
 import type { Skill } from "#shared/domain/skill.js";
 import { byTheClock, nextChangeMs, openWindowOf, type SpareState } from "#shared/domain/spare.js";
@@ -11,8 +11,7 @@ import { queueStore } from "#shared/store/queue.js";
 import { repoStore } from "#shared/store/repos.js";
 import { changeSpare, followSpare, readSpare, scheduleOf } from "#shared/store/spare.js";
 import { readSubscriptions } from "./providers.js";
-import { adoptUnrecorded, startNextTask } from "./start-next.js";
-import { tendTask } from "./tend.js";
+import { adoptUnrecorded, followCurrentTask, startNextTask } from "./tasks.js";
 
 /** Other tasks give back reservations, and providers are unpaused, without a word to this loop. */
 const BUSY_LOOK_MS = 15_000;
@@ -20,46 +19,38 @@ const BUSY_LOOK_MS = 15_000;
 /** Spends spare subscription quota, one task at a time, in one copy of the planner. */
 export async function spendSpareQuota(context: ActorContext, skills: Skill[]): Promise<void> {
   const { bus, clock, config, instance } = context;
-  const alarm = new Alarm(clock);
+  const wakeup = new Wakeup();
   let current: string | null = null;
-  const wakeForCurrent = (id: string) => id === current && alarm.wake();
+  const wakeForCurrent = (id: string) => id === current && wakeup.wake();
   context.spawn(() =>
     followSpare(bus, context.signal, (state) => {
       current = state.current;
-      alarm.wake();
+      wakeup.wake();
     }),
   );
-  context.spawn(() => repoStore(bus).watch({ signal: context.signal, updatesOnly: true, onChange: alarm.wake }));
-  context.spawn(() => followPause(bus, context.signal, alarm.wake));
+  context.spawn(() => repoStore(bus).watch({ signal: context.signal, updatesOnly: true, onChange: wakeup.wake }));
+  context.spawn(() => followPause(bus, context.signal, wakeup.wake));
   context.spawn(() => queueStore(bus).watch({ signal: context.signal, updatesOnly: true, onChange: wakeForCurrent }));
 
   const schedule = scheduleOf(config);
 
   async function lead(signal: AbortSignal): Promise<void> {
     await adoptUnrecorded(context);
-    while (!signal.aborted) {
+    await repeat({ ...context, signal, wakeup, afterProblemMs: BUSY_LOOK_MS }, async () => {
       const nowMs = clock.now();
-      try {
-        const state = await look({ ...context, signal }, skills, nowMs);
-        if (!isBusy(state)) return;
-        await alarm.waitUntil(nextChangeMs(state, schedule, nowMs), signal, BUSY_LOOK_MS);
-      } catch (error) {
-        if (!isProblem(error)) throw error;
-        context.log.error(error.message);
-        await pause(BUSY_LOOK_MS, signal);
-      }
-    }
+      const state = await advance({ ...context, signal }, skills, nowMs);
+      return isBusy(state) ? { atMs: nextChangeMs(state, schedule, nowMs), afterMs: BUSY_LOOK_MS } : "stop";
+    });
   }
 
-  async function untilNeeded(): Promise<void> {
-    while (!context.signal.aborted) {
+  const untilNeeded = () =>
+    repeat({ ...context, wakeup }, async () => {
       const nowMs = clock.now();
       // A record that cannot be read is reported by the leader.
-      const state = await readSpare(bus).catch((error) => (isProblem(error) ? undefined : Promise.reject(error)));
-      if (!state || isBusy(state) || byTheClock(state, schedule, nowMs) !== state) return;
-      await alarm.waitUntil(nextChangeMs(state, schedule, nowMs), context.signal);
-    }
-  }
+      const state = await readSpare(bus).catch(ifProblem(() => undefined));
+      if (!state || isBusy(state) || byTheClock(state, schedule, nowMs) !== state) return "stop";
+      return { atMs: nextChangeMs(state, schedule, nowMs) };
+    });
 
   await asLeader(bus, { name: "spare", holder: instance, signal: context.signal }, lead, untilNeeded);
 }
@@ -69,7 +60,7 @@ function isBusy(state: SpareState): boolean {
 }
 
 /** Takes one step. Whatever it stores wakes the loop for the next. */
-async function look(context: ActorContext, skills: Skill[], nowMs: number): Promise<SpareState> {
+async function advance(context: ActorContext, skills: Skill[], nowMs: number): Promise<SpareState> {
   const { bus, config } = context;
   const state = await changeSpare(bus, nowMs, (before) => byTheClock(before, scheduleOf(config), nowMs));
   const window = openWindowOf(state);
@@ -78,7 +69,7 @@ async function look(context: ActorContext, skills: Skill[], nowMs: number): Prom
   const subscriptions = await readSubscriptions(context, state, nowMs);
   const lacksQuota =
     state.current !== null
-      ? await tendTask(context, state, state.current, nowMs)
+      ? await followCurrentTask(context, state, state.current, nowMs)
       : window !== undefined && (await startNextTask(context, { state, window, subscriptions, skills }));
   const providers = subscriptions.map(({ standing }) => standing);
   return changeSpare(bus, nowMs, (now) => {

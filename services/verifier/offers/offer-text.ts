@@ -1,6 +1,7 @@
 import { clip, counted } from "#shared/base/text.js";
-import type { Task } from "#shared/domain/task/task.js";
+import { branchOf, causeOfEnd, type Task } from "#shared/domain/task/task.js";
 import type { Gate } from "#shared/domain/verdict.js";
+import type { Forge, PullRequest } from "#shared/forge/forge.js";
 import { fenced, indented, inertLine } from "./inert-text.js";
 
 const MAX_SUBJECT_CHARS = 72;
@@ -66,4 +67,23 @@ function costOf({ usage, attempts }: Task): string {
     counted(usage.output_tokens, "output token"),
   ];
   return [...parts, ...(usage.usd > 0 ? [`$${usage.usd.toFixed(4)}`] : [])].join(", ");
+}
+
+/** The one pull request of a pushed offer, opened unless it is there. The task's texts must be redacted. */
+export async function ensurePullRequest(forge: Forge, task: Task): Promise<PullRequest> {
+  if (!task.base || !task.offer) throw new Error(`Task ${task.id} has no offer`);
+  const branch = branchOf(task);
+  const base = task.base.branch;
+  // One that was closed on another commit belongs to an earlier try of the task.
+  const isOurs = ({ state, commit }: PullRequest) => state === "open" || commit === task.offer?.commit;
+  const found = (await forge.pullsOf(branch, base)).find(isOurs);
+  return found ?? forge.openPull({ branch, base, title: offerTitle(task), body: pullRequestBody(task) });
+}
+
+/** Gives the one that it closed. It goes by the branch, since a holder may have died before it recorded the url. */
+export async function closePullRequest(forge: Forge, task: Task): Promise<PullRequest | undefined> {
+  const pulls = task.base ? await forge.pullsOf(branchOf(task), task.base.branch) : [];
+  const pull = pulls.find(({ state }) => state === "open");
+  if (pull) await forge.closePull(pull, `Nightkeep has withdrawn this offer.\n\n${fenced(causeOfEnd(task))}`);
+  return pull;
 }

@@ -17,9 +17,9 @@ import { audit } from "#shared/store/audit.js";
 import { getRepoState } from "#shared/store/repos.js";
 import { changeTask, getTasks } from "#shared/store/tasks.js";
 import { clearRepoTrouble } from "../repo-troubles.js";
-import { ensurePullRequest } from "./pull-requests.js";
+import { ensurePullRequest } from "./offer-text.js";
 
-interface Sight {
+interface RemoteState {
   mirror: Mirror;
   branches: Map<string, string>;
   head: Head;
@@ -69,10 +69,10 @@ export class OfferWatch {
     });
   }
 
-  async #fateOf(task: Task, sight: Sight): Promise<OutsideEvent | undefined> {
-    const { head, branches, state, forge } = sight;
+  async #fateOf(task: Task, remote: RemoteState): Promise<OutsideEvent | undefined> {
+    const { head, branches, state, forge } = remote;
     if (task.state === "offered") {
-      if (await this.#hasReached(task, sight)) return settled("merged", `Its change has reached ${head.branch}.`);
+      if (await this.#hasReached(task, remote)) return settled("merged", `Its change has reached ${head.branch}.`);
       const pull = task.url ? await forge?.pullAt(task.url) : undefined;
       if (pull?.state === "merged") return settled("merged", "Its pull request was merged.");
       if (pull?.state === "closed") return settled("declined", "Its pull request was closed.");
@@ -108,7 +108,7 @@ export class OfferWatch {
     await changeTask(bus, task.id, { type: "offer_linked", url }, clock.now());
   }
 
-  async #hasReached({ offer, base }: Task, { mirror, head }: Sight): Promise<boolean> {
+  async #hasReached({ offer, base }: Task, { mirror, head }: RemoteState): Promise<boolean> {
     if (!offer || !base || head.commit === base.commit || this.#searched.get(offer.commit) === head.commit)
       return false;
     try {

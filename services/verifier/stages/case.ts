@@ -1,19 +1,21 @@
+import type { RepoConfig } from "#shared/config/config.js";
 import { findRepo } from "#shared/config/lookup.js";
 import { createRedactor } from "#shared/config/redact.js";
 import type { HolderEvent } from "#shared/domain/task/events.js";
 import { isoTime, type Task } from "#shared/domain/task/task.js";
+import { type Mirror, openMirror } from "#shared/git/mirror.js";
 import type { Checker } from "#shared/judge/checks/checker.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { audit } from "#shared/store/audit.js";
 import type { HeldTask } from "#shared/store/held-task.js";
 import { appendTranscript } from "#shared/store/transcripts.js";
-import { openChecker } from "../open-checker.js";
 
 /** A task in this verifier's hands, with its repo. All text that is stored through it is redacted. */
-export interface Case {
+export interface OfferCase {
   context: ActorContext;
   held: HeldTask;
-  checker: Checker;
+  repo: RepoConfig;
+  mirror: Mirror;
   redact<T>(value: T): T;
   apply(event: HolderEvent): Promise<Task>;
   /** Adds a line to the task's transcript. */
@@ -22,7 +24,12 @@ export interface Case {
   record(action: string, detail: string): Promise<void>;
 }
 
-export async function openCase(context: ActorContext, held: HeldTask): Promise<Case> {
+/** One whose checks are run. The publisher has none, so its thread loads no sandbox and no gate. */
+export interface Case extends OfferCase {
+  checker: Checker;
+}
+
+export async function openCase(context: ActorContext, held: HeldTask): Promise<OfferCase> {
   const { bus, clock, config, log } = context;
   const { id: task, repo } = held.task;
   const redactor = createRedactor(config);
@@ -40,7 +47,8 @@ export async function openCase(context: ActorContext, held: HeldTask): Promise<C
     await Promise.all([audit(bus, { id, atMs: clock.now(), action, task, repo, detail }), note(detail)]);
   }
 
-  const checker = await openChecker(context, findRepo(config, repo), { signal: held.signal, task, note });
+  const watched = findRepo(config, repo);
+  const mirror = await openMirror(context.dataDir, watched);
   const apply = (event: HolderEvent) => held.apply(redactor.value(event));
-  return { context, held, checker, redact: redactor.value, apply, note, record };
+  return { context, held, repo: watched, mirror, redact: redactor.value, apply, note, record };
 }

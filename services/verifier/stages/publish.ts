@@ -7,14 +7,13 @@ import { hasCommit, type Mirror } from "#shared/git/mirror.js";
 import { deleteBranchAt, pushNew } from "#shared/git/push.js";
 import { type Head, remoteBranches } from "#shared/git/remote.js";
 import { saveArtifact } from "#shared/store/artifacts.js";
-import { commitMessage } from "../offers/offer-text.js";
-import { ensurePullRequest } from "../offers/pull-requests.js";
-import type { Case } from "./case.js";
+import { commitMessage, ensurePullRequest } from "../offers/offer-text.js";
+import type { OfferCase } from "./case.js";
 import { bringIn, fetchHead, onForge, onRemote } from "./remote-faults.js";
 
 /** Records the commit, pushes it, opens its pull request, and records that. Dying between any two of them changes nothing. */
-export async function publish(taken: Case): Promise<void> {
-  const { held, checker } = taken;
+export async function publish(taken: OfferCase): Promise<void> {
+  const { held, mirror } = taken;
   const { base, id } = held.task;
   if (!base) throw new Error(`Task ${id} has passed without a base`);
   if (!held.task.offer && (await isDropped(taken, base))) {
@@ -26,7 +25,7 @@ export async function publish(taken: Case): Promise<void> {
   const commit = await bringIn(taken, base.commit, held.task.offer ?? (await recordOffer(taken, base.commit)));
   const branch = branchOf(held.task);
   await makeWay(taken, branch, commit);
-  const isThere = await onRemote(taken, "push", () => push(checker.mirror, commit, branch, held.signal));
+  const isThere = await onRemote(taken, "push", () => push(mirror, commit, branch, held.signal));
   if (!isThere) {
     throw new Problem(
       `The branch ${branch} exists with other commits, and Nightkeep never overwrites a branch.`,
@@ -40,33 +39,33 @@ export async function publish(taken: Case): Promise<void> {
 }
 
 /** An offer on such a base would push the commits that the owner has just removed. */
-async function isDropped(taken: Case, base: Head): Promise<boolean> {
-  const { mirror } = taken.checker;
+async function isDropped(taken: OfferCase, base: Head): Promise<boolean> {
+  const { mirror } = taken;
   const head = await fetchHead(taken);
   if (head?.branch !== base.branch || head.commit === base.commit) return false;
   return !(await hasCommit(mirror, base.commit)) || !(await isAncestor(mirror, base.commit, head.commit));
 }
 
 /** A retried task takes back its own earlier branch, unless a person has touched it. */
-async function makeWay(taken: Case, branch: string, commit: string): Promise<void> {
-  const { held, checker } = taken;
+async function makeWay(taken: OfferCase, branch: string, commit: string): Promise<void> {
+  const { held, mirror } = taken;
   const earlier = held.task.earlier_offer;
   if (!earlier || earlier === commit) return;
-  const outcome = await onRemote(taken, "push", () => deleteBranchAt(checker.mirror, branch, earlier, held.signal));
+  const outcome = await onRemote(taken, "push", () => deleteBranchAt(mirror, branch, earlier, held.signal));
   if (outcome === "deleted") await taken.record("delete_branch", `Withdrew the earlier offer ${earlier.slice(0, 12)}.`);
 }
 
 /** Only the candidate's tree was judged, so the commits that led to it are left behind. */
-async function recordOffer(taken: Case, base: string): Promise<Work> {
-  const { context, held, checker } = taken;
+async function recordOffer(taken: OfferCase, base: string): Promise<Work> {
+  const { context, held, mirror } = taken;
   const { task } = held;
-  const commit = await commitTree(checker.mirror, {
+  const commit = await commitTree(mirror, {
     treeOf: await bringIn(taken, base, task.work),
     parent: base,
     message: commitMessage(taken.redact(task)),
     at: context.clock.now(),
   });
-  const bundle = await saveArtifact(context.bus, task.id, "offer", await createBundle(checker.mirror, base, commit));
+  const bundle = await saveArtifact(context.bus, task.id, "offer", await createBundle(mirror, base, commit));
   const offer = { ...task.work, commit, bundle };
   await taken.apply({ type: "offer_recorded", offer });
   return offer;

@@ -7,7 +7,7 @@ import { hasCommit } from "#shared/git/mirror.js";
 import type { Head } from "#shared/git/remote.js";
 import { loadArtifact } from "#shared/store/artifacts.js";
 import { clearRepoTrouble, raiseRepoTrouble } from "../repo-troubles.js";
-import type { Case } from "./case.js";
+import type { OfferCase } from "./case.js";
 
 /** The remote or the forge failed, which is not the task's fault: the task is postponed. */
 export class Setback extends Error {}
@@ -17,7 +17,7 @@ const MAX_FORGE_SETBACKS = 6;
 
 /** Turns a Problem of `work` into a Setback, of which the owner is told once. */
 export async function onRemote<T>(
-  { context, held }: Case,
+  { context, held }: OfferCase,
   fault: "reach" | "push",
   work: () => Promise<T>,
 ): Promise<T> {
@@ -37,10 +37,10 @@ export async function onRemote<T>(
  * without it and the owner is told. A short outage is a Setback.
  */
 export async function onForge<T>(
-  { context, held, checker, note }: Case,
+  { context, held, repo, note }: OfferCase,
   work: (forge: Forge) => Promise<T>,
 ): Promise<T | undefined> {
-  const { forge, name } = checker.repo;
+  const { forge, name } = repo;
   if (!forge) return undefined;
   try {
     const result = await work(await openForge(forge, held.signal));
@@ -55,13 +55,13 @@ export async function onForge<T>(
   }
 }
 
-export function fetchHead(taken: Case): Promise<Head | null> {
-  return onRemote(taken, "reach", () => taken.checker.mirror.fetch(taken.held.signal));
+export function fetchHead(taken: OfferCase): Promise<Head | null> {
+  return onRemote(taken, "reach", () => taken.mirror.fetch(taken.held.signal));
 }
 
 /** Brings the base and work on top of it into the mirror. A base that a reachable remote has lost is a Problem. */
-export async function bringIn(taken: Case, base: string, work: Work | null): Promise<string> {
-  const { mirror } = taken.checker;
+export async function bringIn(taken: OfferCase, base: string, work: Work | null): Promise<string> {
+  const { mirror } = taken;
   if (work && (await hasCommit(mirror, work.commit))) return work.commit;
   if (!(await hasCommit(mirror, base))) await fetchHead(taken);
   await mirror.ensure(base, taken.held.signal);

@@ -1,51 +1,46 @@
 import { isProblem } from "#shared/base/problem.js";
-import { heldBackBy } from "#shared/domain/task/hold-back.js";
-import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
+import { heldBackBy } from "#shared/domain/task/queue-entry.js";
+import { type Stage, type StageOf, stageSchema } from "#shared/domain/task/task.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
-import { type TaskSlot, workOnTasks } from "#shared/runtime/work-on-tasks.js";
+import { workOnTasks } from "#shared/runtime/work-on-tasks.js";
 import type { HeldTask } from "#shared/store/held-task.js";
-import { CheckSlots } from "../check-slots.js";
-import { takeBaseline } from "./baseline.js";
-import { openCase } from "./case.js";
-import { publish } from "./publish.js";
+import type { CheckSlots } from "../check-slots.js";
+import { type OfferCase, openCase } from "./case.js";
 import { Setback } from "./remote-faults.js";
-import { verify } from "./verify.js";
-import { withdraw } from "./withdraw.js";
 
-const MAX_PUSHES_AT_ONCE = 4;
+export type JudgeStage = "baseline" | "verify";
+/** All the others, so that a new stage of the verifier's does not compile until an actor takes it. */
+export type PublisherStage = Exclude<StageOf<"verifier">, JudgeStage>;
 
-/** Works on the verifier's four stages. Pushing runs no check, so it does not wait behind one. */
-export function startStages(context: ActorContext, checking: CheckSlots): void {
+/** Works on each task that reaches one of these stages. */
+export function startStages<Own extends Stage>(
+  context: ActorContext,
+  slots: CheckSlots,
+  stages: Record<Own, (taken: OfferCase) => Promise<void>>,
+): void {
   const { mode, limits } = context.config;
   // A pause holds back none of these stages.
   const restraints = { mode, paused: false, maxOpenOffers: limits.maxOpenOffers };
-  const admits = (entry: QueueEntry, queue: QueueEntry[]) => heldBackBy(entry, queue, restraints) === undefined;
-  const worker = (slots: CheckSlots) => ({
-    admits,
+  const isOwn = (stage: Stage | null): stage is Own => stage !== null && stage in stages;
+
+  async function work(held: HeldTask): Promise<void> {
+    const taken = await openCase(context, held);
+    const { stage } = held.task;
+    try {
+      if (isOwn(stage)) await stages[stage](taken);
+    } catch (error) {
+      if (held.signal.aborted) throw error;
+      if (error instanceof Setback) await taken.apply({ type: "postpone", reason: error.message });
+      else if (isProblem(error)) await taken.apply({ type: "fail", reason: error.message });
+      else throw error;
+    }
+  }
+
+  workOnTasks(context, {
+    stages: stageSchema.options.filter(isOwn),
+    admits: (entry, queue) => heldBackBy(entry, queue, restraints) === undefined,
     wakeup: slots.wakeups.tasks,
     findSlot: async () => slots.take("tasks"),
-    work: (held: HeldTask, slot: TaskSlot) => workOn(context, held, slot),
+    work,
   });
-  workOnTasks(context, { stages: ["baseline", "verify"], ...worker(checking) });
-  workOnTasks(context, { stages: ["publish", "withdraw"], ...worker(new CheckSlots(MAX_PUSHES_AT_ONCE)) });
-}
-
-async function workOn(context: ActorContext, held: HeldTask, slot: TaskSlot): Promise<void> {
-  const taken = await openCase(context, held);
-  const { stage } = held.task;
-  try {
-    if (stage === "baseline") await takeBaseline(taken);
-    else if (stage === "withdraw") await withdraw(taken);
-    else if (stage === "publish") await publish(taken);
-    else {
-      await verify(taken);
-      slot.release();
-      if (held.isHeld && context.config.mode === "work") await publish(taken);
-    }
-  } catch (error) {
-    if (held.signal.aborted) throw error;
-    if (error instanceof Setback) await taken.apply({ type: "postpone", reason: error.message });
-    else if (isProblem(error)) await taken.apply({ type: "fail", reason: error.message });
-    else throw error;
-  }
 }

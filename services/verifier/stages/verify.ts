@@ -10,7 +10,7 @@ import { bringIn } from "./remote-faults.js";
 
 const MAX_DIFF_CHARS = 8000;
 
-/** Judges the task's candidate. After a pass the task is still held, and is in the publish stage. */
+/** Judges the task's candidate. After a pass it is in the publish stage. */
 export async function verify(taken: Case): Promise<void> {
   const { context, held, checker } = taken;
   const { task } = held;

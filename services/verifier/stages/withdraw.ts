@@ -1,24 +1,24 @@
 import { branchOf } from "#shared/domain/task/task.js";
 import { deleteBranchAt } from "#shared/git/push.js";
 import { remoteBranches } from "#shared/git/remote.js";
-import { closePullRequest } from "../offers/pull-requests.js";
-import type { Case } from "./case.js";
+import { closePullRequest } from "../offers/offer-text.js";
+import type { OfferCase } from "./case.js";
 import { onForge, onRemote } from "./remote-faults.js";
 
 /** Takes back a cancelled or failed task's branch and pull request, unless a person has touched the branch. */
-export async function withdraw(taken: Case): Promise<void> {
-  const { held, checker } = taken;
+export async function withdraw(taken: OfferCase): Promise<void> {
+  const { held, repo, mirror } = taken;
   const { offer } = held.task;
   const branch = branchOf(held.task);
-  if (offer && checker.repo.forge) {
-    const branches = await onRemote(taken, "reach", () => remoteBranches(checker.repo, { signal: held.signal }));
+  if (offer && repo.forge) {
+    const branches = await onRemote(taken, "reach", () => remoteBranches(repo, { signal: held.signal }));
     const isUntouched = (branches.get(branch) ?? offer.commit) === offer.commit;
     // Before the branch goes, since the forge would then close it without saying why.
     const pull = isUntouched && (await onForge(taken, (forge) => closePullRequest(forge, taken.redact(held.task))));
     if (pull) await taken.record("close_pull_request", `Closed ${pull.url}`);
   }
   const outcome = offer
-    ? await onRemote(taken, "push", () => deleteBranchAt(checker.mirror, branch, offer.commit, held.signal))
+    ? await onRemote(taken, "push", () => deleteBranchAt(mirror, branch, offer.commit, held.signal))
     : "gone";
   const reason = {
     deleted: `The branch ${branch} was withdrawn.`,

@@ -76,6 +76,8 @@ function byHolder(task: Task, event: HolderEvent & { fence: number }, nowMs: num
   if (task.holder === null || stage === null || task.fence !== event.fence) return `Task ${task.id} has moved on.`;
   switch (event.type) {
     case "release":
+      // A task that has passed is released in the ordinary course, from the judge to the publisher.
+      if (stage === "publish") return handedTo(task, stage, task.reason);
       return handedTo(task, stage, keptReason(task, "Its worker stopped, and another will go on."));
     case "crash":
       return crashed(task, stage, `Its worker crashed: ${event.reason}`);

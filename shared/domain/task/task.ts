@@ -36,24 +36,25 @@ export const STAGE_OWNERS = {
   replan: "planner",
 } as const;
 export type Stage = keyof typeof STAGE_OWNERS;
+export type StageOf<Service> = { [Each in Stage]: (typeof STAGE_OWNERS)[Each] extends Service ? Each : never }[Stage];
 export const stageSchema = z.enum(["baseline", "execute", "verify", "publish", "withdraw", "replan"]);
 
-export const sourceSchema = z.enum(["person", "rule", "observer", "skill", "project", "recurring", "backlog"]);
-export const waitCauseSchema = z.enum(["approval", "budget", "provider"]);
-export const STEP_STATES = ["pending", "running", "waiting", "done", "failed", "skipped"] as const;
+const sourceSchema = z.enum(["person", "rule", "observer", "skill", "project", "recurring", "backlog"]);
+const waitCauseSchema = z.enum(["approval", "budget", "provider"]);
+const STEP_STATES = ["pending", "running", "waiting", "done", "failed", "skipped"] as const;
 
 const instant = z.iso.datetime();
 const count = z.number().int().nonnegative();
 
 /** Text that anyone may have written. An agent gets it marked as data. */
-export const labelledTextSchema = z.object({ label: z.string(), text: z.string() });
+const labelledTextSchema = z.object({ label: z.string(), text: z.string() });
 export type LabelledText = z.infer<typeof labelledTextSchema>;
 
 /** A commit on top of the base, and the names of the blobs that hold it as a git bundle and as a patch. */
-export const workSchema = z.object({ commit: z.string(), bundle: z.string(), patch: z.string().optional() });
+const workSchema = z.object({ commit: z.string(), bundle: z.string(), patch: z.string().optional() });
 export type Work = z.infer<typeof workSchema>;
 
-export const outputSchema = z.union([z.object({ text: z.string() }), z.object({ blob: z.string() })]);
+const outputSchema = z.union([z.object({ text: z.string() }), z.object({ blob: z.string() })]);
 export type StepOutput = z.infer<typeof outputSchema>;
 
 const stepRunSchema = z.object({
@@ -67,7 +68,7 @@ const stepRunSchema = z.object({
 export type StepRun = z.infer<typeof stepRunSchema>;
 
 /** A question for a person, bound to one step or to one commit. */
-export const approvalSchema = z.object({
+const approvalSchema = z.object({
   id: z.string(),
   step: z.string().nullable(),
   commit: z.string().nullable(),
@@ -96,7 +97,7 @@ const milestoneSchema = z.object({
 });
 export type Milestone = z.infer<typeof milestoneSchema>;
 
-export const originSchema = z.object({
+const originSchema = z.object({
   /** What makes two pieces of work the same one. */
   key: z.string().optional(),
   signal_id: z.string().optional(),
@@ -109,7 +110,7 @@ export const originSchema = z.object({
   spare_route: z.object({ provider: z.string(), model: z.string() }).optional(),
 });
 
-export const fixSchema = z.object({
+const fixSchema = z.object({
   check: z.string(),
   first_red: z.string(),
   last_green: z.string().nullable(),

@@ -91,7 +91,7 @@ function judged(before: Task, { judgement, captures, evidence }: Extract<HolderE
     return triedAgain(task, cap ? `${cap} ${reason}` : reason, [...feedback, ...evidence], ranShort);
   }
   if (!task.work) return "There is no candidate to offer.";
-  // The same verifier goes on to push, so it keeps the task.
+  // Its holder keeps it, and may push it or hand it to a publisher.
   if (outcome === "pass")
     return { ...moved(task, "verifying", "It passed, and is being pushed."), stage: "publish" as const };
   const waiting = asked(task, { step: null, commit: task.work.commit, question: reason, causes, expires_at: null });

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { backlogOf, consume, consumeBatches, DONE } from "#shared/bus/consume.js";
+import { backlogOf, consume, consumeBatches } from "#shared/bus/consume.js";
 import { latestDeadLetters } from "#shared/bus/dead-letters.js";
 import { publish, readLatest, readStream } from "#shared/bus/stream.js";
 import { counter, counterSchema, inBackground, openBus } from "../../support/bus.js";
@@ -14,21 +14,15 @@ const work = (bus, handle) =>
 const drained = (bus) => until("the queue is empty", async () => (await backlogOf(bus, WORKER)) === 0);
 const numbers = (messages) => messages.map(({ data }) => JSON.parse(Buffer.from(data).toString()).n);
 
-it("buries what cannot be read or is rejected, retries a failure, and goes on", async () => {
+it("buries what cannot be read, retries a failure, and goes on", async () => {
   const bus = await openBus(await startNats());
-  for (const body of [Buffer.from("{oops"), { v: 7 }, ...[1, 2, 3].map(counter)])
-    await publish(bus, QUEUE, "job.a", body);
-  const verdicts = {
-    1: [() => ({ kind: "reject", reason: "Not wanted." })],
-    2: [() => Promise.reject(new Error("Once.")), () => DONE],
-    3: [() => ({ kind: "defer", delayMs: 1 }), () => DONE],
-  };
-  work(bus, async ({ n }) => verdicts[n].shift()());
+  for (const body of [Buffer.from("{oops"), { v: 7 }, ...[1, 2].map(counter)]) await publish(bus, QUEUE, "job.a", body);
+  const handlers = { 1: [() => Promise.reject(new Error("Once.")), () => {}], 2: [() => {}] };
+  work(bus, async ({ n }) => handlers[n].shift()());
   await drained(bus);
-  expect(Object.values(verdicts).flat()).toEqual([]);
+  expect(Object.values(handlers).flat()).toEqual([]);
   expect(await latestDeadLetters(bus, 10)).toMatchObject([
-    { consumer: "worker", subject: "job.a", reason: "Not wanted." },
-    { reason: expect.stringContaining("format version 7") },
+    { consumer: "worker", subject: "job.a", reason: expect.stringContaining("format version 7") },
     { reason: expect.stringContaining("not JSON"), body_base64: btoa("{oops") },
   ]);
 });
@@ -40,10 +34,10 @@ it("finishes the message in hand when it is stopped, and takes no other", async 
   const worker = work(bus, () => new Promise((resolve) => (finish = resolve)));
   await until("it has one", () => finish);
   const stopping = worker.stop();
-  finish(DONE);
+  finish();
   await stopping;
   const rest = [];
-  work(bus, async ({ n }) => rest.push(n) && DONE);
+  work(bus, async ({ n }) => rest.push(n));
   await drained(bus);
   expect(rest).toEqual([2]);
 });
@@ -53,7 +47,7 @@ it("takes messages in batches, and goes on after a restart of the server", async
   const bus = await openBus(nats);
   for (const n of [1, 2, 3]) await publish(bus, QUEUE, "job.a", counter(n));
   const batches = [];
-  const handle = async (batch) => batches.push(numbers(batch)) && DONE;
+  const handle = async (batch) => batches.push(numbers(batch));
   inBackground((signal) => consumeBatches(bus, WORKER, { signal, log, maxBatch: 2 }, handle));
   await drained(bus);
   expect(batches).toEqual([[1, 2], [3]]);

@@ -85,3 +85,32 @@ export async function startGitea() {
     cloneUrl: (name) => `http://owner:${tokens.owner}@127.0.0.1:${port}/owner/${name}.git`,
   };
 }
+
+/** See contract.full.test.ts. */
+export async function startForContract(repo) {
+  const { api, token, cloneUrl } = await startGitea();
+  const app = "/repos/owner/app";
+  await api("POST", "/user/repos", { name: "app", default_branch: "main" });
+  repo.git("push", "--quiet", "--all", cloneUrl("app"));
+  await until("Gitea has seen the push", async () => !(await api("GET", app)).empty);
+  const labels = {};
+  return {
+    table: {},
+    url: cloneUrl("app"),
+    token,
+    // Gitea refuses a merge until it has checked for conflicts.
+    merge: ({ number }) =>
+      until("it is merged", () =>
+        api("POST", `${app}/pulls/${number}/merge`, { Do: "merge" }).then(
+          () => true,
+          () => false,
+        ),
+      ),
+    commentsOn: async ({ number }) => (await api("GET", `${app}/issues/${number}/comments`)).map(({ body }) => body),
+    async addIssue(title, name) {
+      labels[name] ??= await api("POST", `${app}/labels`, { name, color: "#123456" });
+      await api("POST", `${app}/issues`, { title, labels: [labels[name].id] });
+    },
+    reportJob: (commit, context, state) => api("POST", `${app}/statuses/${commit}`, { context, state }),
+  };
+}

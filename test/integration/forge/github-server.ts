@@ -37,6 +37,8 @@ export async function startGitHub(repo = undefined) {
       return items.slice((number - 1) * size, number * size);
     }
     switch (id) {
+      case "repos/get":
+        return [200, { archived: false, permissions: { admin: false, pull: true, push: true } }];
       case "pulls/list":
         return [200, page(hub.pulls.filter(({ head }) => head.label === query.get("head")))];
       case "pulls/create": {
@@ -102,4 +104,21 @@ export async function startGitHub(repo = undefined) {
   });
   hub.apiUrl = `http://127.0.0.1:${server.address().port}`;
   return hub;
+}
+
+/** See contract.full.test.ts. */
+export async function startForContract(repo) {
+  const hub = await startGitHub(repo);
+  return {
+    table: { api_url: hub.apiUrl, repo: "acme/app" },
+    url: repo.url,
+    token: TOKEN,
+    merge: ({ number }) => Object.assign(hub.pulls[number - 1], { state: "closed", merged_at: "2026-01-01T00:00:00Z" }),
+    commentsOn: (pull) => hub.comments.filter(({ number }) => number === pull.number).map(({ body }) => body),
+    addIssue: (title, label) =>
+      hub.issues.push({ number: 100 + hub.issues.length, title, body: null, labels: [{ name: label }] }),
+    reportJob(commit, context, state) {
+      hub.statuses = [...hub.statuses.filter((each) => each.context !== context), { commit, context, state }];
+    },
+  };
 }

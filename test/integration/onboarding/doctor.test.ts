@@ -22,7 +22,9 @@ async function startApi() {
     requests.push(method);
     const answer = answers[url.split("?")[0]];
     const isKnown = (headers["x-api-key"] ?? headers.authorization ?? "").endsWith(KEY);
-    response.writeHead(answer ? (isKnown ? 200 : 401) : 404).end(JSON.stringify(isKnown ? answer : {}));
+    response
+      .writeHead(answer ? (isKnown ? 200 : 401) : 404, { "content-type": "application/json" })
+      .end(JSON.stringify(isKnown ? answer : {}));
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
   onTestFinished(() => void server.close());

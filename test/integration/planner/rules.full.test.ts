@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { answeredUpTo, openAsk } from "#shared/domain/repo-state.js";
+import { recordOffersFollowed } from "#shared/store/followed-offers.js";
 import { recall, searchMemory } from "#shared/store/memory.js";
-import { recordOfferLook } from "#shared/store/offer-looks.js";
 import { getRepoState } from "#shared/store/repos.js";
 import { listDecisions, sendSignal } from "#shared/store/signals.js";
 import { changeTask } from "#shared/store/tasks.js";
@@ -110,7 +110,7 @@ test("a check that is still red on the merge of its fix gets its second task, th
   const decision = it.announce("test");
   await until("the signal has passed", async () => (await listDecisions(it.bus, 10)).length === 2);
   await it.drive(first, events.at(-1));
-  await recordOfferLook(it.bus, "api", answeredUpTo(await getRepoState(it.bus, "api")));
+  await recordOffersFollowed(it.bus, "api", answeredUpTo(await getRepoState(it.bus, "api")));
   expect((await decision).tasks).toHaveLength(1);
   expect((await it.tasks()).map(({ state }) => state).sort()).toEqual(["merged", "queued"]);
 });

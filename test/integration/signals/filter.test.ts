@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
 import { decide } from "#services/filter/decide.js";
-import { DONE } from "#shared/bus/consume.js";
 import { streamState } from "#shared/bus/stream.js";
 import { INITIAL_FILTER_STATE } from "#shared/domain/filter-state.js";
 import { blankSignal } from "#shared/domain/signal-body.js";
@@ -32,7 +31,6 @@ test("bare publishes wait for the filter, bad ones block nothing, and the planne
   await consumePassed(bus, { signal: stop.signal, log: console }, async ({ ref, signal }) => {
     await explainDecision(bus, ref, { tasks: ["t1"], reason: `Looked into ${signal.key}.` });
     stop.abort();
-    return DONE;
   });
   expect(await stack.json("signals")).toMatchObject([
     { kind: "check_failed", repo: "api", outcome: "passed", tasks: ["t1"], reason: "Passed. Looked into e2e." },

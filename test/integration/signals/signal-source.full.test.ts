@@ -8,7 +8,7 @@ import { openAsk } from "#shared/domain/repo-state.js";
 import { newTask } from "#shared/domain/task/new-task.js";
 import { noticeConsumer, openTroubles } from "#shared/store/notices.js";
 import { getRepoState, reposSettled, saveReport } from "#shared/store/repos.js";
-import { getSession } from "#shared/store/sessions.js";
+import { sessionKey, sessionStore } from "#shared/store/sessions.js";
 import { signalsSettled } from "#shared/store/signals-settled.js";
 import { changeTask, createTask } from "#shared/store/tasks.js";
 import { until } from "../../support/wait.js";
@@ -138,7 +138,7 @@ test("each session's silence is announced once at each threshold, by two copies 
   expect(await stack.cli(["activity"], { input: JSON.stringify(hook) })).toEqual({ code: 0, stdout: "", stderr: "" });
   bus.nats.publish("nightkeep.activity", "no session here");
   bus.nats.publish("nightkeep.activity", '{"session":"editor"}');
-  await until("the activity is recorded", () => getSession(bus, "api", "editor"));
+  await until("the activity is recorded", () => sessionStore(bus).get(sessionKey({ repo: "api", session: "editor" })));
   await answerWith(repo.first, { test: "pass" });
   const heard = async (pauseMs) => {
     stack.clock.advance(pauseMs);

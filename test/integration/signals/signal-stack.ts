@@ -1,4 +1,3 @@
-import { DONE } from "#shared/bus/consume.js";
 import { streamState } from "#shared/bus/stream.js";
 import {
   consumePassed,
@@ -38,7 +37,6 @@ export async function signalStack(toml = "", now = "2026-06-01T12:00Z", timezone
     const stop = new AbortController();
     const consuming = consumePassed(bus, { signal: stop.signal, log: console }, async ({ signal }) => {
       signals.push(signal);
-      return DONE;
     });
     await until("every passed signal is taken", async () => (await passedBacklog(bus)) === 0);
     stop.abort();

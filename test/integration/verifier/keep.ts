@@ -1,8 +1,8 @@
 import { stringify } from "smol-toml";
 import { readStream } from "#shared/bus/stream.js";
 import { latestAudit } from "#shared/store/audit.js";
+import { offersSettled } from "#shared/store/followed-offers.js";
 import { noticeConsumer } from "#shared/store/notices.js";
-import { offersSettled } from "#shared/store/offer-looks.js";
 import { askForChecks, getRepoState, waitForReport } from "#shared/store/repos.js";
 import { latestTasks } from "#shared/store/tasks.js";
 import { bash } from "../../support/model.js";

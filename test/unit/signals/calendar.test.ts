@@ -4,7 +4,6 @@ import {
   addDays,
   currentWindow,
   formatLocal,
-  inWindow,
   lastOccurrence,
   localDay,
   localWeekday,
@@ -34,15 +33,15 @@ describe("the calendar", () => {
     const first = at("2026-10-25T00:30Z");
     expect(nextOccurrence(first - 1, 150, "Europe/Oslo")).toBe(first);
     expect(nextOccurrence(first, 150, "Europe/Oslo")).toBe(at("2026-10-26T01:30Z"));
-    expect(inWindow(at("2026-10-25T01:15Z"), { startMinute: 0, endMinute: 150 }, "Europe/Oslo")).toBe(false);
+    expect(currentWindow(at("2026-10-25T01:15Z"), { startMinute: 0, endMinute: 150 }, "Europe/Oslo")).toBeUndefined();
   });
 
   test("a window over midnight includes its start, excludes its end and stretches with the night", () => {
     const span = { startMs: at("2026-10-24T21:00Z"), endMs: at("2026-10-25T07:00Z") };
     expect(currentWindow(span.startMs, NIGHT, "Europe/Oslo")).toEqual(span);
     expect(currentWindow(span.endMs - 1, NIGHT, "Europe/Oslo")).toEqual(span);
-    expect(inWindow(span.startMs - 1, NIGHT, "Europe/Oslo")).toBe(false);
-    expect(inWindow(span.endMs, NIGHT, "Europe/Oslo")).toBe(false);
+    expect(currentWindow(span.startMs - 1, NIGHT, "Europe/Oslo")).toBeUndefined();
+    expect(currentWindow(span.endMs, NIGHT, "Europe/Oslo")).toBeUndefined();
   });
 
   test("each time of day happens once for each local day, in any zone", () => {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { advanceSchedule } from "#services/signal-source/schedule.js";
+import { advanceSchedule } from "#services/signal-source/ticks.js";
 
 const NINE_TO_SIX = { startMinute: 9 * 60, endMinute: 18 * 60 };
 const YEAR_MS = 365 * 86_400_000;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { overdueMs } from "#services/planner/spare/habit.js";
+import { overdueMs } from "#services/planner/spare/recurring.js";
 
 const DAY = 86_400_000;
 const daysLate = (submitted, now, lastRun) => {

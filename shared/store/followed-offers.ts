@@ -9,7 +9,7 @@ import { readQueue } from "./queue.js";
 import { getRepoState } from "./repos.js";
 
 /** By repo, the `asked` of the latest report after which the verifier has looked at its offers. */
-function lookStore(bus: Bus) {
+function followedStore(bus: Bus) {
   return new RecordStore(bus, { name: "offer_looks", schema: z.object({ v: z.literal(1), report: z.number() }) });
 }
 
@@ -18,8 +18,8 @@ export function isFollowed({ state, fixes }: QueueEntry): boolean {
   return state === "offered" || (fixes !== null && !hasEnded(state));
 }
 
-export async function recordOfferLook(bus: Bus, repo: string, report: number): Promise<void> {
-  await lookStore(bus).update(repo, (look) => (look && look.report >= report ? look : { v: 1 as const, report }));
+export async function recordOffersFollowed(bus: Bus, repo: string, report: number): Promise<void> {
+  await followedStore(bus).update(repo, (look) => (look && look.report >= report ? look : { v: 1 as const, report }));
 }
 
 /** Whether every repo's offers and open fixes have been looked at since its latest report. Ask the tasks after this. */
@@ -27,7 +27,7 @@ export async function offersSettled(bus: Bus, config: Pick<Config, "repos">): Pr
   const followed = new Set((await readQueue(bus)).filter(isFollowed).map(({ repo }) => repo));
   for (const { name } of config.repos.filter((repo) => followed.has(repo.name))) {
     const report = answeredUpTo(await getRepoState(bus, name));
-    if (((await lookStore(bus).get(name))?.report ?? 0) < report) return false;
+    if (((await followedStore(bus).get(name))?.report ?? 0) < report) return false;
   }
   return true;
 }

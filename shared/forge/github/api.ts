@@ -1,9 +1,12 @@
 import { z } from "zod";
-import type { ForgeConfig } from "#shared/config/config.js";
-import { ForgeClient } from "./client.js";
-import { commonPulls, failedStatuses, labelledIssues, listOf, optionalUrl, pullSchema, toPull } from "./common-api.js";
-import { type FailedJob, type Forge, isForgeProblem } from "./forge.js";
+import { ForgeClient, type ForgeDialect } from "../client.js";
+import { commonCalls, failedStatuses, labelledIssues, listOf, optionalUrl, pullSchema, toPull } from "../common-api.js";
+import { type FailedJob, type Forge, type ForgeConfig, isForgeProblem } from "../forge.js";
 
+const DIALECT: ForgeDialect = {
+  headers: { accept: "application/vnd.github+json", "x-github-api-version": "2022-11-28" },
+  pageSize: ["per_page", 100],
+};
 const RED = ["failure", "timed_out", "startup_failure"];
 
 const checkRunSchema = z.object({
@@ -24,10 +27,10 @@ const workflowRunsSchema = z
   .object({ workflow_runs: listOf(workflowRunSchema) })
   .transform((reply) => reply.workflow_runs);
 
-export function github(config: ForgeConfig, signal: AbortSignal): Forge {
-  const client = new ForgeClient(config, signal);
+export function openGitHub(config: ForgeConfig, signal: AbortSignal): Forge {
+  const client = new ForgeClient(config, DIALECT, signal);
   return {
-    ...commonPulls(client),
+    ...commonCalls(client),
     async pullsOf(branch, base) {
       const wanted = { head: `${client.owner}:${branch}`, base, state: "all" };
       const pulls = await client.list("/pulls", listOf(pullSchema), wanted);

@@ -1,5 +1,6 @@
-import { Alarm } from "#shared/base/clock.js";
-import { isProblem, messageOf } from "#shared/base/problem.js";
+import { messageOf } from "#shared/base/problem.js";
+import { type NextRun, repeat } from "#shared/base/repeat.js";
+import { Wakeup } from "#shared/base/wakeup.js";
 import { decode } from "#shared/bus/codec.js";
 import { bury } from "#shared/bus/dead-letters.js";
 import { withLease } from "#shared/bus/lease.js";
@@ -8,8 +9,7 @@ import type { ChannelConfig } from "#shared/config/config.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { clearTrouble, raiseTrouble } from "#shared/store/notices.js";
 import { type ChannelProgress, channelStore, OUTBOX, quietUntilMs } from "#shared/store/outbox.js";
-import { FORMATS } from "./formats.js";
-import { linkTo } from "./link.js";
+import { FORMATS, linkTo } from "./formats.js";
 import { type Notification, notificationSchema } from "./notification.js";
 import { fingerprintOf, type Posted, post } from "./post.js";
 
@@ -22,55 +22,43 @@ const IDLE_LOOK_MS = 30_000;
 const BUSY_LOOK_MS = 1000;
 const READ_AT_ONCE = 50;
 
-/** Carries the outbox to one channel, in order and at least once. Of all copies, the one with the lease sends. */
-export class Courier {
-  readonly #alarm: Alarm;
+/** Sends the outbox to one channel, in order and at least once. Of all copies, the one with the lease sends. */
+export class ChannelSender {
+  readonly wakeup = new Wakeup();
   readonly #troubleKey: string;
 
   constructor(
     private readonly context: ActorContext,
     private readonly channel: ChannelConfig,
   ) {
-    this.#alarm = new Alarm(context.clock);
     this.#troubleKey = troubleKeyOf(channel.name);
   }
 
-  wake(): void {
-    this.#alarm.wake();
-  }
-
   /** A new channel is owed nothing from before it was configured. */
-  async enrol(): Promise<void> {
+  async enrol(): Promise<ChannelProgress> {
     const { bus } = this.context;
     const { lastSequence } = await streamState(bus, OUTBOX);
-    await channelStore(bus).update(
+    return channelStore(bus).update(
       this.channel.name,
       (progress): ChannelProgress => progress ?? { v: 1, sent_up_to: lastSequence, failure: null },
     );
   }
 
-  async run(): Promise<void> {
-    const { signal, log } = this.context;
-    while (!signal.aborted) {
-      await this.#look().catch(async (error) => {
-        // A full disk or a record of a newer format must not take the dashboard down.
-        if (!isProblem(error)) throw error;
-        log.error({ channel: this.channel.name }, error.message);
-        await this.#alarm.waitUntil(null, signal, IDLE_LOOK_MS);
-      });
-    }
+  /** A full disk or a record of a newer format must not stop the other channels. */
+  run(): Promise<void> {
+    const log = this.context.log.child({ channel: this.channel.name });
+    return repeat({ ...this.context, log, wakeup: this.wakeup, afterProblemMs: IDLE_LOOK_MS }, () => this.#sendIfDue());
   }
 
-  async #look(): Promise<void> {
+  async #sendIfDue(): Promise<NextRun> {
     const { bus, clock, instance, signal } = this.context;
-    const progress = await channelStore(bus).get(this.channel.name);
-    if (!progress) return this.enrol();
+    const progress = (await channelStore(bus).get(this.channel.name)) ?? (await this.enrol());
     const { lastSequence } = await streamState(bus, OUTBOX);
     const dueMs = progress.sent_up_to < lastSequence ? this.#dueMs(progress) : null;
-    if (dueMs === null || dueMs > clock.now()) return this.#alarm.waitUntil(dueMs, signal, IDLE_LOOK_MS);
+    if (dueMs === null || dueMs > clock.now()) return { atMs: dueMs, afterMs: IDLE_LOOK_MS };
     const lease = { name: `channel/${this.channel.name}`, holder: instance, signal };
     const hasRun = await withLease(bus, lease, (held) => this.#sendSome(held));
-    if (!hasRun) await this.#alarm.waitUntil(null, signal, BUSY_LOOK_MS);
+    return { afterMs: hasRun ? 0 : BUSY_LOOK_MS };
   }
 
   #dueMs({ failure }: ChannelProgress): number {

@@ -1,15 +1,16 @@
 import { z } from "zod";
-import type { ForgeConfig } from "#shared/config/config.js";
-import { ForgeClient } from "./client.js";
-import { commonPulls, failedStatuses, labelledIssues, listOf, pullSchema, toPull } from "./common-api.js";
-import { type Forge, isForgeProblem } from "./forge.js";
+import { ForgeClient, type ForgeDialect } from "../client.js";
+import { commonCalls, failedStatuses, labelledIssues, listOf, pullSchema, toPull } from "../common-api.js";
+import { type Forge, type ForgeConfig, isForgeProblem } from "../forge.js";
 
 const repoSchema = z.object({ has_issues: z.boolean(), external_tracker: z.unknown().optional() });
 
-export function gitea(config: ForgeConfig, signal: AbortSignal): Forge {
-  const client = new ForgeClient(config, signal);
+const DIALECT: ForgeDialect = { headers: { accept: "application/json" }, pageSize: ["limit", 50] };
+
+export function openGitea(config: ForgeConfig, signal: AbortSignal): Forge {
+  const client = new ForgeClient(config, DIALECT, signal);
   return {
-    ...commonPulls(client),
+    ...commonCalls(client),
     // Gitea cannot list by branch. Once a branch is deleted, only the label keeps its name.
     async pullsOf(branch, base) {
       const open = await client.list("/pulls", listOf(pullSchema), { state: "open" });

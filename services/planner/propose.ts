@@ -16,7 +16,7 @@ export interface Proposal extends Omit<TaskDraft, "id" | "maxAttempts"> {
   dueSinceMs?: number | undefined;
 }
 
-export type Ruling =
+export type ProposalResult =
   | { isNew: true; task: Task }
   /** `task` is the earlier one that stands in the way. */
   | { isNew: false; task: Task; reason: string };
@@ -28,13 +28,13 @@ function roundStore(bus: Bus) {
 
 /**
  * Creates the task, unless one with the same repo, source and normalised goal is open, was declined, or ended in the
- * last 24 hours. A dry run gives the same ruling and stores nothing.
+ * last 24 hours. A dry run gives the same result and stores nothing.
  */
 export async function propose(
   { bus, config, clock }: Pick<Planning, "bus" | "config" | "clock">,
   proposal: Proposal,
   { dryRun = false } = {},
-): Promise<Ruling> {
+): Promise<ProposalResult> {
   const key = taskId(proposal.repo, proposal.source, normalizeGoal(proposal.sameAs ?? proposal.goal));
   const origin = { ...proposal.origin, key };
   for (let round = (await roundStore(bus).get(key))?.round ?? 0; ; round++) {
@@ -62,4 +62,28 @@ function whyNotAgain(task: Task, { dueSinceMs }: Proposal, nowMs: number): strin
   const isDue = dueSinceMs !== undefined && Date.parse(task.created_at) < dueSinceMs;
   const hasRested = nowMs - Date.parse(task.updated_at) >= REST_MS;
   return isDue || hasRested ? undefined : `${same} ended ${task.state} less than 24 hours ago.`;
+}
+
+/** What came of a signal, or of one means of dealing with it. */
+export interface SignalResult {
+  /** The tasks that were created for it. */
+  tasks: string[];
+  /** Sentences for a person. */
+  reason: string;
+}
+
+export function noTask(reason: string): SignalResult {
+  return { tasks: [], reason };
+}
+
+/** A task that an earlier delivery of the same signal created is still that signal's. */
+export function outcomeOf(proposed: ProposalResult, signalId: string, who: string): SignalResult {
+  const { id, origin } = proposed.task;
+  if (proposed.isNew || origin.signal_id === signalId) return { tasks: [id], reason: `${who} started task ${id}.` };
+  return noTask(`${who} started nothing. ${proposed.reason}`);
+}
+
+export function combined(outcomes: SignalResult[]): SignalResult {
+  const reasons = new Set(outcomes.map(({ reason }) => reason).filter(Boolean));
+  return { tasks: [...new Set(outcomes.flatMap(({ tasks }) => tasks))], reason: [...reasons].join(" ") };
 }

@@ -1,7 +1,6 @@
 import type { RequestListener } from "node:http";
 import { dashboardToken } from "#shared/runtime/dashboard-token.js";
 import { serviceActor } from "#shared/runtime/service-actor.js";
-import { startNotifier } from "./notify/notifier.js";
 
 serviceActor(async (context) => {
   const { token } = dashboardToken(context.config);
@@ -11,5 +10,4 @@ serviceActor(async (context) => {
     listener ??= import("./http/site.js").then(({ siteListener }) => siteListener(context, token));
     (await listener)(request, response);
   });
-  await startNotifier(context);
 });

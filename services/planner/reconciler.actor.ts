@@ -1,0 +1,114 @@
+import { ifProblem } from "#shared/base/problem.js";
+import { type NextRun, repeat } from "#shared/base/repeat.js";
+import { pause, Wakeup } from "#shared/base/wakeup.js";
+import { countDeadLetters } from "#shared/bus/dead-letters.js";
+import { asLeader } from "#shared/bus/lease.js";
+import { isClaimable } from "#shared/domain/task/lifecycle.js";
+import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
+import { hasEnded, stageSchema, TASK_STATES } from "#shared/domain/task/task.js";
+import { type ActorContext, serviceActor } from "#shared/runtime/service-actor.js";
+import { followQueue } from "#shared/store/queue.js";
+import {
+  denyExpiredApprovals,
+  nextDueMs,
+  wakeIfDue,
+  wakeWhatFitsBudget,
+  wakeWhereProviderIsBack,
+} from "./reconciler/due.js";
+import { freeAbandonedTask, queueRepairer, settleAbandonedReservations, tidyUp } from "./reconciler/repair.js";
+
+/** While a task is held, or waits for something that has no time. */
+const BUSY_PASS_MS = 1000;
+const IDLE_PASS_MS = 10_000;
+/** With no task open, only a dead planner's reservation is left to find. */
+const EMPTY_PASS_MS = 30_000;
+const SHORTEST_GAP_MS = 250;
+const TIDY_EVERY_MS = 3_600_000;
+const FIRST_TIDY_MS = 60_000;
+
+/** Moves on every task that no message will move: its holder died, its wait is over, or its queue entry is stale. */
+async function reconcile(context: ActorContext): Promise<void> {
+  const { bus, clock, log } = context;
+  const over = new AbortController();
+  const signal = AbortSignal.any([context.signal, over.signal]);
+  const entries = new Map<string, QueueEntry>();
+  const changed = new Wakeup();
+  const repairSome = queueRepairer(context);
+  const told = new Set<string>();
+
+  /** One unreadable record or refused write must not stop the rest. */
+  async function guarded(work: Promise<unknown>): Promise<void> {
+    await work.catch(
+      ifProblem(({ message }) => {
+        if (!told.has(message)) log.error(message);
+        if (told.add(message).size > 1000) told.clear();
+      }),
+    );
+  }
+
+  async function pass(queue: QueueEntry[]): Promise<void> {
+    await guarded(settleAbandonedReservations(context));
+    for (const entry of queue) {
+      if (signal.aborted) return;
+      if (entry.holder !== null) await guarded(freeAbandonedTask(context, entry.id));
+      if (entry.wake_at !== null) await guarded(wakeIfDue(context, entry));
+      if (entry.expires_at !== null) await guarded(denyExpiredApprovals(context, entry));
+    }
+    await guarded(wakeWhereProviderIsBack(context, queue));
+    await guarded(wakeWhatFitsBudget(context, queue));
+  }
+
+  async function moveTasksOn(): Promise<NextRun> {
+    const queue = [...entries.values()];
+    await pass(queue);
+    await pause(SHORTEST_GAP_MS, signal);
+    const isBusy = queue.some(({ holder, waiting_for }) => holder || (waiting_for && waiting_for !== "approval"));
+    return { atMs: nextDueMs(queue), afterMs: isBusy ? BUSY_PASS_MS : queue.length > 0 ? IDLE_PASS_MS : EMPTY_PASS_MS };
+  }
+
+  const every = (firstMs: number, afterMs: number, work: () => Promise<unknown>) =>
+    repeat({ signal, first: { afterMs: firstMs } }, () => guarded(work()).then(() => ({ afterMs })));
+
+  try {
+    await Promise.all([
+      followQueue(bus, entries, signal, changed.wake),
+      repeat({ signal, clock, wakeup: changed }, moveTasksOn),
+      every(1000, IDLE_PASS_MS, async () => {
+        const queue = [...entries.values()];
+        for (const work of repairSome(queue)) await guarded(work);
+        setGauges(context, queue, await countDeadLetters(bus));
+      }),
+      every(FIRST_TIDY_MS, TIDY_EVERY_MS, () => tidyUp(context)),
+    ]);
+  } finally {
+    over.abort();
+    // Only the leading copy reports, so that a sum over all copies is right.
+    setGauges(context, [], 0);
+  }
+}
+
+function setGauges({ metrics, clock }: ActorContext, queue: QueueEntry[], deadLetters: number): void {
+  metrics.set("nightkeep_dead_letters", {}, deadLetters);
+  for (const state of TASK_STATES.filter((each) => !hasEnded(each))) {
+    metrics.set("nightkeep_tasks", { state }, queue.filter((entry) => entry.state === state).length);
+  }
+  for (const stage of stageSchema.options) {
+    const ready = queue.filter((entry) => entry.stage === stage && isClaimable(entry));
+    const oldestMs = ready.reduce((oldest, { ready_at }) => Math.min(oldest, Date.parse(ready_at)), clock.now());
+    metrics.set("nightkeep_queue_depth", { queue: stage }, ready.length);
+    metrics.set(
+      "nightkeep_queue_age_seconds",
+      { queue: stage },
+      Math.max(0, Math.round((clock.now() - oldestMs) / 1000)),
+    );
+  }
+}
+
+serviceActor(async (context) => {
+  const { bus, instance, signal } = context;
+  context.spawn(() =>
+    asLeader(bus, { name: "reconciler", holder: instance, signal }, (leading) =>
+      reconcile({ ...context, signal: leading }),
+    ),
+  );
+});

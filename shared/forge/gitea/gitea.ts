@@ -1,0 +1,12 @@
+import type { ForgeKind } from "../forge.js";
+
+export const gitea: ForgeKind = {
+  name: "gitea",
+  tokenEnv: "GITEA_TOKEN",
+  apiUrl(given, { origin, names }) {
+    const site = given ?? (origin && [origin, ...names.slice(0, -2)].join("/"));
+    return site && `${site.replace(/\/api\/v1$/, "")}/api/v1`;
+  },
+  exampleApiUrl: "https://your-gitea/api/v1",
+  open: async (config, signal) => (await import("./api.js")).openGitea(config, signal),
+};

@@ -9,6 +9,7 @@ import { makeRepo } from "../../support/repo.js";
 import { scratch } from "../../support/scratch.js";
 import { until } from "../../support/wait.js";
 import { makeScene, TOKEN } from "../console/scene.js";
+import { NO_COOLDOWNS } from "../planner/planner-stack.js";
 import { entryOf, MEND, makeKeep, PIPELINE, RED } from "../verifier/keep.js";
 
 /** Starts the real service. `whileDown(actor, work)` crashes one of its actors, and lets it come back after `work`. */
@@ -34,7 +35,11 @@ const crashedOnce = (...actors) => actors.map((actor) => `{actor="${actor}",reas
 test("the verifier judges without its publisher, follows offers without its judge, and offers a fix with nobody following", async () => {
   const repo = makeRepo(RED);
   const model = await startModel([MEND]);
-  const { stack, reaches, tasksOf } = await makeKeep({ repos: [entryOf(repo)], providers: [model.provider()] });
+  const { stack, reaches, tasksOf } = await makeKeep({
+    repos: [entryOf(repo)],
+    providers: [model.provider()],
+    filter: NO_COOLDOWNS,
+  });
   const { restarts, whileDown } = await startCrashable(stack, "verifier");
   await stack.startAll(PIPELINE.filter((name) => name !== "verifier" && name !== "signal-source"));
   const hasPassed = async () => (await tasksOf(repo)).some(({ stage, holder }) => stage === "publish" && !holder);

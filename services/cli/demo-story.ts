@@ -1,8 +1,7 @@
-import { taskPatch } from "#shared/app/detail.js";
+import { taskPatch } from "#shared/app/tasks.js";
 import { pause } from "#shared/base/wakeup.js";
 import type { Bus } from "#shared/bus/connect.js";
-import { publicTask } from "#shared/domain/task/public-task.js";
-import { hasEnded, type Task } from "#shared/domain/task/task.js";
+import { hasEnded, publicTask, type Task } from "#shared/domain/task/task.js";
 import type { Gate } from "#shared/domain/verdict.js";
 import { openTroubles } from "#shared/store/notices.js";
 import { listDecisions } from "#shared/store/signals.js";

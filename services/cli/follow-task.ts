@@ -1,5 +1,5 @@
 import { firstLine } from "#shared/app/figures.js";
-import { presentTask, readHoldBack } from "#shared/app/listing.js";
+import { presentTask, readHoldBack } from "#shared/app/tasks.js";
 import { Wakeup } from "#shared/base/wakeup.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { Config } from "#shared/config/config.js";

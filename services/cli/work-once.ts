@@ -1,6 +1,6 @@
 import { buildDigest, type Digest } from "#shared/app/digest.js";
-import { type HoldBack, readHoldBack } from "#shared/app/listing.js";
 import { readStatus } from "#shared/app/status.js";
+import { type HoldBack, readHoldBack } from "#shared/app/tasks.js";
 import { isProblem } from "#shared/base/problem.js";
 import { pause } from "#shared/base/wakeup.js";
 import { readLedger } from "#shared/budget/ledger.js";

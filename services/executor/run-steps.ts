@@ -1,10 +1,11 @@
 import { isProblem } from "#shared/base/problem.js";
+import { repeat } from "#shared/base/repeat.js";
 import { clip } from "#shared/base/text.js";
 import { Wakeup } from "#shared/base/wakeup.js";
 import { checkAction } from "#shared/config/check-plan.js";
 import { needsApproval, type PlanStep, tierOf } from "#shared/domain/plan.js";
 import type { HolderEvent } from "#shared/domain/task/events.js";
-import { approvalFor, waitsForPerson } from "#shared/domain/task/execution.js";
+import { approvalFor, waitsForPerson } from "#shared/domain/task/stages.js";
 import { readySteps } from "#shared/domain/task/steps.js";
 import { pendingApprovals, type Work } from "#shared/domain/task/task.js";
 import { handlerOf, usesFiles, writesFiles } from "./actions.js";
@@ -65,17 +66,15 @@ export async function runSteps(run: Run, capacity: TaskCapacity): Promise<Holder
     return lacking.size > 0;
   }
 
-  try {
-    while (!stop && !signal.aborted) {
-      const lacksRoom = await startReadySteps();
-      if (active.size === 0 && readySteps(held.task).length === 0) break;
-      const awaitsAnswer = pendingApprovals(held.task).length > 0;
-      await wakeup.wait(lacksRoom || awaitsAnswer ? LOOK_AGAIN_MS : IDLE_LOOK_MS, signal);
-      if (awaitsAnswer) await held.refresh();
-    }
-  } catch (error) {
-    crash.abort(error);
-  }
+  let awaitsAnswer = false;
+  await repeat({ signal, wakeup }, async () => {
+    if (awaitsAnswer) await held.refresh();
+    if (stop || signal.aborted) return "stop";
+    const lacksRoom = await startReadySteps();
+    if (active.size === 0 && readySteps(held.task).length === 0) return "stop";
+    awaitsAnswer = pendingApprovals(held.task).length > 0;
+    return { afterMs: lacksRoom || awaitsAnswer ? LOOK_AGAIN_MS : IDLE_LOOK_MS };
+  }).catch((error) => crash.abort(error));
   await Promise.all(active.values());
   if (held.signal.aborted) return HAND_BACK;
   crash.signal.throwIfAborted();

@@ -3,7 +3,7 @@ import { decode } from "#shared/bus/codec.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { purgeBefore, readMessage, subjectsIn } from "#shared/bus/inbox.js";
 import { publish, purgeSubject, type StoredMessage, type StreamSpec } from "#shared/bus/stream.js";
-import { type FilterState, LANES, type Lane, placeOf, refOf } from "#shared/domain/filter-state.js";
+import { type FilterState, LANES, type Lane, placeOf, refOf } from "#shared/domain/filter.js";
 import type { Signal } from "#shared/domain/signal.js";
 import { blankSignal, type Reading, readSignal } from "#shared/domain/signal-body.js";
 import { INBOXES, SIGNAL_PREFIX, storedSignalSchema } from "#shared/store/signals.js";

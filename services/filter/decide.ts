@@ -1,5 +1,4 @@
-import { foldRepeats, REPLACED_REASON } from "#shared/domain/decision-log.js";
-import { type FilterState, type Lane, refOf } from "#shared/domain/filter-state.js";
+import { type FilterState, foldRepeats, type Lane, REPLACED_REASON, refOf } from "#shared/domain/filter.js";
 import { type Decision, isFailureKind, isOwnSession, type Signal, type SignalOutcome } from "#shared/domain/signal.js";
 import type { Reading } from "#shared/domain/signal-body.js";
 import { digest, type FilterMemory, memorize, recall, slotOf } from "./memory.js";

@@ -3,7 +3,7 @@ import { pause, Wakeup } from "#shared/base/wakeup.js";
 import { followInbox } from "#shared/bus/inbox.js";
 import { ensureStream } from "#shared/bus/stream.js";
 import { namesOf } from "#shared/config/lookup.js";
-import { LANES, type Lane } from "#shared/domain/filter-state.js";
+import { LANES, type Lane } from "#shared/domain/filter.js";
 import { signalOutcomeSchema } from "#shared/domain/signal.js";
 import { serviceActor } from "#shared/runtime/service-actor.js";
 import { INBOXES } from "#shared/store/signals.js";

@@ -3,7 +3,7 @@ import { pause } from "#shared/base/wakeup.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { RecordStore } from "#shared/bus/records.js";
 import { createRedactor, type Redactor } from "#shared/config/redact.js";
-import { type FilterState, type Held, INITIAL_FILTER_STATE, type Outputs } from "#shared/domain/filter-state.js";
+import { type FilterState, type Held, INITIAL_FILTER_STATE, type Outputs } from "#shared/domain/filter.js";
 import { blankSignal } from "#shared/domain/signal-body.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { getRepoState } from "#shared/store/repos.js";

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import type { FilterState, Held } from "#shared/domain/filter-state.js";
+import type { FilterState, Held } from "#shared/domain/filter.js";
 
 const HOUR_MS = 3_600_000;
 const ID_LIFE_MS = 7 * 24 * HOUR_MS;

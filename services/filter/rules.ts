@@ -1,7 +1,7 @@
 import type { Config } from "#shared/config/config.js";
 import { cooldownMsFor } from "#shared/config/lookup.js";
 import { currentWindow, formatLocal } from "#shared/domain/calendar.js";
-import type { Held, Outputs } from "#shared/domain/filter-state.js";
+import type { Held, Outputs } from "#shared/domain/filter.js";
 import { countPass, type FilterMemory, hourlyRoomAt, slotOf } from "./memory.js";
 
 export type FilterRules = Config["filter"] & Pick<Config, "timezone">;

@@ -1,3 +1,4 @@
+import { groupBy } from "#shared/base/collections.js";
 import type { Config } from "#shared/config/config.js";
 import { namesOf } from "#shared/config/lookup.js";
 import { type BacklogItem, readyItems } from "#shared/domain/backlog.js";
@@ -25,7 +26,7 @@ export async function queueBacklog(planning: Planning): Promise<number | null> {
   const queue = new Map((await readQueue(bus)).map((entry) => [entry.id, entry]));
 
   const ready = new Set<BacklogItem>();
-  for (const backlog of byBacklog(entries)) {
+  for (const backlog of groupBy(entries, ({ repo, origin }) => JSON.stringify([repo, origin])).values()) {
     const ended = backlog.filter(({ task }) => task !== null && !queue.has(task));
     const items = backlog.map(({ item }) => item);
     for (const item of readyItems(items, await finishedIds(planning, items, ended), nowMs)) ready.add(item);
@@ -39,24 +40,12 @@ export async function queueBacklog(planning: Planning): Promise<number | null> {
   return later.length > 0 ? later.reduce((a, b) => Math.min(a, b)) : null;
 }
 
-function byBacklog(entries: BacklogEntry[]): Iterable<BacklogEntry[]> {
-  const backlogs = new Map<string, BacklogEntry[]>();
-  for (const entry of entries) {
-    const key = JSON.stringify([entry.repo, entry.origin]);
-    if (!backlogs.has(key)) backlogs.set(key, []);
-    backlogs.get(key)?.push(entry);
-  }
-  return backlogs.values();
-}
-
 /** An offer unblocks nothing until it is merged, since the work that waits for it needs its code. */
 async function finishedIds({ bus }: Planning, items: BacklogItem[], ended: BacklogEntry[]): Promise<Set<string>> {
   const blockers = new Set(items.flatMap(({ blocked_by }) => blocked_by));
   const awaited = ended.filter(({ item }) => item.state !== "closed" && (blockers.has(item.id) || item.parents.length));
-  const tasks = await getTasks(
-    bus,
-    awaited.flatMap(({ task }) => task ?? []),
-  );
+  const ids = awaited.flatMap(({ task }) => task ?? []);
+  const tasks = await getTasks(bus, ids);
   return new Set(
     tasks.flatMap(({ state, origin }) => (state === "merged" || state === "done" ? (origin.backlog_id ?? []) : [])),
   );

@@ -10,12 +10,15 @@ import { type ActorContext, serviceActor } from "#shared/runtime/service-actor.j
 import { followQueue } from "#shared/store/queue.js";
 import {
   denyExpiredApprovals,
+  freeAbandonedTask,
   nextDueMs,
+  queueRepairer,
+  settleAbandonedReservations,
+  tidyUp,
   wakeIfDue,
   wakeWhatFitsBudget,
   wakeWhereProviderIsBack,
-} from "./reconciler/due.js";
-import { freeAbandonedTask, queueRepairer, settleAbandonedReservations, tidyUp } from "./reconciler/repair.js";
+} from "./reconcile.js";
 
 /** While a task is held, or waits for something that has no time. */
 const BUSY_PASS_MS = 1000;

@@ -8,11 +8,11 @@ import { backlogStore } from "#shared/store/backlog.js";
 import { answerRequests, roundRequests } from "#shared/store/planner-requests.js";
 import { queueStore } from "#shared/store/queue.js";
 import { repoStore } from "#shared/store/repos.js";
-import { agendaStore, concludeChecks, isAgendaSettled, observeAgenda } from "./agenda.js";
 import { ensureObserverState } from "./observer/actions.js";
 import { queueBacklog } from "./queue-backlog.js";
-import { startSecondTries } from "./rules/red-check.js";
-import { runRoutines } from "./skills/routines.js";
+import { startSecondTries } from "./rules.js";
+import { runRoutines } from "./skills/run-skill.js";
+import { agendaStore, concludeChecks, isAgendaSettled, observeAgenda } from "./triage.js";
 
 /** For what no watch tells: a lease, a pause or a provider's block ending, or budget coming free. */
 const WAITING_LOOK_MS = 2000;

@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import { z } from "zod";
+import { hashOf } from "#shared/base/hash.js";
 import { ifProblem, isProblem } from "#shared/base/problem.js";
 import { repeat } from "#shared/base/repeat.js";
 import { clip } from "#shared/base/text.js";
@@ -102,9 +102,8 @@ class ForgePoller {
     for (const { name, details, url } of failed) {
       const job = [...name.replace(/[\s\p{Cc}]+/gu, " ").trim()].slice(0, MAX_NAME_CHARS).join("");
       if (jobs.includes(job) || jobs.length >= MAX_JOBS_PER_COMMIT) continue;
-      const cause = createHash("sha256").update(JSON.stringify([repo, commit, job]));
       await sendSignal(bus, "check_failed", {
-        id: `ci-${cause.digest("hex").slice(0, 12)}`,
+        id: `ci-${hashOf([repo, commit, job], 12)}`,
         repo,
         // Apart from the configured checks' keys, so that its cooldown never holds one of those back.
         key: `ci:${job}`,
@@ -119,7 +118,7 @@ class ForgePoller {
   async #syncIssues(forge: Forge): Promise<void> {
     const { bus, config } = this.context;
     const items = createRedactor(config).value((await forge.openIssues(BACKLOG_LABEL)).map(backlogItemOf));
-    const digest = createHash("sha256").update(JSON.stringify(items)).digest("hex");
+    const digest = hashOf(items);
     if (digest !== this.#synced) await syncBacklog(bus, this.repo.name, "forge", items);
     this.#synced = digest;
   }

@@ -3,8 +3,7 @@ import { serviceActor } from "#shared/runtime/service-actor.js";
 import { INBOXES } from "#shared/store/signals.js";
 import { startFailedTasks } from "./failed-tasks.js";
 import { startForges } from "./forges.js";
-import { startHeads } from "./heads.js";
-import { startReports } from "./reports.js";
+import { startHeads, startReports } from "./heads.js";
 import { startSessions } from "./sessions.js";
 import { startTicks } from "./ticks.js";
 

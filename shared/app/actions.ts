@@ -1,13 +1,18 @@
+import { randomUUID } from "node:crypto";
 import { Problem } from "#shared/base/problem.js";
 import type { Bus } from "#shared/bus/connect.js";
+import { checkPlan } from "#shared/config/check-plan.js";
 import type { Config } from "#shared/config/config.js";
 import { findRepo } from "#shared/config/lookup.js";
+import { checkClaimsCanFit, taskClaims } from "#shared/config/spending.js";
+import type { Plan } from "#shared/domain/plan.js";
 import type { OutsideEvent } from "#shared/domain/task/events.js";
+import { newTask, taskId } from "#shared/domain/task/new-task.js";
 import { pendingApprovals, type Task } from "#shared/domain/task/task.js";
 import { audit } from "#shared/store/audit.js";
 import { setPaused } from "#shared/store/control.js";
 import { unpauseProviders } from "#shared/store/providers.js";
-import { changeTask, findTask } from "#shared/store/tasks.js";
+import { changeTask, createTask, findTask } from "#shared/store/tasks.js";
 
 // Throughout, an id may be any unique prefix, and `by` completes a sentence such as "Approved by …".
 
@@ -68,4 +73,47 @@ export async function resumeWork(bus: Bus, by: string, nowMs: number) {
   const lifted = providers.length > 0 ? ` Providers no longer paused: ${providers.join(", ")}.` : "";
   await audit(bus, { atMs: nowMs, action: "resume", detail: `Resumed by ${by}.${lifted}` });
   return { v: 1, paused: false, resumed_providers: providers };
+}
+
+/** What is given here wins over what the plan says. */
+export interface Submission {
+  goal?: string | undefined;
+  plan?: Plan | undefined;
+  /** What messages call the plan. */
+  planName?: string | undefined;
+  repo?: string | undefined;
+  toolCalls?: number | undefined;
+  type?: string | undefined;
+  priority?: number | undefined;
+}
+
+const MAX_GOAL_CHARS = 20_000;
+/** The record must stay within one NATS message as it gains outputs, evidence and history. */
+const MAX_PLAN_BYTES = 256 * 1024;
+
+/** Stores a person's task. Throws a Problem for one that could never run under this config. */
+export async function submitTask(bus: Bus, config: Config, submission: Submission, nowMs: number): Promise<Task> {
+  const { plan: written = {}, toolCalls, priority } = submission;
+  const goal = goalOf(submission);
+  const repo = findRepo(config, submission.repo ?? written.repo);
+  const plan = toolCalls === undefined ? written : { ...written, budget: { ...written.budget, tool_calls: toolCalls } };
+  if (Buffer.byteLength(JSON.stringify(plan)) > MAX_PLAN_BYTES) {
+    throw new Problem(`The plan is over ${MAX_PLAN_BYTES / 1024} KiB.`, "Move its long texts into files in the repo.");
+  }
+  checkPlan(plan, config, repo, submission.planName);
+  const type = submission.type?.trim().toLowerCase() || undefined;
+  const draft = { id: taskId(randomUUID()), repo: repo.name, goal, plan, type, priority };
+  const task = newTask({ ...draft, source: "person", maxAttempts: config.limits.maxAttempts }, nowMs);
+  checkClaimsCanFit(taskClaims(config, task, nowMs));
+  return (await createTask(bus, task)).task;
+}
+
+function goalOf({ goal, plan }: Submission): string {
+  const text = (goal?.trim() || plan?.goal?.trim()) ?? "";
+  if (!text) throw new Problem("The task has no goal.", "Say what to do, or set `goal` in the plan.");
+  if (text.length <= MAX_GOAL_CHARS) return text;
+  throw new Problem(
+    `The goal has ${text.length} characters, and the limit is ${MAX_GOAL_CHARS}.`,
+    "Commit the details to the repo, and name that file in the goal.",
+  );
 }

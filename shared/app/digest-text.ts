@@ -1,5 +1,5 @@
 import { counted } from "#shared/base/text.js";
-import type { PublicTask } from "#shared/domain/task/public-task.js";
+import type { PublicTask } from "#shared/domain/task/task.js";
 import type { Digest } from "./digest.js";
 import { firstLine, formatSpend } from "./figures.js";
 

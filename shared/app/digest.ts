@@ -1,17 +1,22 @@
 import { readLedger } from "#shared/budget/ledger.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { Config } from "#shared/config/config.js";
-import { roundUsd } from "#shared/domain/budget.js";
 import { localDay } from "#shared/domain/calendar.js";
-import type { Ledger } from "#shared/domain/ledger.js";
-import { publicTask } from "#shared/domain/task/public-task.js";
+import { totalSpend } from "#shared/domain/ledger.js";
 import { queueEntryOf } from "#shared/domain/task/queue-entry.js";
-import { hasEnded, isoTime, pendingApprovals, TASK_STATES, type TaskState } from "#shared/domain/task/task.js";
+import {
+  hasEnded,
+  isoTime,
+  pendingApprovals,
+  publicTask,
+  TASK_STATES,
+  type TaskState,
+} from "#shared/domain/task/task.js";
 import { openTroubles } from "#shared/store/notices.js";
 import { readQueue } from "#shared/store/queue.js";
 import { taskEventsSince } from "#shared/store/task-events.js";
 import { getTasks } from "#shared/store/tasks.js";
-import { readHoldBack } from "./listing.js";
+import { readHoldBack } from "./tasks.js";
 
 export type Digest = Awaited<ReturnType<typeof buildDigest>>;
 
@@ -35,6 +40,7 @@ export async function buildDigest(bus: Bus, config: Config, nowMs: number, since
   const ended = events.filter(({ kind }) => ENDINGS.has(kind)).map(({ task }) => task);
   const ids = new Set([open, ended].flatMap((each) => each.slice(0, MAX_TASKS_READ)));
   const tasks = await getTasks(bus, [...ids]);
+  const since_day = localDay(sinceMs, config.timezone);
   const inState = (wanted: TaskState) => tasks.filter(({ state }) => state === wanted).map(publicTask);
   return {
     v: 1,
@@ -58,18 +64,7 @@ export async function buildDigest(bus: Bus, config: Config, nowMs: number, since
     reports: inState("done"),
     merged: inState("merged"),
     troubles,
-    spent: spentSince(ledger, localDay(sinceMs, config.timezone)),
-  };
-}
-
-/** The ledger counts whole local days, and the planner's use as well as the tasks'. */
-function spentSince({ history }: Ledger, day: string) {
-  const rows = history.filter((row) => row.day >= day);
-  const sum = (key: "input_tokens" | "output_tokens" | "usd") => rows.reduce((total, row) => total + row[key], 0);
-  return {
-    since_day: day,
-    input_tokens: sum("input_tokens"),
-    output_tokens: sum("output_tokens"),
-    usd: roundUsd(sum("usd")),
+    /** The ledger counts whole local days, and the planner's use as well as the tasks'. */
+    spent: { since_day, ...totalSpend(ledger.history.filter(({ day }) => day >= since_day)) },
   };
 }

@@ -13,7 +13,7 @@ import { providerBlock } from "#shared/store/providers.js";
 import { readQueue } from "#shared/store/queue.js";
 import { getRepoState } from "#shared/store/repos.js";
 import { filterProgress } from "#shared/store/signals.js";
-import { readHoldBack } from "./listing.js";
+import { readHoldBack } from "./tasks.js";
 
 export type Status = Awaited<ReturnType<typeof readStatus>>;
 

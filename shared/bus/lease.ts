@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { z } from "zod";
 import { repeat } from "#shared/base/repeat.js";
 import type { Bus } from "./connect.js";
-import { RecordStore } from "./records.js";
+import { recordStore } from "./records.js";
 
 /** The server expires a lease, so the hosts' clocks need not agree. */
 const LEASE_TTL_MS = 12_000;
@@ -13,9 +13,7 @@ const LEADER_RETRY_MS = 1500;
 
 const leaseSchema = z.object({ v: z.literal(1), holder: z.string() });
 
-function leases(bus: Bus) {
-  return new RecordStore(bus, { name: "leases", schema: leaseSchema, ttlMs: LEASE_TTL_MS });
-}
+const leases = recordStore("leases", leaseSchema, LEASE_TTL_MS);
 
 export interface Lease {
   /** Aborts when the lease can no longer be counted on. */

@@ -43,6 +43,11 @@ function decodeKey(key: string): string {
   return key.replace(/(=[0-9a-f]{2})+|^=$/g, (run) => Buffer.from(run.replaceAll("=", ""), "hex").toString());
 }
 
+/** Declares a store, to be opened on any bus. */
+export function recordStore<T>(name: string, schema: z.ZodType<T>, ttlMs?: number): (bus: Bus) => RecordStore<T> {
+  return (bus) => new RecordStore(bus, { name, schema, ttlMs });
+}
+
 /** The buckets in which this thread has met a newer release's fields. Only there does a write need to look first. */
 const newerBuckets = new Set<string>();
 

@@ -125,3 +125,8 @@ export function withHistory(ledger: Ledger, day: string, provider: string, used:
   };
   return { ...ledger, history: [...ledger.history.filter((each) => each !== earlier), row].slice(-MAX_HISTORY_ROWS) };
 }
+
+export function totalSpend(rows: Ledger["history"]): Omit<Usage, "tool_calls"> {
+  const sum = (key: "input_tokens" | "output_tokens" | "usd") => rows.reduce((total, row) => total + row[key], 0);
+  return { input_tokens: sum("input_tokens"), output_tokens: sum("output_tokens"), usd: roundUsd(sum("usd")) };
+}

@@ -4,13 +4,8 @@ import { join } from "node:path";
 import type { Config } from "#shared/config/config.js";
 import { dataRoot, ensureFolder } from "./data-folder.js";
 
-export interface DashboardToken {
-  token: string;
-  isGenerated: boolean;
-}
-
 /** The value of the `http.token_env` variable; if that is unset, a token generated once and kept in the data folder. */
-export function dashboardToken(config: Config, env: NodeJS.ProcessEnv = process.env): DashboardToken {
+export function dashboardToken(config: Config, env: NodeJS.ProcessEnv = process.env) {
   const given = env[config.http.tokenEnv]?.trim();
   if (given) return { token: given, isGenerated: false };
   const file = join(ensureFolder(dataRoot(env)), "dashboard-token");

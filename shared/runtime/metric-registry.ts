@@ -2,10 +2,7 @@ import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { type Labels, METRICS, type MetricName } from "#shared/domain/metrics.js";
 import type { Sample } from "./metrics.js";
 
-export interface MetricRegistry {
-  record(sample: Sample): void;
-  render(): Promise<{ contentType: string; text: string }>;
-}
+export type MetricRegistry = ReturnType<typeof createMetricRegistry>;
 
 const SECONDS_BUCKETS = [0.01, 0.05, 0.25, 1, 5, 15, 60, 180, 600, 1200, 3600];
 
@@ -33,7 +30,7 @@ function addProcessMetrics(registers: Registry[]): void {
   new Gauge({ name: "process_start_time_seconds", help, registers }).set(Math.round(performance.timeOrigin / 1000));
 }
 
-export function createMetricRegistry(): MetricRegistry {
+export function createMetricRegistry() {
   const registry = new Registry();
   const recorders = new Map<MetricName, (labels: Labels, value: number) => void>();
   addProcessMetrics([registry]);
@@ -54,7 +51,7 @@ export function createMetricRegistry(): MetricRegistry {
   }
 
   return {
-    record({ name, labels, value }) {
+    record({ name, labels, value }: Sample): void {
       const recorder = recorders.get(name) ?? register(name);
       recorders.set(name, recorder);
       recorder(labels, value);

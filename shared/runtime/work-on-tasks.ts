@@ -1,4 +1,4 @@
-import { isProblem, messageOf } from "#shared/base/problem.js";
+import { ifProblem, isProblem, messageOf } from "#shared/base/problem.js";
 import { repeat } from "#shared/base/repeat.js";
 import { Wakeup } from "#shared/base/wakeup.js";
 import { isOutage } from "#shared/bus/errors.js";
@@ -101,11 +101,9 @@ export function workOnTasks<S extends TaskSlot>(context: ActorContext, worker: T
         waitMs = Math.min(waitMs, FULL_LOOK_MS);
         continue;
       }
-      const held = await claimTask(context, entry.id, entry.stage).catch((error) => {
-        if (!isProblem(error)) throw error;
-        log.error({ task: entry.id }, error.message);
-        return "gone" as const;
-      });
+      const held = await claimTask(context, entry.id, entry.stage).catch(
+        ifProblem(({ message }) => log.error({ task: entry.id }, message)),
+      );
       if (held instanceof HeldTask) {
         spent.add(entry);
         holding.set(entry.id, held);

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { clip, headline } from "#shared/base/text.js";
 import type { Bus } from "#shared/bus/connect.js";
-import { RecordStore } from "#shared/bus/records.js";
+import { recordStore } from "#shared/bus/records.js";
 import { type BacklogDraft, type BacklogItem, backlogItemSchema } from "#shared/domain/backlog.js";
 
 const MAX_TITLE_CHARS = 300;
@@ -23,15 +23,7 @@ const entrySchema = z.object({
 });
 export type BacklogEntry = z.infer<typeof entrySchema>;
 
-export interface BacklogChanges {
-  added: number;
-  changed: number;
-  unchanged: number;
-}
-
-export function backlogStore(bus: Bus): RecordStore<BacklogEntry> {
-  return new RecordStore(bus, { name: "backlog", schema: entrySchema });
-}
+export const backlogStore = recordStore("backlog", entrySchema);
 
 export function backlogKey({ repo, origin, item }: Pick<BacklogEntry, "repo" | "origin" | "item">): string {
   return JSON.stringify([repo, origin, item.id]);
@@ -64,7 +56,7 @@ async function saveChanges(
   origin: string,
   known: Map<string, BacklogItem>,
   drafts: BacklogDraft[],
-): Promise<BacklogChanges> {
+) {
   const items = [...new Map(drafts.map((draft) => [draft.id, bounded(draft)])).values()];
   const changed = items
     .filter((item) => (known.has(item.id) ? !isDeepStrictEqual(item, known.get(item.id)) : item.state !== "closed"))

@@ -1,12 +1,10 @@
 import { z } from "zod";
 import type { Bus } from "#shared/bus/connect.js";
-import { RecordStore } from "#shared/bus/records.js";
+import { recordStore } from "#shared/bus/records.js";
 
 const KEY = "pause";
 
-function controlStore(bus: Bus) {
-  return new RecordStore(bus, { name: "control", schema: z.object({ v: z.literal(1), paused: z.boolean() }) });
-}
+const controlStore = recordStore("control", z.object({ v: z.literal(1), paused: z.boolean() }));
 
 /** While Nightkeep is paused, no attempt starts and the planner calls no model. */
 export async function isPaused(bus: Bus): Promise<boolean> {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Bus } from "#shared/bus/connect.js";
-import { RecordStore } from "#shared/bus/records.js";
+import { recordStore } from "#shared/bus/records.js";
 import type { Config } from "#shared/config/config.js";
 import { answeredUpTo } from "#shared/domain/repo-state.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
@@ -9,9 +9,7 @@ import { readQueue } from "./queue.js";
 import { getRepoState } from "./repos.js";
 
 /** By repo, the `asked` of the latest report after which the verifier has looked at its offers. */
-function followedStore(bus: Bus) {
-  return new RecordStore(bus, { name: "offer_looks", schema: z.object({ v: z.literal(1), report: z.number() }) });
-}
+const followedStore = recordStore("offer_looks", z.object({ v: z.literal(1), report: z.number() }));
 
 /** Offers, and fixes that a green check would make needless. */
 export function isFollowed({ state, fixes }: QueueEntry): boolean {

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Bus } from "#shared/bus/connect.js";
 import { type Lease, tryLease } from "#shared/bus/lease.js";
-import { RecordStore, type Stored } from "#shared/bus/records.js";
+import { recordStore, type Stored } from "#shared/bus/records.js";
 import type { HolderEvent } from "#shared/domain/task/events.js";
 import type { Stage, Task } from "#shared/domain/task/task.js";
 import { syncQueue } from "./queue.js";
@@ -113,9 +113,7 @@ export async function claimTask(holder: Holder, id: string, stage: Stage): Promi
 const KEPT_MS = 30 * 86_400_000;
 
 /** Holders that were still alive after their task was freed. They say so here, since they may not write the task. */
-function returnStore(bus: Bus) {
-  return new RecordStore(bus, { name: "returned_holders", schema: z.object({ v: z.literal(1) }), ttlMs: KEPT_MS });
-}
+const returnStore = recordStore("returned_holders", z.object({ v: z.literal(1) }), KEPT_MS);
 
 function recordReturn(bus: Bus, task: string, fence: number): Promise<void> {
   return returnStore(bus).put(`${task}/${fence}`, { v: 1 });

@@ -1,22 +1,13 @@
 import type { Bus } from "#shared/bus/connect.js";
-import { RecordStore } from "#shared/bus/records.js";
-import {
-  consolidated,
-  describeNotes,
-  EMPTY_MEMORY,
-  type Memory,
-  memorySchema,
-  type Note,
-} from "#shared/domain/memory.js";
+import { recordStore } from "#shared/bus/records.js";
+import { consolidated, describeNotes, EMPTY_MEMORY, memorySchema, type Note } from "#shared/domain/memory.js";
 
 const MAX_RECALL_CHARS = 2500;
 const MAX_SEARCH_CHARS = 6000;
 const MAX_QUERY_CHARS = 1000;
 
 /** One record for each repo, by name. */
-export function memoryStore(bus: Bus): RecordStore<Memory> {
-  return new RecordStore(bus, { name: "memory", schema: memorySchema });
-}
+export const memoryStore = recordStore("memory", memorySchema);
 
 /** Newest first, the notes that are not consolidated yet included. */
 export async function rememberedNotes(bus: Bus, repo: string): Promise<Note[]> {

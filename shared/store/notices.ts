@@ -2,7 +2,7 @@ import { z } from "zod";
 import { clip } from "#shared/base/text.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { ConsumerSpec } from "#shared/bus/consume.js";
-import { RecordStore } from "#shared/bus/records.js";
+import { recordStore } from "#shared/bus/records.js";
 import { publish, type StreamSpec } from "#shared/bus/stream.js";
 
 /** A log, so that work never stalls for want of a console to deliver them. */
@@ -40,9 +40,7 @@ export async function sendNotice(bus: Bus, id: string, text: NoticeText, nowMs: 
 const troubleSchema = noticeSchema.omit({ id: true, channel: true });
 export type Trouble = z.infer<typeof troubleSchema>;
 
-function troubleStore(bus: Bus) {
-  return new RecordStore(bus, { name: "troubles", schema: troubleSchema });
-}
+const troubleStore = recordStore("troubles", troubleSchema);
 
 /** Says whether the trouble is new. */
 export async function raiseTrouble(bus: Bus, key: string, text: NoticeText, nowMs: number): Promise<boolean> {
@@ -55,8 +53,9 @@ export async function raiseTrouble(bus: Bus, key: string, text: NoticeText, nowM
   return (await store.write(key, trouble, revision)) !== undefined;
 }
 
-/** For whoever knows all of a trouble's causes: one that is open is not told again, but shows those that are left. */
-export async function raiseOrRestateTrouble(bus: Bus, key: string, text: NoticeText, nowMs: number): Promise<void> {
+/** For whoever knows all of a trouble's causes. An open one shows those that are left, and an empty body clears it. */
+export async function setTrouble(bus: Bus, key: string, text: NoticeText, nowMs: number): Promise<void> {
+  if (!text.body) return clearTrouble(bus, key);
   if (await raiseTrouble(bus, key, text, nowMs)) return;
   const body = clip(text.body, 8000);
   await troubleStore(bus).update(key, (open) => (open && open.body !== body ? { ...open, body } : open));

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Bus } from "#shared/bus/connect.js";
 import { backlogOf } from "#shared/bus/consume.js";
-import { RecordStore } from "#shared/bus/records.js";
+import { recordStore } from "#shared/bus/records.js";
 import { type StreamSpec, streamState } from "#shared/bus/stream.js";
 import type { Config } from "#shared/config/config.js";
 import { currentWindow } from "#shared/domain/calendar.js";
@@ -42,9 +42,7 @@ const progressSchema = z.object({
 export type ChannelProgress = z.infer<typeof progressSchema>;
 
 /** One record for each channel, by name. */
-export function channelStore(bus: Bus): RecordStore<ChannelProgress> {
-  return new RecordStore(bus, { name: "channels", schema: progressSchema });
-}
+export const channelStore = recordStore("channels", progressSchema);
 
 export function quietUntilMs({ filter, timezone }: Config, nowMs: number): number | undefined {
   return filter.quietHours && currentWindow(nowMs, filter.quietHours, timezone)?.endMs;

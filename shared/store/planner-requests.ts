@@ -3,7 +3,7 @@ import { z } from "zod";
 import { type NextRun, repeat } from "#shared/base/repeat.js";
 import { Wakeup } from "#shared/base/wakeup.js";
 import type { Bus } from "#shared/bus/connect.js";
-import { RecordStore } from "#shared/bus/records.js";
+import { type RecordStore, recordStore } from "#shared/bus/records.js";
 import { taskSchema } from "#shared/domain/task/task.js";
 import { passedBacklog } from "./signals.js";
 
@@ -32,13 +32,9 @@ export type Scan = z.infer<typeof scanSchema>;
 /** The answer says whether the planner, after a round of routines and backlog, has nothing left to do but wait. */
 const roundSchema = z.object({ v: z.literal(1), answer: z.boolean().nullable() });
 
-export function scanRequests(bus: Bus): RecordStore<Scan> {
-  return new RecordStore(bus, { name: "scan_requests", schema: scanSchema, ttlMs: REQUEST_LIFE_MS });
-}
+export const scanRequests = recordStore("scan_requests", scanSchema, REQUEST_LIFE_MS);
 
-export function roundRequests(bus: Bus) {
-  return new RecordStore(bus, { name: "round_requests", schema: roundSchema, ttlMs: REQUEST_LIFE_MS });
-}
+export const roundRequests = recordStore("round_requests", roundSchema, REQUEST_LIFE_MS);
 
 /** Stores a request and waits for a planner to fill in its answer. Null if the signal aborts first. */
 async function ask<T extends { answer: unknown }>(store: RecordStore<T>, request: T, signal: AbortSignal) {

@@ -2,7 +2,7 @@ import { hostname } from "node:os";
 import { z } from "zod";
 import { repeat } from "#shared/base/repeat.js";
 import type { Bus } from "#shared/bus/connect.js";
-import { RecordStore } from "#shared/bus/records.js";
+import { recordStore } from "#shared/bus/records.js";
 
 const presenceSchema = z.object({
   v: z.literal(1),
@@ -17,9 +17,7 @@ export type Presence = z.infer<typeof presenceSchema>;
 
 const REPEAT_EVERY_MS = 15_000;
 
-function presenceStore(bus: Bus) {
-  return new RecordStore(bus, { name: "presence", schema: presenceSchema, ttlMs: 35_000 });
-}
+const presenceStore = recordStore("presence", presenceSchema, 35_000);
 
 /** Says that this copy of a service is alive, until the signal aborts. */
 export async function announcePresence(

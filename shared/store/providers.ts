@@ -1,7 +1,7 @@
-import { createHash } from "node:crypto";
 import { z } from "zod";
+import { hashOf } from "#shared/base/hash.js";
 import type { Bus } from "#shared/bus/connect.js";
-import { RecordStore } from "#shared/bus/records.js";
+import { recordStore } from "#shared/bus/records.js";
 import type { ProviderConfig } from "#shared/config/config.js";
 import type { ProviderFailure } from "#shared/model/failure.js";
 import { clearTrouble, raiseTrouble } from "./notices.js";
@@ -18,16 +18,11 @@ export type ProviderBlock = z.infer<typeof blockSchema>;
 
 const troubleKey = (provider: string) => `provider ${provider}`;
 
-function blockStore(bus: Bus) {
-  return new RecordStore(bus, { name: "providers", schema: blockSchema });
-}
+const blockStore = recordStore("providers", blockSchema);
 
 function fingerprintOf(provider: ProviderConfig): string {
   const key = provider.apiKeyEnv && process.env[provider.apiKeyEnv];
-  return createHash("sha256")
-    .update(JSON.stringify([provider, key]))
-    .digest("hex")
-    .slice(0, 16);
+  return hashOf([provider, key], 16);
 }
 
 export async function providerBlock(bus: Bus, provider: string, nowMs: number): Promise<ProviderBlock | undefined> {

@@ -1,5 +1,5 @@
 import type { Bus } from "#shared/bus/connect.js";
-import { RecordStore } from "#shared/bus/records.js";
+import { recordStore } from "#shared/bus/records.js";
 import {
   isSameEntry,
   type QueueEntry,
@@ -10,9 +10,7 @@ import {
 import type { Task } from "#shared/domain/task/task.js";
 import { announceMilestone } from "./task-events.js";
 
-export function queueStore(bus: Bus) {
-  return new RecordStore(bus, { name: "queue", schema: queueEntrySchema });
-}
+export const queueStore = recordStore("queue", queueEntrySchema);
 
 /** One entry for each task that has not ended, offers included. */
 export async function readQueue(bus: Bus): Promise<QueueEntry[]> {

@@ -1,5 +1,5 @@
 import type { Bus } from "#shared/bus/connect.js";
-import { RecordStore } from "#shared/bus/records.js";
+import { recordStore } from "#shared/bus/records.js";
 import {
   type Ask,
   answeredUpTo,
@@ -12,9 +12,7 @@ import {
 } from "#shared/domain/repo-state.js";
 
 /** One record for each repo, by name: anyone asks for checks, the verifier reports, and signal-source announces. */
-export function repoStore(bus: Bus): RecordStore<RepoState> {
-  return new RecordStore(bus, { name: "repos", schema: repoStateSchema });
-}
+export const repoStore = recordStore("repos", repoStateSchema);
 
 export async function getRepoState(bus: Bus, repo: string): Promise<RepoState> {
   return (await repoStore(bus).get(repo)) ?? UNSEEN_REPO;

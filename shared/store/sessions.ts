@@ -1,8 +1,8 @@
-import { createHash } from "node:crypto";
 import { z } from "zod";
+import { hashOf } from "#shared/base/hash.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { backlogOf, type ConsumerSpec } from "#shared/bus/consume.js";
-import { RecordStore } from "#shared/bus/records.js";
+import { recordStore } from "#shared/bus/records.js";
 import { publish } from "#shared/bus/stream.js";
 import type { Config } from "#shared/config/config.js";
 import type { Activity } from "#shared/domain/signal-body.js";
@@ -29,15 +29,10 @@ const sessionSchema = z.object({
 });
 export type Session = z.infer<typeof sessionSchema>;
 
-export function sessionStore(bus: Bus): RecordStore<Session> {
-  return new RecordStore(bus, { name: "sessions", schema: sessionSchema, ttlMs: SESSION_LIFE_MS });
-}
+export const sessionStore = recordStore("sessions", sessionSchema, SESSION_LIFE_MS);
 
 export function sessionKey({ repo, session }: Pick<Session, "repo" | "session">): string {
-  return createHash("sha256")
-    .update(JSON.stringify([repo, session]))
-    .digest("hex")
-    .slice(0, 24);
+  return hashOf([repo, session], 24);
 }
 
 export async function sendActivity(bus: Bus, activity: Activity): Promise<void> {

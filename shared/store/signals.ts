@@ -2,16 +2,17 @@ import { z } from "zod";
 import { decode } from "#shared/bus/codec.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { backlogOf, type ConsumerSpec, type Consuming, consume } from "#shared/bus/consume.js";
-import { RecordStore } from "#shared/bus/records.js";
+import { recordStore } from "#shared/bus/records.js";
 import { publish, readStream, type StreamSpec, streamState } from "#shared/bus/stream.js";
-import { type DecisionPage, decisionPageSchema, decisionsIn } from "#shared/domain/decision-log.js";
 import {
-  type FilterState,
+  type DecisionPage,
+  decisionPageSchema,
+  decisionsIn,
   filterStateSchema,
   INITIAL_FILTER_STATE,
   LANES,
   type Lane,
-} from "#shared/domain/filter-state.js";
+} from "#shared/domain/filter.js";
 import {
   type Decision,
   normalizeKind,
@@ -57,9 +58,7 @@ export const storedSignalSchema = z.object({ v: z.literal(1), signal: signalSche
 
 export const FILTER_STATE_KEY = "state";
 
-export function filterStore(bus: Bus): RecordStore<FilterState> {
-  return new RecordStore(bus, { name: "filter", schema: filterStateSchema });
-}
+export const filterStore = recordStore("filter", filterStateSchema);
 
 export interface SignalBody {
   /** Sending the same id again is harmless. */
@@ -129,14 +128,8 @@ export async function decisionsRevision(bus: Bus): Promise<number> {
   return (await streamState(bus, DECISIONS)).lastSequence;
 }
 
-export interface FilterProgress {
-  undecided: number;
-  held: number;
-  /** Nothing is undecided, unpublished or due for release. */
-  settled: boolean;
-}
-
-export async function filterProgress(bus: Bus, nowMs: number): Promise<FilterProgress> {
+/** `settled` means that nothing is undecided, unpublished or due for release. */
+export async function filterProgress(bus: Bus, nowMs: number) {
   const state = (await filterStore(bus).get(FILTER_STATE_KEY)) ?? INITIAL_FILTER_STATE;
   let undecided = 0;
   for (const lane of LANES) undecided += (await streamState(bus, INBOXES[lane])).lastSequence - state.cursors[lane];

@@ -1,5 +1,5 @@
 import type { Bus } from "#shared/bus/connect.js";
-import { RecordStore } from "#shared/bus/records.js";
+import { recordStore } from "#shared/bus/records.js";
 import type { Config } from "#shared/config/config.js";
 import { addUsage, NO_USAGE } from "#shared/domain/budget.js";
 import {
@@ -11,16 +11,14 @@ import {
   type SpareState,
   spareStateSchema,
 } from "#shared/domain/spare.js";
-import { publicTask } from "#shared/domain/task/public-task.js";
+import { publicTask } from "#shared/domain/task/task.js";
 import { audit } from "./audit.js";
 import { isPaused } from "./control.js";
 import { getTask, getTasks } from "./tasks.js";
 
 const KEY = "state";
 
-function spareStore(bus: Bus) {
-  return new RecordStore(bus, { name: "spare", schema: spareStateSchema });
-}
+const spareStore = recordStore("spare", spareStateSchema);
 
 export async function readSpare(bus: Bus): Promise<SpareState> {
   return (await spareStore(bus).get(KEY)) ?? NO_SPARE_STATE;

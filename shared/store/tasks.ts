@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { ifProblem, Problem } from "#shared/base/problem.js";
+import { headline } from "#shared/base/text.js";
 import { decode } from "#shared/bus/codec.js";
 import type { Bus } from "#shared/bus/connect.js";
-import { RecordStore, type Stored } from "#shared/bus/records.js";
+import { recordStore, type Stored } from "#shared/bus/records.js";
 import { publish, readLatest, type StreamSpec } from "#shared/bus/stream.js";
 import type { TaskEvent, Transition } from "#shared/domain/task/events.js";
 import { transition } from "#shared/domain/task/lifecycle.js";
@@ -21,9 +22,7 @@ const TASK_ORDER: StreamSpec = {
 const orderSchema = z.object({ v: z.literal(1), task: z.string() });
 const READS_AT_ONCE = 200;
 
-export function taskStore(bus: Bus) {
-  return new RecordStore(bus, { name: "tasks", schema: taskSchema });
-}
+export const taskStore = recordStore("tasks", taskSchema);
 
 export function getTask(bus: Bus, id: string): Promise<Task | undefined> {
   return taskStore(bus).get(id);
@@ -107,4 +106,10 @@ export async function findTask(bus: Bus, prefix: string): Promise<Task> {
   const task = ids[0] && (await getTask(bus, ids[0]));
   if (!task) throw new Problem(`No task starts with "${wanted}".`, "`nightkeep tasks` lists the ids.");
   return task;
+}
+
+/** One line for each of these tasks, for a prompt. */
+export async function describeTasks(bus: Bus, entries: { id: string }[]): Promise<string[]> {
+  const ids = entries.map(({ id }) => id);
+  return (await getTasks(bus, ids)).map(({ state, goal }) => `[${state}] ${headline(goal, 200)}`);
 }

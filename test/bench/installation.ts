@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "smol-toml";
-import { submitTask } from "#shared/app/submit.js";
+import { submitTask } from "#shared/app/actions.js";
 import { loadConfig } from "#shared/config/load.js";
 import { namesOf } from "#shared/config/lookup.js";
 import { hasEnded } from "#shared/domain/task/task.js";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { stringify } from "smol-toml";
-import { submitTask } from "#shared/app/submit.js";
+import { submitTask } from "#shared/app/actions.js";
 import { parseConfig } from "#shared/config/load.js";
 import { bash, say, startModel, write } from "../support/model.js";
 import { makeRepo } from "../support/repo.js";

@@ -1,7 +1,7 @@
 // The commands that look at one task.
 import type { Command } from "commander";
-import { taskDetail, taskPatch } from "#shared/app/detail.js";
-import { publicTask } from "#shared/domain/task/public-task.js";
+import { taskDetail, taskPatch } from "#shared/app/tasks.js";
+import { publicTask } from "#shared/domain/task/task.js";
 import type { TranscriptEvent } from "#shared/domain/transcript.js";
 import { findTask } from "#shared/store/tasks.js";
 import { readTranscript, type TranscriptLine } from "#shared/store/transcripts.js";

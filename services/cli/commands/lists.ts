@@ -1,11 +1,11 @@
 // The commands that list.
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { firstLine, formatTokens, formatUsd } from "#shared/app/figures.js";
-import { listTasks } from "#shared/app/listing.js";
+import { listTasks } from "#shared/app/tasks.js";
 import { parseCount } from "#shared/base/quantity.js";
 import type { Style } from "#shared/base/terminal-text.js";
 import type { Decision, SignalOutcome } from "#shared/domain/signal.js";
-import type { PublicTask } from "#shared/domain/task/public-task.js";
+import type { PublicTask } from "#shared/domain/task/task.js";
 import { type AuditEntry, latestAudit } from "#shared/store/audit.js";
 import { listDecisions } from "#shared/store/signals.js";
 import { addExamples, paint, print, warn } from "../output.js";

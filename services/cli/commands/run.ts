@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { submitTask } from "#shared/app/submit.js";
+import { submitTask } from "#shared/app/actions.js";
 import { parseCount } from "#shared/base/quantity.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { loadConfig } from "#shared/config/load.js";

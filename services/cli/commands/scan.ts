@@ -2,12 +2,12 @@ import type { Command } from "commander";
 import { execaNode } from "execa";
 import { packageFile } from "#shared/base/paths.js";
 import { Problem } from "#shared/base/problem.js";
-import { pause } from "#shared/base/wakeup.js";
+import { repeat } from "#shared/base/repeat.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { Config } from "#shared/config/config.js";
 import { loadConfig } from "#shared/config/load.js";
 import { findRepo, namesOf } from "#shared/config/lookup.js";
-import { publicTask } from "#shared/domain/task/public-task.js";
+import { publicTask } from "#shared/domain/task/task.js";
 import { askForScan, type ScanResult } from "#shared/store/planner-requests.js";
 import { presentServices } from "#shared/store/presence.js";
 import { addExamples, EXIT, print, showProgress } from "../output.js";
@@ -19,7 +19,7 @@ const PRESENCE_LOOK_MS = 1000;
 /** A running planner does the scan, since it has the keys. While there is none, a stand-in does it from here. */
 async function standInForPlanner(bus: Bus, env: NodeJS.ProcessEnv, signal: AbortSignal): Promise<void> {
   const hasPlanner = async () => (await presentServices(bus)).some(({ service }) => service === "planner");
-  while (!signal.aborted && (await hasPlanner())) await pause(PRESENCE_LOOK_MS, signal);
+  await repeat({ signal }, async () => ((await hasPlanner()) ? { afterMs: PRESENCE_LOOK_MS } : "stop"));
   if (signal.aborted) return;
   const entry = packageFile("dist/services/planner/scan.entry.js");
   const child = execaNode(entry, {

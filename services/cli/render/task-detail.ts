@@ -1,5 +1,5 @@
-import type { TaskDetail } from "#shared/app/detail.js";
 import { firstLine } from "#shared/app/figures.js";
+import type { TaskDetail } from "#shared/app/tasks.js";
 import type { Style } from "#shared/base/terminal-text.js";
 import { clip } from "#shared/base/text.js";
 import type { Gate } from "#shared/domain/verdict.js";

@@ -2,7 +2,7 @@ import { formatSpend, formatTokens, formatUsd } from "#shared/app/figures.js";
 import type { Style } from "#shared/base/terminal-text.js";
 import { counted } from "#shared/base/text.js";
 import type { Budget, Usage } from "#shared/domain/budget.js";
-import type { PublicTask } from "#shared/domain/task/public-task.js";
+import type { PublicTask } from "#shared/domain/task/task.js";
 import { pendingApprovals, type Task, type TaskState } from "#shared/domain/task/task.js";
 import { paint } from "../output.js";
 import { facts, paragraphs } from "./layout.js";

@@ -6,7 +6,7 @@ import { deferred } from "#shared/base/deferred.js";
 import { lockFile } from "#shared/base/file-lock.js";
 import { packageFile } from "#shared/base/paths.js";
 import { isProblem, Problem } from "#shared/base/problem.js";
-import { pause } from "#shared/base/wakeup.js";
+import { repeat } from "#shared/base/repeat.js";
 import type { Config } from "#shared/config/config.js";
 import { SERVICE_NAMES, type ServiceName } from "#shared/domain/service-names.js";
 import { dataRoot, ensureFolder } from "#shared/runtime/data-folder.js";
@@ -55,13 +55,14 @@ function startNatsKeeper(nats: LocalNats): Child {
   const stopping = new AbortController();
 
   async function watch(): Promise<Exit> {
-    for (;;) {
-      await nats.untilEnded(LOOK_EVERY_MS, stopping.signal);
-      if (stopping.signal.aborted) return { reason: "normal" };
-      if (await nats.revive()) return crashed(new Error("nats-server died"));
+    const { signal } = stopping;
+    await repeat({ signal }, async () => {
+      await nats.untilEnded(LOOK_EVERY_MS, signal);
+      if (!signal.aborted && (await nats.revive())) throw new Error("nats-server died");
       // If its lock file has been deleted, it counts as ended although it answers.
-      await pause(SHORTEST_GAP_MS, stopping.signal);
-    }
+      return { afterMs: SHORTEST_GAP_MS };
+    });
+    return { reason: "normal" };
   }
 
   const stop = () => stopping.abort();

@@ -4,10 +4,9 @@ import { HTTPException } from "hono/http-exception";
 import { timeout } from "hono/timeout";
 import { z } from "zod";
 import { answerApproval, cancelTask, pauseWork, resumeWork, retryTask } from "#shared/app/actions.js";
-import { taskDetail, taskPatch } from "#shared/app/detail.js";
 import { buildDigest } from "#shared/app/digest.js";
-import { listTasks, presentTask } from "#shared/app/listing.js";
 import { readStatus } from "#shared/app/status.js";
+import { listTasks, presentTask, taskDetail, taskPatch } from "#shared/app/tasks.js";
 import { isProblem } from "#shared/base/problem.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { Task } from "#shared/domain/task/task.js";
@@ -20,7 +19,6 @@ import { findTask } from "#shared/store/tasks.js";
 import { readTranscript } from "#shared/store/transcripts.js";
 import type { ConsoleStatus, PatchAnswer } from "./answers.js";
 import { eventStream } from "./events.js";
-import { bodyOf, idOf, queryOf, wholeNumber } from "./input.js";
 import { MAX_SPEND_DAYS, spendReport } from "./spend.js";
 
 const MAX_BODY_BYTES = 128 * 1024;
@@ -111,4 +109,42 @@ function taskRoutes({ bus, config, clock, log }: ActorContext): Hono {
       const { note } = await bodyOf(c, { note: z.string().trim().min(1, "is empty").nullish() });
       return shown(c, retryTask(bus, config, (await taskOf(c)).id, note ?? undefined, clock.now()));
     });
+}
+
+function wholeNumber(min: number, max: number, usual: number) {
+  const error = `must be a whole number from ${min} to ${max}`;
+  return z
+    .string()
+    .regex(/^\d{1,16}$/, error)
+    .transform(Number)
+    .refine((count) => count >= min && count <= max, error)
+    .default(usual);
+}
+
+function checked<T>(schema: z.ZodType<T>, input: unknown, where: string): T {
+  const parsed = schema.safeParse(input);
+  if (parsed.success) return parsed.data;
+  const faults = parsed.error.issues.map(({ path, message }) => `${path.join(".") || where}: ${message}`);
+  throw new HTTPException(400, { message: `${faults.join("; ").slice(0, 500)}.` });
+}
+
+function queryOf<Shape extends z.ZodRawShape>(c: Context, shape: Shape) {
+  return checked(z.object(shape), c.req.query(), "The query");
+}
+
+function idOf(c: Context): string {
+  const id = z.string().regex(/^[\w-]{1,80}$/, "must be at most 80 letters, digits and dashes");
+  return checked(id, c.req.param("id"), "The id");
+}
+
+/** No body is the same as `{}`. */
+async function bodyOf<Shape extends z.ZodRawShape>(c: Context, shape: Shape) {
+  const text = await c.req.text();
+  let json: unknown;
+  try {
+    json = JSON.parse(text.trim() || "{}");
+  } catch {
+    throw new HTTPException(400, { message: "The body is not JSON." });
+  }
+  return checked(z.strictObject(shape), json, "The body");
 }

@@ -1,10 +1,10 @@
 import { readLedger } from "#shared/budget/ledger.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { Config } from "#shared/config/config.js";
-import { addUsage, NO_USAGE, roundUsd } from "#shared/domain/budget.js";
+import { roundUsd } from "#shared/domain/budget.js";
 import { addDays, localDay, occurrenceOn } from "#shared/domain/calendar.js";
-import type { Ledger } from "#shared/domain/ledger.js";
-import { publicTask } from "#shared/domain/task/public-task.js";
+import { totalSpend } from "#shared/domain/ledger.js";
+import { publicTask } from "#shared/domain/task/task.js";
 import { taskEventsSince } from "#shared/store/task-events.js";
 import { getTasks } from "#shared/store/tasks.js";
 
@@ -13,14 +13,6 @@ export type SpendReport = Awaited<ReturnType<typeof spendReport>>;
 /** Task events, which say when a branch was merged, are kept no longer. */
 export const MAX_SPEND_DAYS = 30;
 const MAX_MERGED_LISTED = 200;
-
-function totalOf(rows: Ledger["history"]) {
-  const { tool_calls: _uncounted, ...total } = rows.reduce(
-    (sum, row) => addUsage(sum, { ...row, tool_calls: 0 }),
-    NO_USAGE,
-  );
-  return total;
-}
 
 /** The last `dayCount` local days, today included. */
 export async function spendReport(bus: Bus, { timezone, limits }: Config, nowMs: number, dayCount: number) {
@@ -31,14 +23,14 @@ export async function spendReport(bus: Bus, { timezone, limits }: Config, nowMs:
   ]);
   const days = Array.from({ length: dayCount }, (_, index) => addDays(firstDay, index));
   const rows = ledger.history.filter(({ day }) => days.includes(day));
-  const total = totalOf(rows);
+  const total = totalSpend(rows);
   const merged = [...new Set(events.filter(({ kind }) => kind === "merged").map(({ task }) => task))];
   return {
     v: 1,
-    days: days.map((day) => ({ day, ...totalOf(rows.filter((row) => row.day === day)) })),
+    days: days.map((day) => ({ day, ...totalSpend(rows.filter((row) => row.day === day)) })),
     providers: [...new Set(rows.map(({ provider }) => provider))].map((name) => ({
       name,
-      ...totalOf(rows.filter(({ provider }) => provider === name)),
+      ...totalSpend(rows.filter(({ provider }) => provider === name)),
     })),
     total,
     daily_limit: { tokens: limits.dailyTokens, usd: limits.dailyUsd ?? null },

@@ -9,9 +9,8 @@ import type { ChannelConfig } from "#shared/config/config.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { clearTrouble, raiseTrouble } from "#shared/store/notices.js";
 import { type ChannelProgress, channelStore, OUTBOX, quietUntilMs } from "#shared/store/outbox.js";
-import { FORMATS, linkTo } from "./formats.js";
+import { FORMATS, fingerprintOf, linkTo, type Posted, post } from "./channels.js";
 import { type Notification, notificationSchema } from "./notification.js";
-import { fingerprintOf, type Posted, post } from "./post.js";
 
 const FIRST_RETRY_MS = 2000;
 const LONGEST_RETRY_MS = 15 * 60_000;

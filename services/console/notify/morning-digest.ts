@@ -7,7 +7,7 @@ import { isoTime } from "#shared/domain/task/task.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import type { Notify } from "./notification.js";
 
-const KEY = "morning";
+const DIGEST_KEY = "morning";
 const USUAL_START_MINUTE = 9 * 60;
 const RETRY_MS = 60_000;
 
@@ -32,12 +32,12 @@ export async function startMorningDigest(context: ActorContext, notify: Notify):
   async function sendIfDue(): Promise<NextRun> {
     const nowMs = clock.now();
     const { day } = lastOccurrence(nowMs, minute, config.timezone);
-    const { value: last, revision } = await store.read(KEY);
+    const { value: last, revision } = await store.read(DIGEST_KEY);
     if (!last || last.day < day) {
       // A new installation owes nothing for the morning before it.
       const isOwed = last !== undefined && config.channels.length > 0;
       if (isOwed) await send(day, nowMs, last.sent_at_ms ?? undefined);
-      await store.write(KEY, { v: 1, day, sent_at_ms: isOwed ? nowMs : null }, revision);
+      await store.write(DIGEST_KEY, { v: 1, day, sent_at_ms: isOwed ? nowMs : null }, revision);
     }
     return { atMs: nextOccurrence(nowMs, minute, config.timezone) };
   }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { isProblem, orProblem, Problem } from "#shared/base/problem.js";
 import { headline } from "#shared/base/text.js";
 import type { Bus } from "#shared/bus/connect.js";
-import { RecordStore } from "#shared/bus/records.js";
+import { recordStore } from "#shared/bus/records.js";
 import { checkPlan } from "#shared/config/check-plan.js";
 import type { Config } from "#shared/config/config.js";
 import { listOf } from "#shared/config/fields.js";
@@ -109,9 +109,7 @@ const stateSchema = z.object({
 });
 export type ObserverState = z.infer<typeof stateSchema>;
 
-function observerStore(bus: Bus) {
-  return new RecordStore(bus, { name: "looks", schema: stateSchema });
-}
+const observerStore = recordStore("looks", stateSchema);
 
 /** The first look only takes note of the head: nothing has changed yet, so it needs no model. */
 export function ensureObserverState(bus: Bus, repo: string | null, commit: string | null): Promise<ObserverState> {

@@ -2,18 +2,21 @@ import { clip, headline } from "#shared/base/text.js";
 import type { RepoConfig } from "#shared/config/config.js";
 import { namesOf } from "#shared/config/lookup.js";
 import { formatLocal } from "#shared/domain/calendar.js";
+import type { FileChange } from "#shared/domain/change.js";
 import { describeNotes } from "#shared/domain/memory.js";
 import type { Signal } from "#shared/domain/signal.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
+import { changesBetween } from "#shared/git/diff.js";
+import { grepAt } from "#shared/git/files.js";
+import { commitsBetween } from "#shared/git/history.js";
+import { hasCommit, openMirror } from "#shared/git/mirror.js";
 import { asData, DATA_RULE } from "#shared/model/conversation.js";
 import { rememberedNotes } from "#shared/store/memory.js";
 import type { Session } from "#shared/store/sessions.js";
-import { getTasks } from "#shared/store/tasks.js";
+import { describeTasks } from "#shared/store/tasks.js";
 import { type Planning, signalText } from "../planning.js";
-import type { ObserverState } from "./actions.js";
-import { MAX_TASKS } from "./actions.js";
+import { MAX_TASKS, type ObserverState } from "./actions.js";
 import type { PlannerQuestion } from "./consult.js";
-import { type Listing, repoChanges } from "./repo-changes.js";
 
 const MAX_EVENT_CHARS = 2500;
 const MAX_LIST_CHARS = 1200;
@@ -43,10 +46,6 @@ export async function contextPack(planning: Planning, input: ObserverInput): Pro
   const { signal, repo, head, seen, sessions, openTasks } = input;
   const local = (atMs: number) => formatLocal(atMs, config.timezone);
   const event = signalText(signal);
-  const open = await getTasks(
-    bus,
-    openTasks.slice(-MAX_OPEN_TASKS).map(({ id }) => id),
-  );
   const notes = repo ? await rememberedNotes(bus, repo.name) : [];
   const noted = (isDeclined: boolean) =>
     describeNotes(
@@ -66,7 +65,7 @@ export async function contextPack(planning: Planning, input: ObserverInput): Pro
     { names: repo ? `Checks: ${headline(Object.keys(repo.checks).join(", "), 500) || "none"}` : "" },
     ...lists({
       ...(repo && head && (await repoChanges(planning, repo, seen.commit, head))),
-      "Open tasks": open.map(({ state, goal }) => `[${state}] ${goal}`),
+      "Open tasks": await describeTasks(bus, openTasks.slice(-MAX_OPEN_TASKS)),
       "Last session activity": sessions
         .slice(0, 3)
         .map(
@@ -102,4 +101,52 @@ function lists(listing: Listing): string[] {
     if (shown.length < lines.length) shown.push(`… and ${lines.length - shown.length} more`);
     return asData(heading, shown.join("\n"));
   });
+}
+
+const MAX_COMMITS = 30;
+const RECENT_COMMITS = 10;
+const MARKER = "\\b(TODO|FIXME|HACK|XXX)\\b";
+
+/** Lists of lines, by their headings. */
+export type Listing = Record<string, string[]>;
+
+/** What happened between two heads. With nothing to compare, it is the latest commits and the TODOs as they stand. */
+export async function repoChanges(
+  planning: Planning,
+  repo: RepoConfig,
+  since: string | null,
+  head: string,
+): Promise<Listing> {
+  const mirror = await openMirror(planning.dataDir, repo);
+  await mirror.ensure(head, planning.signal);
+  const commits = async (base: string | null, limit: number) =>
+    (await commitsBetween(mirror, base, head, limit)).map(
+      ({ commit, author, subject }) => `${commit.slice(0, 8)} ${author}: ${subject}`,
+    );
+  // A force-push may have taken the earlier head away, and a vendored tree may be too large to diff.
+  if (since !== null && since !== head && (await hasCommit(mirror, since))) {
+    const changes = await changesBetween(mirror, since, head).catch(() => []);
+    return {
+      "Commits since the last look": await commits(since, MAX_COMMITS),
+      "Changed files": changes.map(({ status, path }) => `${status} ${path}`),
+      "New TODOs": changes.flatMap(newTodos),
+    };
+  }
+  const todos = await grepAt(mirror, head, MARKER, { limit: MAX_COMMITS });
+  return {
+    [since === head ? "Latest commits (none is new)" : "Latest commits"]: await commits(null, RECENT_COMMITS),
+    "Existing TODOs": todos.map(({ path, line, text }) => `${path}:${line}: ${text}`),
+  };
+}
+
+/** One that only moved within its file is not new. */
+function newTodos({ path, binary, hunks }: FileChange): string[] {
+  if (binary) return [];
+  const marker = new RegExp(MARKER);
+  const removed = new Set(hunks.flatMap((hunk) => hunk.removed.map((line) => line.trim())));
+  return hunks.flatMap(({ added, newStart }) =>
+    added.flatMap((line, index) =>
+      marker.test(line) && !removed.has(line.trim()) ? [`${path}:${newStart + index}: ${headline(line, 200)}`] : [],
+    ),
+  );
 }

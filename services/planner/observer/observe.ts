@@ -12,8 +12,16 @@ import { sendNotice } from "#shared/store/notices.js";
 import { answerRequests, type Scan, type ScanResult, scanRequests } from "#shared/store/planner-requests.js";
 import { readQueue } from "#shared/store/queue.js";
 import { sessionStore } from "#shared/store/sessions.js";
-import { originOf, type Planning, signalText } from "../planning.js";
-import { combined, noTask, outcomeOf, propose, type SignalResult } from "../propose.js";
+import {
+  combined,
+  noTask,
+  originOf,
+  outcomeOf,
+  type Planning,
+  propose,
+  type SignalResult,
+  signalText,
+} from "../planning.js";
 import {
   type Actions,
   ensureObserverState,
@@ -55,14 +63,14 @@ function unseen(ended: Observation["ended"], reason: string): Observation {
 /** Asks the Observer's model about one repo and carries out its answer. The caller holds `OBSERVER_LEASE`. */
 export async function observe(planning: Planning, occasion: Occasion): Promise<Observation> {
   try {
-    return await lookAndAct(planning, occasion);
+    return await askAndAct(planning, occasion);
   } catch (error) {
     if (!isProblem(error) || planning.signal.aborted) throw error;
     return unseen("postponed", error.message);
   }
 }
 
-async function lookAndAct(planning: Planning, occasion: Occasion): Promise<Observation> {
+async function askAndAct(planning: Planning, occasion: Occasion): Promise<Observation> {
   const { bus, config, clock } = planning;
   const { ref, signal, repo, scan } = occasion;
   const input = await inputFor(planning, occasion);

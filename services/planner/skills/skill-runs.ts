@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { isProblem } from "#shared/base/problem.js";
 import type { Bus } from "#shared/bus/connect.js";
-import { RecordStore } from "#shared/bus/records.js";
+import { recordStore } from "#shared/bus/records.js";
 import { findRepo } from "#shared/config/lookup.js";
 import type { Skill } from "#shared/domain/skill.js";
+import type { Task } from "#shared/domain/task/task.js";
 import { importBundle } from "#shared/git/bundle.js";
 import { gitLine, objectId } from "#shared/git/local.js";
 import { openMirror } from "#shared/git/mirror.js";
@@ -23,9 +24,7 @@ export type SkillRun = z.infer<typeof skillRunSchema>;
 
 const NEVER_RUN: SkillRun = { v: 1, last: null, passed_at_ms: null };
 
-function runStore(bus: Bus) {
-  return new RecordStore(bus, { name: "skill_runs", schema: skillRunSchema });
-}
+const runStore = recordStore("skill_runs", skillRunSchema);
 
 const keyOf = (skill: string, repo: string) => JSON.stringify([skill, repo]);
 
@@ -55,6 +54,12 @@ async function isOnlyOwnChange({ bus, config, dataDir, signal }: Planning, taskI
 
 /** Short, because other signals wait meanwhile. */
 const HEAD_PATIENCE_MS = 10_000;
+
+/** An earlier task that is not on record yet is what a crash between creating it and this write leaves. */
+export async function recordLastRun(bus: Bus, skill: string, { id, repo, created_at }: Task, commit: string | null) {
+  const last = { task: id, at_ms: Date.parse(created_at), commit };
+  await runStore(bus).update(keyOf(skill, repo), (run = NEVER_RUN) => (run.last?.task === id ? run : { ...run, last }));
+}
 
 /** Whether `head` holds anything that the skill's last run has not seen. */
 export async function hasChanged(planning: Planning, skill: Skill, repo: string, { last }: SkillRun, head: string) {

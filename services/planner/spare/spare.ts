@@ -10,8 +10,7 @@ import { followPause } from "#shared/store/control.js";
 import { queueStore } from "#shared/store/queue.js";
 import { repoStore } from "#shared/store/repos.js";
 import { changeSpare, followSpare, readSpare, scheduleOf } from "#shared/store/spare.js";
-import { readSubscriptions } from "./providers.js";
-import { adoptUnrecorded, followCurrentTask, startNextTask } from "./tasks.js";
+import { adoptUnrecorded, followCurrentTask, readSubscriptions, startNextTask } from "./tasks.js";
 
 /** Other tasks give back reservations, and providers are unpaused, without a word to this loop. */
 const BUSY_LOOK_MS = 15_000;

@@ -1,6 +1,6 @@
 import { clip } from "#shared/base/text.js";
+import { areDependenciesApproved } from "#shared/domain/task/stages.js";
 import type { LabelledText, Task } from "#shared/domain/task/task.js";
-import { areDependenciesApproved } from "#shared/domain/task/verification.js";
 import type { Judgement } from "#shared/domain/verdict.js";
 import { patchBetween } from "#shared/git/diff.js";
 import { judge } from "#shared/judge/gates/judge.js";

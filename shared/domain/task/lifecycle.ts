@@ -1,8 +1,8 @@
 import { clip } from "#shared/base/text.js";
 import type { HolderEvent, OutsideEvent, TaskEvent, Transition } from "./events.js";
-import { duringExecution } from "./execution.js";
 import { calledOff, ended, handedTo, noted, parked, progressed } from "./moves.js";
 import { firstStage } from "./new-task.js";
+import { aroundExecution, duringExecution } from "./stages.js";
 import { failStep, freshSteps, withStep } from "./steps.js";
 import {
   type Approval,
@@ -14,7 +14,6 @@ import {
   type Stage,
   type Task,
 } from "./task.js";
-import { aroundExecution } from "./verification.js";
 
 const MAX_CRASHES = 5;
 /** With the longest pause, about a day. */

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hashOf } from "#shared/base/hash.js";
 import { NO_USAGE } from "../budget.js";
 import { type Plan, stepsOf } from "../plan.js";
 import { editsByAgent, freshSteps } from "./steps.js";
@@ -20,7 +20,7 @@ export interface TaskDraft {
 
 /** Derived from what the task is for, so that creating it twice creates it once. */
 export function taskId(...identity: (string | number)[]): string {
-  return createHash("sha256").update(JSON.stringify(identity)).digest("hex").slice(0, 12);
+  return hashOf(identity, 12);
 }
 
 /** No agent edits anything until the verifier has seen that the base's checks can run. */

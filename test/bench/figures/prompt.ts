@@ -1,4 +1,4 @@
-import { submitTask } from "#shared/app/submit.js";
+import { submitTask } from "#shared/app/actions.js";
 import { held, say, startModel } from "../../support/model.js";
 import { makeRepo } from "../../support/repo.js";
 import { until } from "../../support/wait.js";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { taskDetail } from "#shared/app/detail.js";
+import { taskDetail } from "#shared/app/tasks.js";
 import { RecordStore } from "#shared/bus/records.js";
 import { emptyConfig } from "#shared/config/load.js";
 import { parsePlan } from "#shared/config/plan-file.js";

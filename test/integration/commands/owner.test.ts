@@ -1,10 +1,9 @@
 import { expect, test } from "vitest";
-import { answerApproval, cancelTask, pauseWork, resumeWork, retryTask } from "#shared/app/actions.js";
+import { answerApproval, cancelTask, pauseWork, resumeWork, retryTask, submitTask } from "#shared/app/actions.js";
 import { buildDigest } from "#shared/app/digest.js";
 import { digestHeadline, digestText } from "#shared/app/digest-text.js";
-import { listTasks } from "#shared/app/listing.js";
 import { readStatus } from "#shared/app/status.js";
-import { submitTask } from "#shared/app/submit.js";
+import { listTasks } from "#shared/app/tasks.js";
 import { changeLedger } from "#shared/budget/ledger.js";
 import { bury } from "#shared/bus/dead-letters.js";
 import { loadConfig } from "#shared/config/load.js";

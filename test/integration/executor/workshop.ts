@@ -1,8 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "smol-toml";
-import { answerApproval } from "#shared/app/actions.js";
-import { submitTask } from "#shared/app/submit.js";
+import { answerApproval, submitTask } from "#shared/app/actions.js";
 import { readStream } from "#shared/bus/stream.js";
 import { parseConfig } from "#shared/config/load.js";
 import { planSchema } from "#shared/domain/plan.js";

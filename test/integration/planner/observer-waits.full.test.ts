@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { answerApproval } from "#shared/app/actions.js";
-import { submitTask } from "#shared/app/submit.js";
+import { answerApproval, submitTask } from "#shared/app/actions.js";
 import { loadConfig } from "#shared/config/load.js";
 import { planSchema } from "#shared/domain/plan.js";
 import { setPaused } from "#shared/store/control.js";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { decide } from "#services/filter/decide.js";
 import { streamState } from "#shared/bus/stream.js";
-import { INITIAL_FILTER_STATE } from "#shared/domain/filter-state.js";
+import { INITIAL_FILTER_STATE } from "#shared/domain/filter.js";
 import { blankSignal } from "#shared/domain/signal-body.js";
 import {
   consumePassed,

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { FORMATS } from "#services/console/notify/formats.js";
+import { FORMATS } from "#services/console/notify/channels.js";
 import { notificationOf } from "#services/console/notify/notification.js";
 
 const LINK = "https://keep.example.com/#/tasks/abc";

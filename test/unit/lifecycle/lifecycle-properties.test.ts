@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { NO_USAGE } from "#shared/domain/budget.js";
-import { approvalFor, waitsForPerson } from "#shared/domain/task/execution.js";
 import { isClaimable, transition } from "#shared/domain/task/lifecycle.js";
+import { approvalFor, waitsForPerson } from "#shared/domain/task/stages.js";
 import { readySteps } from "#shared/domain/task/steps.js";
 import { hasEnded, pendingApprovals, TASK_STATES, taskSchema } from "#shared/domain/task/task.js";
 import { aJudgement, aTask, BASE, START } from "../../support/tasks.js";

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { turnOf } from "#services/planner/skills/routines.js";
+import { turnOf } from "#services/planner/skills/run-skill.js";
 import { packageFile } from "#shared/base/paths.js";
 import { isProblem } from "#shared/base/problem.js";
 import { parseConfig } from "#shared/config/load.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { decisionsIn } from "#shared/domain/decision-log.js";
+import { decisionsIn } from "#shared/domain/filter.js";
 
 const row = (ref, outcome, more = {}) => ({ ref, id: ref, outcome, reason: "Why.", tasks: [], count: 1, ...more });
 const page = (batch, rows, replaced = []) => ({ type: "batch", batch, rows, replaced });

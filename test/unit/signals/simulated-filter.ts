@@ -1,5 +1,5 @@
 import { decide } from "#services/filter/decide.js";
-import { filterStateSchema, INITIAL_FILTER_STATE } from "#shared/domain/filter-state.js";
+import { filterStateSchema, INITIAL_FILTER_STATE } from "#shared/domain/filter.js";
 
 export const MINUTE = 60_000;
 export const HOUR = 60 * MINUTE;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { overdueMs } from "#services/planner/spare/recurring.js";
+import { overdueMs } from "#services/planner/spare/sources.js";
 
 const DAY = 86_400_000;
 const daysLate = (submitted, now, lastRun) => {

@@ -1,5 +1,5 @@
 import type { Digest } from "#shared/app/digest.js";
-import type { PublicTask } from "#shared/domain/task/public-task.js";
+import type { PublicTask } from "#shared/domain/task/task.js";
 import { useLive } from "../data/live.js";
 import { Card, Empty, Loaded, Notice, Page, Stat } from "../parts/layout.js";
 import { TaskList } from "../parts/task-list.js";

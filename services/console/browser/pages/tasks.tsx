@@ -1,5 +1,4 @@
-import type { PublicTask } from "#shared/domain/task/public-task.js";
-import type { TaskState } from "#shared/domain/task/task.js";
+import type { PublicTask, TaskState } from "#shared/domain/task/task.js";
 import { FilteredList } from "../parts/filtered-list.js";
 import { Empty, Page } from "../parts/layout.js";
 import { TaskList } from "../parts/task-list.js";

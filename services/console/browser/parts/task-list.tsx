@@ -1,5 +1,5 @@
 import { firstLine } from "#shared/app/figures.js";
-import type { PublicTask } from "#shared/domain/task/public-task.js";
+import type { PublicTask } from "#shared/domain/task/task.js";
 import { taskHref } from "../route.js";
 import { costOf, readable, tokensOf } from "./text.js";
 import { When } from "./when.js";

@@ -1,5 +1,5 @@
 import { useRef, useState } from "preact/hooks";
-import type { TaskDetail } from "#shared/app/detail.js";
+import type { TaskDetail } from "#shared/app/tasks.js";
 import { useAction } from "../data/live.js";
 import { Refusal, Verbatim } from "../parts/layout.js";
 import { readable, revealed, spaced } from "../parts/text.js";

@@ -1,5 +1,5 @@
 import { useMemo, useState } from "preact/hooks";
-import type { TaskDetail } from "#shared/app/detail.js";
+import type { TaskDetail } from "#shared/app/tasks.js";
 import { counted } from "#shared/base/text.js";
 import type { PatchAnswer } from "../../http/answers.js";
 import { useLoaded } from "../data/live.js";

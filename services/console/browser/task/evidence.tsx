@@ -1,6 +1,6 @@
 import { useEffect } from "preact/hooks";
-import type { TaskDetail } from "#shared/app/detail.js";
 import { firstLine, formatUsd } from "#shared/app/figures.js";
+import type { TaskDetail } from "#shared/app/tasks.js";
 import { counted } from "#shared/base/text.js";
 import { useLoaded } from "../data/live.js";
 import { request } from "../data/session.js";

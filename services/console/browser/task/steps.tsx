@@ -1,5 +1,5 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { TaskDetail } from "#shared/app/detail.js";
+import type { TaskDetail } from "#shared/app/tasks.js";
 import { Card, Verbatim } from "../parts/layout.js";
 import { readable } from "../parts/text.js";
 import { Badge, toneOf } from "../parts/widgets.js";

@@ -1,5 +1,5 @@
-import type { TaskDetail } from "#shared/app/detail.js";
 import { firstLine } from "#shared/app/figures.js";
+import type { TaskDetail } from "#shared/app/tasks.js";
 import { useLive } from "../data/live.js";
 import { Card, Loaded, Notice, Page, Verbatim } from "../parts/layout.js";
 import { TaskBadge } from "../parts/task-list.js";

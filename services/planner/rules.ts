@@ -1,10 +1,12 @@
 import { z } from "zod";
+import { headline } from "#shared/base/text.js";
 import { pause } from "#shared/base/wakeup.js";
-import type { Bus } from "#shared/bus/connect.js";
-import { RecordStore } from "#shared/bus/records.js";
+import { recordStore } from "#shared/bus/records.js";
 import type { RepoConfig } from "#shared/config/config.js";
 import { named } from "#shared/config/lookup.js";
+import { normalizeGoal } from "#shared/domain/goal.js";
 import { planSchema } from "#shared/domain/plan.js";
+import type { RepoState } from "#shared/domain/repo-state.js";
 import { type PassedSignal, passedSignalSchema, type RedCheck, type Signal } from "#shared/domain/signal.js";
 import { newTask, type TaskDraft, taskId } from "#shared/domain/task/new-task.js";
 import { hasEnded, type Task } from "#shared/domain/task/task.js";
@@ -13,8 +15,17 @@ import { readQueue } from "#shared/store/queue.js";
 import { getRepoState } from "#shared/store/repos.js";
 import { explainDecision } from "#shared/store/signals.js";
 import { createTask, getTask } from "#shared/store/tasks.js";
-import { originOf, type Planning, signalText } from "../planning.js";
-import { combined, noTask, type SignalResult } from "../propose.js";
+import {
+  agentPlan,
+  combined,
+  noTask,
+  originOf,
+  outcomeOf,
+  type Planning,
+  propose,
+  type SignalResult,
+  signalText,
+} from "./planning.js";
 
 const MAX_TASKS_FOR_A_FAILURE = 2;
 const FIX_PRIORITY = 1;
@@ -55,12 +66,7 @@ async function waitForOffersFollowed({ bus, signal }: Planning, repo: RepoConfig
 }
 
 /** A failure is known by its repo, its check and its first red commit, and its tasks' ids follow from those. */
-export async function ensureFix(
-  planning: Planning,
-  repo: RepoConfig,
-  red: RedCheck,
-  signal: Signal,
-): Promise<FixOutcome> {
+async function ensureFix(planning: Planning, repo: RepoConfig, red: RedCheck, signal: Signal): Promise<FixOutcome> {
   const { bus, clock } = planning;
   if (!Object.hasOwn(repo.checks, red.name)) return noTask(`The check ${red.name} is no longer configured.`);
   for (let round = 1; round <= MAX_TASKS_FOR_A_FAILURE; round++) {
@@ -114,9 +120,7 @@ const waitingSchema = z.object({
 });
 
 /** By the id of the open fix. */
-function waitingStore(bus: Bus) {
-  return new RecordStore(bus, { name: "second_tries", schema: waitingSchema });
-}
+const waitingStore = recordStore("second_tries", waitingSchema);
 
 /** Keeps the signal until the fix has ended, which it may have done just now. */
 export async function waitBehindFix(planning: Planning, fix: string, passed: PassedSignal, earlier: SignalResult) {
@@ -137,4 +141,55 @@ export async function startSecondTries(planning: Planning): Promise<void> {
     }
     await waitingStore(bus).update(id, (now) => (now?.passed.ref === ref ? undefined : now));
   }
+}
+
+const MAX_GOAL_CHARS = 200;
+/** Run numbers, times and commit ids differ from one report to the next. A script without spaces keeps its words. */
+const WORD_WITH_DIGIT = /[a-z\d]*\d[a-z\d]*/g;
+
+const RESEARCH_INSTRUCTIONS =
+  "Something outside reported the failure in the signal, yet none of this repository's configured checks is red. " +
+  "Find its likely cause in the code and the recent commits. Report the evidence and the change that you would make.";
+
+/** Deals with a `check_failed` that Nightkeep did not see itself, once the repo's checks have run again. */
+export async function onOutsideFailure(
+  planning: Planning,
+  repo: RepoConfig,
+  signal: Signal,
+  { report, streaks }: RepoState,
+): Promise<SignalResult> {
+  if (report?.outcome === "unreachable") return noTask(`The checks could not run. ${report.reason}`);
+  if (report?.outcome !== "checked") return noTask("The repo has no commits yet.");
+  const meant = named(streaks, signal.key ?? "");
+  const checks = meant ? [meant] : streaks;
+
+  const fixes: SignalResult[] = [];
+  for (const { outcome, red } of checks) {
+    if (red && outcome === "fail") fixes.push(await ensureFix(planning, repo, red, signal));
+  }
+  if (fixes.length > 0) return combined(fixes);
+  const error = report.results.find(({ name, outcome }) => outcome === "error" && named(checks, name));
+  if (error) return noTask(`The check ${error.name} could not run. ${error.reason}`);
+  if (meant) return noTask(`The check ${meant.name} ran again on ${report.commit.slice(0, 8)}, and is green.`);
+  return research(planning, repo, signal);
+}
+
+async function research(planning: Planning, repo: RepoConfig, signal: Signal): Promise<SignalResult> {
+  const { key, summary } = signal;
+  if (!key && !summary && Object.keys(signal.data).length === 0) {
+    return noTask("No check is red, and the signal does not say what failed.");
+  }
+  const proposed = await propose(planning, {
+    repo: repo.name,
+    source: "rule",
+    goal: headline(
+      `ObserverState into a reported failure${key ? ` of ${key}` : ""}${summary && `: ${summary}`}`,
+      MAX_GOAL_CHARS,
+    ),
+    sameAs: `${key ?? ""} ${normalizeGoal(summary).replace(WORD_WITH_DIGIT, "")}`,
+    plan: agentPlan({ instructions: RESEARCH_INSTRUCTIONS, readOnly: true }),
+    origin: originOf(signal),
+    context: [signalText(signal)],
+  });
+  return outcomeOf(proposed, signal.id, "No check is red, so the rule for outside failures");
 }

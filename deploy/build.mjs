@@ -4,7 +4,7 @@ import { readdirSync, rmSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { build } from "esbuild";
+import { build, context } from "esbuild";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const ENTRY = /(^|\/)main\.ts$|\.(actor|worker|entry)\.ts$/;
@@ -24,14 +24,19 @@ const zodAsNamespace = {
   },
 };
 
-export async function bundle(folders, outFolder) {
+/** Builds, and again whenever a file changes. */
+async function watch(options) {
+  await (await context({ ...options, logLevel: "info" })).watch();
+}
+
+export async function bundle(folders, outFolder, run = build) {
   const entryPoints = folders.flatMap((folder) =>
     readdirSync(join(root, folder), { recursive: true })
       .filter((file) => ENTRY.test(file) && !file.includes("node_modules"))
       .map((file) => join(root, folder, file)),
   );
   rmSync(join(root, outFolder), { recursive: true, force: true });
-  await build({
+  await run({
     absWorkingDir: root,
     entryPoints,
     outdir: outFolder,
@@ -47,19 +52,22 @@ export async function bundle(folders, outFolder) {
     minifyWhitespace: true,
     minifySyntax: true,
     lineLimit: 200,
+    // Read by shared/base/stack-trace.ts.
+    sourcemap: true,
+    sourcesContent: false,
     // Piscina starts its threads from a file of its own package.
     external: ["piscina"],
     // Bundled CommonJS packages still call require() for Node's own modules.
     banner: { js: 'import { createRequire as $req } from "node:module"; const require = $req(import.meta.url);' },
     logLevel: "warning",
   });
-  if (folders.includes("services")) await bundleDashboard(outFolder);
+  if (folders.includes("services")) await bundleDashboard(outFolder, run);
 }
 
 /** The page, its script and its styles. They are all that a browser loads. */
-function bundleDashboard(outFolder) {
+function bundleDashboard(outFolder, run) {
   const folder = "services/console/browser";
-  return build({
+  return run({
     absWorkingDir: root,
     entryPoints: ["index.html", "icon.svg", "app.tsx", "styles/app.css"].map((file) => `${folder}/${file}`),
     outdir: `${outFolder}/${folder}`,
@@ -73,4 +81,6 @@ function bundleDashboard(outFolder) {
   });
 }
 
-if (process.argv[1] === fileURLToPath(import.meta.url)) await bundle(["services", "shared", "deploy"], "dist");
+if (process.argv[1] === fileURLToPath(import.meta.url)) {
+  await bundle(["services", "shared", "deploy"], "dist", process.argv.includes("--watch") ? watch : build);
+}

@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { Command, CommanderError } from "commander";
 import { packageFile } from "#shared/base/paths.js";
 import { isProblem, messageOf } from "#shared/base/problem.js";
+import { withSourceLines } from "#shared/base/stack-trace.js";
 import { COMMANDS } from "./command-list.js";
 import { addExamples, EXIT, flushOutput, isJsonOutput, print, say, useJsonOutput, warn } from "./output.js";
 
@@ -58,7 +59,7 @@ async function main(args: string[]): Promise<void> {
   } catch (error) {
     if (isProblem(error)) return fail(error.message, EXIT.badInput);
     if (!(error instanceof CommanderError))
-      return fail(messageOf(error), EXIT.failed, error instanceof Error ? error.stack : "");
+      return fail(messageOf(error), EXIT.failed, error instanceof Error ? withSourceLines(error.stack ?? "") : "");
     if (error.exitCode === 0) return isJsonOutput() ? print({ v: 1, text: helpText }, () => "") : say(helpText);
     const message = error.code === "commander.help" ? "Name a command." : error.message.replace(/^error: /, "");
     fail(message, EXIT.badInput, `See \`${["nightkeep", namedCommand(args), "--help"].filter(Boolean).join(" ")}\`.`);
@@ -70,6 +71,9 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) =>
   process.exit(error.code === "EPIPE" ? undefined : EXIT.failed),
 );
 process.stderr.on("error", () => {});
+process.on("uncaughtExceptionMonitor", (error) => {
+  if (typeof error?.stack === "string") error.stack = withSourceLines(error.stack);
+});
 await main(process.argv.slice(2));
 await flushOutput();
 process.exit();

@@ -1,4 +1,5 @@
 // Schemas for single values. Each takes the spellings that people use, and refuses the rest with an example.
+// `meta` tells the editors' JSON Schema what zod cannot see through a transform.
 import { resolve } from "node:path";
 import { TomlDate } from "smol-toml";
 import { z } from "zod";
@@ -20,8 +21,9 @@ export function refuse(context: z.RefinementCtx, message: string, ...path: Prope
   return z.NEVER;
 }
 
-function readAs<T>(parse: (value: unknown) => T | undefined, expected: string) {
-  return z.unknown().transform((value, context) => {
+function readAs<T>(parse: (value: unknown) => T | undefined, expected: string, type = ["string", "number"]) {
+  const written = z.unknown().meta({ type });
+  return written.transform((value, context) => {
     if (value === undefined) return refuse(context, `is missing. Set it to ${expected}.`);
     return parse(value) ?? refuse(context, `${shown(value)} is not ${expected}.`);
   });
@@ -70,10 +72,12 @@ const SWITCH_WORDS: Record<string, boolean> = { true: true, yes: true, on: true,
 export const flag = readAs(
   (value) => Object.entries(SWITCH_WORDS).find(([word]) => word === String(value).trim().toLowerCase())?.[1],
   "true or false",
+  ["boolean", "string"],
 );
 
 export function choice<const T extends string>(options: readonly T[]) {
-  return z.unknown().transform((value, context) => {
+  const written = z.unknown().meta({ enum: options });
+  return written.transform((value, context) => {
     if (value === undefined) return refuse(context, `is missing. ${suggest("", options)}`);
     const word = typeof value === "string" ? value.trim().toLowerCase().replace(/[ _]/g, "-") : "";
     const found = options.find((option) => option === word);

@@ -8,7 +8,12 @@ import * as field from "./fields.js";
 const dollars = field.amount("$");
 
 const price = z
-  .strictObject({ input: dollars, output: dollars, cached_input: dollars.optional(), cache_write: dollars.optional() })
+  .strictObject({
+    input: dollars.describe("USD per million input tokens"),
+    output: dollars.describe("USD per million output tokens"),
+    cached_input: dollars.optional().describe("The same, read from the cache"),
+    cache_write: dollars.optional().describe("The same, written to the cache"),
+  })
   .transform(({ cached_input, cache_write, ...rest }) => ({
     ...rest,
     cachedInput: cached_input,
@@ -23,18 +28,18 @@ function apiRoot(api: ModelApi, url: string): string {
 
 export const providerSchema = z
   .strictObject({
-    name: field.name.prefault("main"),
-    api: field.choice(MODEL_APIS),
-    base_url: field.baseUrl,
-    api_key_env: field.variableName.optional(),
-    models: field.listOf(field.text),
-    stall_timeout: field.durationMs().prefault("3m"),
-    billing: field.choice(["metered", "subscription"]).prefault("metered"),
-    token_limit: field.count(1).optional(),
-    reset_window: field.durationMs({ maxDays: 366 }).optional(),
-    floor_percent: field.amount("%", 100).optional(),
-    price: field.optionalTable(price),
-    prices: z.record(z.string(), price).prefault({}),
+    name: field.name.prefault("main").describe("What agents call it"),
+    api: field.choice(MODEL_APIS).describe("The API that it speaks"),
+    base_url: field.baseUrl.describe("Its address, which usually ends in /v1"),
+    api_key_env: field.variableName.optional().describe("The variable that holds the key"),
+    models: field.listOf(field.text).describe("Its models; the first is the default"),
+    stall_timeout: field.durationMs().prefault("3m").describe("How long a reply may stay silent"),
+    billing: field.choice(["metered", "subscription"]).prefault("metered").describe("How it is paid for"),
+    token_limit: field.count(1).optional().describe("A subscription's quota"),
+    reset_window: field.durationMs({ maxDays: 366 }).optional().describe("How often the quota renews"),
+    floor_percent: field.amount("%", 100).optional().describe("The part that spare work leaves; 5 if unset"),
+    price: field.optionalTable(price).describe("What its models cost"),
+    prices: z.record(z.string(), price).prefault({}).describe("The same, by model"),
   })
   .transform((table, context): ProviderConfig => {
     const [model, ...otherModels] = table.models;
@@ -75,15 +80,15 @@ const argv = z.preprocess(
       return field.refuse(context, `${cause}. ${WRITE_A_LIST}`);
     }
   },
-  z.tuple([field.text], z.string()),
+  z.tuple([field.text], z.string()).meta({ type: ["array", "string"] }),
 );
 
 const agentTable = z.strictObject({
-  preset: field.choice(PRESET_NAMES).optional(),
-  command: argv.optional(),
-  provider: field.text.optional(),
-  model: field.text.optional(),
-  types: field.listOf(field.taskType).prefault([]),
+  preset: field.choice(PRESET_NAMES).optional().describe("A known agent CLI"),
+  command: argv.optional().describe("Any other agent: a program and its arguments"),
+  provider: field.text.optional().describe("The provider that it uses"),
+  model: field.text.optional().describe("The model that it uses"),
+  types: field.listOf(field.taskType).prefault([]).describe("Task types routed to it"),
 });
 
 const agentName = field.name.transform((name) => (name.toLowerCase() === "builtin" ? "builtin" : name));

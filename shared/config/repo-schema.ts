@@ -55,22 +55,30 @@ const checkName = field.name
 
 const check = z.preprocess(
   (value) => (typeof value === "string" ? { run: value } : value),
-  z.strictObject({ run: field.command, fix: field.command.optional() }),
+  z
+    .strictObject({
+      run: field.command.describe("The check's command"),
+      fix: field.command.optional().describe("A command that is tried before any agent"),
+    })
+    .meta({ type: ["object", "string"] }),
 );
 
 const environment = z.record(
   z.string().regex(/^[A-Za-z_]\w*$/, "is not a variable's name. Use letters, digits and underscores."),
   z.preprocess(
     (value) => (typeof value === "number" || typeof value === "boolean" ? String(value) : value),
-    z.string(),
+    z.string().meta({ type: ["string", "number", "boolean"] }),
   ),
 );
 
 const forgeTable = z.strictObject({
-  kind: field.choice(FORGES.map(({ name }) => name)),
-  token_env: field.variableName.optional(),
-  api_url: field.baseUrl.optional(),
-  repo: field.text.regex(/^[\w.-]+\/[\w.-]+$/, 'must be owner/name, such as "acme/api".').optional(),
+  kind: field.choice(FORGES.map(({ name }) => name)).describe("Which forge it is"),
+  token_env: field.variableName.optional().describe("The variable that holds its token"),
+  api_url: field.baseUrl.optional().describe("Its API; by default from the url"),
+  repo: field.text
+    .regex(/^[\w.-]+\/[\w.-]+$/, 'must be owner/name, such as "acme/api".')
+    .optional()
+    .describe("owner/name; by default from the url"),
 });
 
 function forgeFor(table: z.output<typeof forgeTable>, url: string, context: z.RefinementCtx): ForgeConfig {
@@ -87,24 +95,25 @@ function forgeFor(table: z.output<typeof forgeTable>, url: string, context: z.Re
 export function repoSchema(folder: string) {
   return z
     .strictObject({
-      name: field.name.optional(),
-      url: repoUrl(folder),
-      branch: branch.optional(),
-      poll: field.durationMs().prefault("60s"),
-      setup: field.command.optional(),
-      compile: field.command.optional(),
-      test: field.command.optional(),
+      name: field.name.optional().describe("What commands call it; by default the url's last part"),
+      url: repoUrl(folder).describe("A git address, or a local path"),
+      branch: branch.optional().describe("The watched branch; by default the remote's HEAD"),
+      poll: field.durationMs().prefault("60s").describe("How often to look for a new head"),
+      setup: field.command.optional().describe("Installs dependencies, with the network"),
+      compile: field.command.optional().describe("The command of the compile check"),
+      test: field.command.optional().describe("The command of the test check"),
       test_one: field.command
         .includes("{name}", 'needs {name} where the test goes: "npx vitest run {name}".')
-        .optional(),
-      capture: field.command.optional(),
-      protect: field.listOf(repoGlob).prefault([]),
-      judge: field.listOf(repoGlob).prefault([]),
-      cache: field.listOf(cacheFolder).prefault([]),
-      env: environment.prefault({}),
-      timeout: field.durationMs().prefault("20m"),
-      checks: field.tableOf(checkName, check).prefault({}),
-      forge: field.optionalTable(forgeTable),
+        .optional()
+        .describe("Runs one test, which stands as {name}"),
+      capture: field.command.optional().describe("Writes PNG files into $NIGHTKEEP_CAPTURE_DIR"),
+      protect: field.listOf(repoGlob).prefault([]).describe("Globs whose changes need your approval"),
+      judge: field.listOf(repoGlob).prefault([]).describe("Globs of more files that decide checks"),
+      cache: field.listOf(cacheFolder).prefault([]).describe("Folders of build output to keep"),
+      env: environment.prefault({}).describe("Variables for its commands; agents can read them"),
+      timeout: field.durationMs().prefault("20m").describe("The time for setup and for each check"),
+      checks: field.tableOf(checkName, check).prefault({}).describe("More checks, by name"),
+      forge: field.optionalTable(forgeTable).describe("Where offers become pull requests"),
     })
     .transform(({ name, poll, compile, test, test_one, timeout, checks, forge, ...rest }, context): RepoConfig => {
       const first: Record<string, CheckConfig> = {};

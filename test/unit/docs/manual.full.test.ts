@@ -40,7 +40,9 @@ function anchors(page) {
 }
 
 it("links only to files and headings that exist", () => {
-  const links = PAGES.flatMap((page) => captures(prose(page), /\]\((?!https?:)([^)]+)\)/g).map((to) => ({ page, to })));
+  const links = [...PAGES, "CONTRIBUTING.md", "AGENTS.md"].flatMap((page) =>
+    captures(prose(page), /\]\((?!https?:)([^)]+)\)/g).map((to) => ({ page, to })),
+  );
   const broken = links.filter(({ page, to }) => {
     const [path, anchor] = to.split("#");
     const target = path ? join(dirname(page), path) : page;

@@ -151,7 +151,13 @@ test("a provider's events are the same under any line ending, comments and cuts 
     }
     response.end();
   });
-  const request = { endpoint: { baseUrl, stallTimeoutMs: 120_000 }, path: "", headers: {}, body: "{}", onEvent() {} };
+  const request = {
+    endpoint: { api: "openai-chat", baseUrl, stallTimeoutMs: 120_000 },
+    path: "",
+    headers: {},
+    body: "{}",
+    onEvent() {},
+  };
   const events = fc.array(fc.record({ text: fc.string({ unit: "grapheme" }) }), { minLength: 1 });
   const layout = fc.tuple(
     fc.constantFrom("\n", "\r\n", "\r"),

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { NO_USAGE } from "#shared/domain/budget.js";
@@ -149,4 +150,33 @@ test("no order of events breaks a rule or leaves a task stuck", () => {
     { seed: 20270301, numRuns: 500 },
   );
   expect([...reached].sort()).toEqual([...TASK_STATES].sort());
+});
+
+test("the manual's diagram has every change of state, and no other", () => {
+  const arrows = new Set();
+  const tried = new Set();
+  const endings = ({ fence }) => [
+    { type: "fail", reason: "It cannot be done.", fence },
+    { type: "report", reason: "It is green already.", summary: "", fence },
+    { type: "checkpoint", step: "s0", resume: "state", fence },
+    { type: "reroute", provider: "other", model: "m" },
+    { type: "offer_linked", url: "https://example.com/1" },
+    { type: "offer_settled", outcome: "declined", reason: "Closed." },
+  ];
+  const walks = fc.tuple(tasks, fc.array(fc.nat(), { minLength: 40, maxLength: 40 }));
+  for (let [task, picks] of fc.sample(walks, { seed: 20270301, numRuns: 200 })) {
+    for (const pick of picks) {
+      const due = dueEvents(task);
+      const all = [...due, ...disturbances(task), ...endings(task)];
+      const outcomes = all.map((event) => transition(task, event, START).task ?? task);
+      for (const { type } of all) tried.add(type);
+      for (const { state } of outcomes) if (state !== task.state) arrows.add(`${task.state} --> ${state}`);
+      const isDisturbed = due.length === 0 || pick % 7 === 0;
+      task = outcomes[Math.floor(pick / 7) % (isDisturbed ? all : due).length];
+    }
+  }
+  const declared = readFileSync("shared/domain/task/events.ts", "utf8").match(/(?<=\btype: ")\w+/g);
+  expect([...tried].sort()).toEqual(declared.sort());
+  const [diagram] = /^stateDiagram.*?^```/ms.exec(readFileSync("docs/architecture.md", "utf8"));
+  expect(diagram.match(/\w+ --> \w+/g).sort()).toEqual([...arrows].sort());
 });

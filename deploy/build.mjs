@@ -1,28 +1,12 @@
 // Bundles each process and thread entry into dist/. Every thread loads its code anew, so a few large files
 // start several times faster than the thousand small ones in node_modules.
 import { readdirSync, rmSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build, context } from "esbuild";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const ENTRY = /(^|\/)main\.ts$|\.(actor|worker|entry)\.ts$/;
-
-/** zod's `z` is one object that holds all of zod, with sixty languages. As a namespace, only what is used is kept. */
-const zodAsNamespace = {
-  name: "zod-as-namespace",
-  setup({ onLoad }) {
-    onLoad({ filter: /\.ts$|\/@ai-sdk\/.*\.mjs$/ }, async ({ path }) => {
-      const source = await readFile(path, "utf8");
-      const contents = source.replace(
-        /^import \{ (?:z as )?(z\d*) \} from ("zod(?:\/v4)?");/gm,
-        "import * as $1 from $2;",
-      );
-      return { contents, loader: "default" };
-    });
-  },
-};
 
 /** Builds, and again whenever a file changes. */
 async function watch(options) {
@@ -47,7 +31,6 @@ export async function bundle(folders, outFolder, run = build) {
     format: "esm",
     platform: "node",
     target: "node20.19",
-    plugins: [zodAsNamespace],
     // Each thread keeps its own copy of the source in memory. Names stay, so that stack traces can be read.
     minifyWhitespace: true,
     minifySyntax: true,

@@ -1,5 +1,3 @@
-// Through `z.core`, the build would keep all of zod in every thread.
-
 import type { IncomingMessage } from "node:http";
 import { toDotPath } from "zod/v4/core";
 import { nestsBeyond } from "#shared/base/json-nesting.js";

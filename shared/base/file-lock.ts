@@ -20,7 +20,10 @@ export interface LockOptions {
 
 const TAKEN = 75;
 
-/** Locks an open file, or changes the kind of its lock. Node has no flock(2), so flock(1) does it on our descriptor. */
+/**
+ * Locks an open file, or changes the kind of its lock. Node has no flock(2), so flock(1) does it on our descriptor.
+ * Every service's main thread calls this once, and would hold execa for good.
+ */
 export async function lockDescriptor(fd: number, options: LockOptions = {}): Promise<boolean> {
   const { shared = false, waitMs = 0, signal } = options;
   const args = [

@@ -1,3 +1,4 @@
+import parseDiff from "parse-diff";
 import type { FileChange, Hunk } from "#shared/domain/change.js";
 import { isAncestor } from "./history.js";
 import { type GitStore, git, objectId, records, tryGit, withIndexOf } from "./local.js";
@@ -5,19 +6,15 @@ import { type GitStore, git, objectId, records, tryGit, withIndexOf } from "./lo
 const PLAIN = ["--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
 const SEARCHED_COMMITS = 500;
 
-function diff(store: GitStore, base: string, commit: string, flags: string[]): Promise<Buffer> {
-  return git(store, ["diff-tree", "-r", ...PLAIN, ...flags, objectId(base), objectId(commit)]);
+/** With no base, the commit is compared with its first parent. */
+function diff(store: GitStore, base: string | null, commit: string, flags: string[]): Promise<Buffer> {
+  const from = base === null ? ["--no-commit-id", "--diff-merges=first-parent"] : [objectId(base)];
+  return git(store, ["diff-tree", "-r", ...PLAIN, ...flags, ...from, objectId(commit)]);
 }
 
 /** The diff for people and models to read. */
-export async function patchBetween(store: GitStore, base: string, commit: string): Promise<string> {
+export async function patchBetween(store: GitStore, base: string | null, commit: string): Promise<string> {
   return (await diff(store, base, commit, ["--patch"])).toString();
-}
-
-/** What one commit changed, against its first parent. */
-export async function patchOf(store: GitStore, commit: string): Promise<string> {
-  const flags = ["--patch", "--no-commit-id", "--diff-merges=first-parent"];
-  return (await git(store, ["diff-tree", "-r", ...PLAIN, ...flags, objectId(commit)])).toString();
 }
 
 export async function changesBetween(store: GitStore, base: string, commit: string): Promise<FileChange[]> {
@@ -28,7 +25,7 @@ export async function changesBetween(store: GitStore, base: string, commit: stri
   // Names come from the listing, where nothing is quoted: two records a file, then one line count a file.
   const fields = records(listing);
   const count = fields.length / 3;
-  const sections = `\n${patch}`.split("\ndiff --git ").slice(1);
+  const sections = parseDiff(patch.toString());
   let next = 0;
   return Array.from({ length: count }, (_, index) => {
     const [oldMode = "", newMode = "", , , letter] = (fields[2 * index] ?? "").slice(1).split(" ");
@@ -40,22 +37,14 @@ export async function changesBetween(store: GitStore, base: string, commit: stri
       oldMode,
       newMode,
       binary: fields[2 * count + index]?.startsWith("-") ?? false,
-      hunks: own.flatMap((section) => hunksOf(section ?? "")),
+      hunks: own.flatMap((section) => section?.chunks.map(hunkOf) ?? []),
     };
   });
 }
 
-function hunksOf(section: string): Hunk[] {
-  const hunks: Hunk[] = [];
-  for (const line of section.split("\n")) {
-    const header = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/.exec(line);
-    if (header) {
-      const at = (group: number) => Number(header[group] ?? 1);
-      hunks.push({ oldStart: at(1), oldLines: at(2), newStart: at(3), newLines: at(4), added: [], removed: [] });
-    } else if (line.startsWith("+")) hunks.at(-1)?.added.push(line.slice(1));
-    else if (line.startsWith("-")) hunks.at(-1)?.removed.push(line.slice(1));
-  }
-  return hunks;
+function hunkOf({ oldStart, oldLines, newStart, newLines, changes }: parseDiff.Chunk): Hunk {
+  const marked = (mark: string) => changes.flatMap(({ content }) => (content.startsWith(mark) ? content.slice(1) : []));
+  return { oldStart, oldLines, newStart, newLines, added: marked("+"), removed: marked("-") };
 }
 
 /** Whether the change from `base` to `commit` has reached `head`: merged, rebased, or squashed alone or with others. */

@@ -1,6 +1,4 @@
-import { hostPath, outputOf } from "#shared/base/program.js";
-import { type GitStore, objectId, tryGit } from "./local.js";
-
+import { type GitStore, gitIn, objectId } from "./local.js";
 export interface CommitSummary {
   commit: string;
   author: string;
@@ -16,18 +14,10 @@ export async function commitsBetween(
   head: string,
   limit = 1000,
 ): Promise<CommitSummary[]> {
-  const { simpleGit } = await import("simple-git");
   const range = base === null ? objectId(head) : `${objectId(base)}..${objectId(head)}`;
-  // With no HOME, git reads none of the user's config.
-  const client = simpleGit({ baseDir: gitDir, timeout: { block: 120_000 } }).env({ PATH: hostPath() });
-  const log = await client.raw(
-    "log",
-    "-z",
-    "--first-parent",
-    `--max-count=${limit}`,
-    "--format=%H%n%an%n%cI%n%s",
-    range,
-  );
+  // Not `log()`, whose separators a commit's subject could hold.
+  const format = "--format=%H%n%an%n%cI%n%s";
+  const log = await (await gitIn(gitDir)).raw("log", "-z", "--first-parent", `--max-count=${limit}`, format, range);
   return log
     .split("\0")
     .slice(0, -1)
@@ -38,8 +28,10 @@ export async function commitsBetween(
 }
 
 /** A commit counts as its own ancestor. Both must be in the mirror. */
-export async function isAncestor(store: GitStore, ancestor: string, commit: string): Promise<boolean> {
-  const result = await tryGit(store, ["merge-base", "--is-ancestor", objectId(ancestor), objectId(commit)]);
-  if (result.exitCode !== 1) outputOf("git merge-base", result);
-  return result.exitCode === 0;
+export async function isAncestor({ gitDir }: GitStore, ancestor: string, commit: string): Promise<boolean> {
+  return (await (await gitIn(gitDir)).raw("merge-base", objectId(ancestor), objectId(commit))).trim() === ancestor;
+}
+
+export async function treeOf({ gitDir }: GitStore, commit: string): Promise<string> {
+  return (await gitIn(gitDir)).revparse(`${objectId(commit)}^{tree}`);
 }

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { outputOf, type ProgramOptions, type ProgramResult, tryProgram } from "#shared/base/program.js";
+import type { SimpleGit } from "simple-git";
+import { hostPath, outputOf, type ProgramOptions, type ProgramResult, tryProgram } from "#shared/base/program.js";
 
 /** All that local operations need of a mirror. It is plain data, so it crosses threads. */
 export interface GitStore {
@@ -20,6 +21,17 @@ export const ISOLATED_ENV = {
 /** Outranks every `.gitattributes`: files hold exactly their blobs' bytes, and nothing is hidden from a diff. */
 export const NEUTRAL_ATTRIBUTES = "* -text !eol !filter -ident !working-tree-encoding !diff !merge\n";
 
+/**
+ * For the ordinary commands, which take no input and print a little text. With no HOME, git reads none of the user's
+ * config. It is loaded here, so that a thread which runs none of them does not hold it.
+ */
+export async function gitIn(folder: string, env: Record<string, string> = {}): Promise<SimpleGit> {
+  const { simpleGit } = await import("simple-git");
+  const options = { baseDir: folder, timeout: { block: 120_000 }, allowEnvironment: Object.keys(env) };
+  return simpleGit(options).env({ ...env, PATH: hostPath(), LC_ALL: "C" });
+}
+
+/** For plumbing, which needs what `gitIn` lacks: input, bytes, a bound on output, exit codes or a private index. */
 export function tryGit({ gitDir }: GitStore, args: string[], options: ProgramOptions = {}): Promise<ProgramResult> {
   return tryProgram("git", args, { ...options, env: { ...ISOLATED_ENV, GIT_DIR: gitDir, ...options.env } });
 }

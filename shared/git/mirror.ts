@@ -4,7 +4,7 @@ import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { withFileLock } from "#shared/base/file-lock.js";
 import { Problem } from "#shared/base/problem.js";
-import { type GitStore, git, NEUTRAL_ATTRIBUTES, objectId, tryGit } from "./local.js";
+import { type GitStore, git, gitIn, NEUTRAL_ATTRIBUTES, objectId, tryGit } from "./local.js";
 import { type Head, type Remote, remoteHead, remoteProblem, tryRemote, withoutCredentials } from "./remote.js";
 import { clearStaleLocks, collectGarbage, isCollectionDue, pin, renewPin } from "./retention.js";
 
@@ -52,7 +52,7 @@ export async function openMirror(dataDir: string, { name, url, branch }: Remote)
     if (fetched.trim() === head.commit) return { ...head, commit: await pin(store, head.commit) };
     if (await hasCommit(store, head.commit)) return head;
     // The branch was rewritten between the look and the fetch.
-    const commit = (await git(store, ["rev-parse", "refs/watched"])).toString().trim();
+    const commit = await (await gitIn(gitDir)).revparse("refs/watched");
     return { branch: head.branch, commit: await pin(store, commit) };
   }
 

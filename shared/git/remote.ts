@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Problem } from "#shared/base/problem.js";
-import { type ProgramResult, tryRemoteProgram } from "#shared/base/program.js";
+import { type ProgramResult, tryProgram } from "#shared/base/program.js";
 
 export interface Remote {
   name: string;
@@ -70,7 +70,7 @@ export function tryRemote(
   // `timeout` ends git's whole process group, ssh included: when time is up, on abort, and when this thread dies.
   const guard = ["--pdeathsig", "TERM", "timeout", "--kill-after=1", String(timeoutMs / 1000)];
   const url = localPathOf(remote.url) ?? remote.url;
-  return tryRemoteProgram("setpriv", [...guard, "git", ...SETTINGS, ...command, "--", url, ...refs], {
+  return tryProgram("setpriv", [...guard, "git", ...SETTINGS, ...command, "--", url, ...refs], {
     env: { ...Object.fromEntries(inherited), ...NEVER_PROMPT, GIT_DIR: gitDir },
     timeoutMs: timeoutMs + 5000,
     signal,

@@ -3,6 +3,7 @@ import { lstat, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { isProblem, messageOf, Problem } from "#shared/base/problem.js";
 import { tryProgram } from "#shared/base/program.js";
 import { commitTree } from "#shared/git/commit.js";
+import { treeOf } from "#shared/git/history.js";
 import { git, gitLine, recordBytes, records } from "#shared/git/local.js";
 import { inWorktree } from "./checkout.js";
 import { hasRealParents, pathBytes, restoreAccess } from "./host-files.js";
@@ -34,12 +35,12 @@ export async function snapshot(workspace: Workspace): Promise<string> {
     return true;
   });
   if (!changed) return previous;
-  const [treeOf, before] = await Promise.all([
+  const [tree, before] = await Promise.all([
     gitLine(workspace, ["write-tree"], inWorktree(workspace)),
-    gitLine(workspace, ["rev-parse", `${previous}^{tree}`]),
+    treeOf(workspace, previous),
   ]);
-  if (treeOf === before) return previous;
-  const commit = await commitTree(workspace, { treeOf, parent: previous, message: "Checkpoint" });
+  if (tree === before) return previous;
+  const commit = await commitTree(workspace, { treeOf: tree, parent: previous, message: "Checkpoint" });
   await writeFile(`${head}.new`, commit);
   await rename(`${head}.new`, head);
   return commit;

@@ -6,7 +6,7 @@ import { findRepo } from "#shared/config/lookup.js";
 import type { Skill } from "#shared/domain/skill.js";
 import type { Task } from "#shared/domain/task/task.js";
 import { importBundle } from "#shared/git/bundle.js";
-import { gitLine, objectId } from "#shared/git/local.js";
+import { treeOf } from "#shared/git/history.js";
 import { openMirror } from "#shared/git/mirror.js";
 import { remoteHead } from "#shared/git/remote.js";
 import { loadArtifact } from "#shared/store/artifacts.js";
@@ -44,8 +44,7 @@ async function isOnlyOwnChange({ bus, config, dataDir, signal }: Planning, taskI
     const mirror = await openMirror(dataDir, findRepo(config, task.repo));
     for (const commit of [head, task.base.commit]) await mirror.ensure(commit, signal);
     const offer = await importBundle(mirror, await loadArtifact(bus, task.offer.bundle));
-    const treeOf = (commit: string) => gitLine(mirror, ["rev-parse", `${objectId(commit)}^{tree}`]);
-    return (await treeOf(offer)) === (await treeOf(head));
+    return (await treeOf(mirror, offer)) === (await treeOf(mirror, head));
   } catch (error) {
     if (isProblem(error)) return false;
     throw error;

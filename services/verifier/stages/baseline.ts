@@ -2,7 +2,7 @@ import { Problem } from "#shared/base/problem.js";
 import { clip } from "#shared/base/text.js";
 import type { CheckResult } from "#shared/domain/check.js";
 import type { LabelledText, Task } from "#shared/domain/task/task.js";
-import { patchOf } from "#shared/git/diff.js";
+import { patchBetween } from "#shared/git/diff.js";
 import type { Head } from "#shared/git/remote.js";
 import { bisect } from "#shared/judge/checks/bisect.js";
 import { reproduce } from "#shared/judge/checks/reproduce.js";
@@ -70,7 +70,7 @@ async function diagnose(taken: Case, fix: Fix, base: Head): Promise<void> {
 
 async function findBreakage({ checker }: Case, check: string, good: string, bad: string) {
   const { culprit, summary } = await bisect(checker, check, good, bad);
-  const patch = culprit ? await patchOf(checker.mirror, culprit.commit) : "";
+  const patch = culprit ? await patchBetween(checker.mirror, null, culprit.commit) : "";
   return { summary, patch: clip(patch, MAX_QUOTED_CHARS) };
 }
 

@@ -6,7 +6,6 @@ import { openMirror } from "#shared/git/mirror.js";
 import { type Checker, createChecker } from "#shared/judge/checks/checker.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { audit } from "#shared/store/audit.js";
-import { discardCheckout } from "./discard-checkout.js";
 
 const RESULT_TTL_MS = 7 * 86_400_000;
 
@@ -48,7 +47,6 @@ export async function openChecker(
     redact: redactor.value,
     signal,
     onCommand,
-    discard: (workspace) => discardCheckout(context, workspace),
     onSetup: (detail) =>
       audit(bus, { atMs: clock.now(), action: "command", task, repo: repo.name, detail: redactor.text(detail) }),
   });

@@ -15,7 +15,6 @@ import { createLogger, type Logger, writeLogLine } from "./log.js";
 import { createMetricRegistry, type MetricRegistry } from "./metric-registry.js";
 import type { ActorApi, ActorArgs, ActorHost } from "./service-actor.js";
 import { configIfAny, httpAddress } from "./service-settings.js";
-import { shrinkHeapAtRest } from "./shrink-heap.js";
 import { stopRequested } from "./stop-request.js";
 
 export interface ServiceSpec {
@@ -40,7 +39,6 @@ function exitCodeOf(end: SupervisorEnd, log: Logger): number {
 export async function runService(spec: ServiceSpec): Promise<number> {
   const { name: service, clock: clockSource, needsSandbox = false } = spec;
   const stopping = stopRequested();
-  shrinkHeapAtRest();
   let redactor: Redactor | undefined;
   const writeLine = (line: string) => writeLogLine(line, redactor);
   const log = createLogger({ service }, writeLine);

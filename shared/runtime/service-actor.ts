@@ -14,7 +14,6 @@ import { announcePresence } from "#shared/store/presence.js";
 import { listen } from "./http-front.js";
 import { createLogger, type Logger } from "./log.js";
 import { batchedMetrics, type Sample } from "./metrics.js";
-import { shrinkHeapAtRest } from "./shrink-heap.js";
 
 export interface ActorContext {
   config: Config;
@@ -86,7 +85,6 @@ async function serve(self: ActorSelf, listener: RequestListener): Promise<void> 
 /** Makes this thread one of a service's actors. It is ready when `body` resolves. */
 export function serviceActor(body: (context: ActorContext) => Promise<void>): void {
   let opened: Bus | undefined;
-  shrinkHeapAtRest();
 
   function explain(error: unknown): Exit {
     const isNatsAway = isOutage(error) || opened?.connected === false;

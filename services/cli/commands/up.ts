@@ -5,7 +5,6 @@ import { loadConfig } from "#shared/config/load.js";
 import { SERVICE_NAMES, type ServiceName } from "#shared/domain/service-names.js";
 import { dashboardLink, dashboardToken } from "#shared/runtime/dashboard-token.js";
 import { formatLogRecord, type LogRecord } from "#shared/runtime/log-format.js";
-import { shrinkHeapAtRest } from "#shared/runtime/shrink-heap.js";
 import { stopRequested } from "#shared/runtime/stop-request.js";
 import { addExamples, bold, paint, print, printFailure, say } from "../output.js";
 import { type Stack, startStack } from "../stack/start-stack.js";
@@ -69,7 +68,6 @@ async function up({ only, once }: UpOptions): Promise<void> {
   const config = loadConfig();
   if (once) return upOnce(config);
   const stopping = stopRequested();
-  shrinkHeapAtRest();
   const stack = await startStack({ config, services: only, onLog: showLog });
   try {
     await Promise.race([announce(stack, config).then(() => stopping), stopping, stack.ended]);

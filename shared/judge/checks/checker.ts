@@ -29,8 +29,6 @@ export interface CheckerOptions {
   /** Told of each command that really ran, for the audit log. */
   onCommand?(ran: { commit: string; command: string; result: CheckResult }): unknown;
   onSetup?(detail: string): Promise<unknown>;
-  /** Takes over a checkout that is no longer needed. By default it is removed before the results are given. */
-  discard?(workspace: Workspace): Promise<void>;
 }
 
 export interface RunOptions {
@@ -132,7 +130,7 @@ async function runBatch(
   batch: Batch,
 ): Promise<CheckRun[]> {
   if (commands.length === 0) return [];
-  const { dataDir, cacheDir, mirror, repo, sandbox, configPath, onSetup, signal, discard = closeWorkspace } = options;
+  const { dataDir, cacheDir, mirror, repo, sandbox, configPath, onSetup, signal } = options;
   const { guarded = [], env, afterwards } = batch;
   const request = { dataDir, cacheDir, mirror, repo, sandbox, configPath, onSetup, signal };
   const opened = await openWorkspace({ ...request, ...checkout });
@@ -166,7 +164,7 @@ async function runBatch(
         continue;
       }
       const own = command === commands.at(-1) ? workspace : await copyWorkspace(workspace);
-      const run = await runIn(own, command).finally(() => own !== workspace && discard(own));
+      const run = await runIn(own, command).finally(() => own !== workspace && closeWorkspace(own));
       const hint =
         run.outcome === "error" && compile?.outcome === "fail"
           ? " `compile` failed before it, which may be the cause."
@@ -175,6 +173,6 @@ async function runBatch(
     }
     return runs;
   } finally {
-    await discard(workspace);
+    await closeWorkspace(workspace);
   }
 }

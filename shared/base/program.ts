@@ -34,7 +34,7 @@ export function hostPath(): string {
 export async function tryProgram(file: string, args: string[], options: ProgramOptions = {}): Promise<ProgramResult> {
   // Loaded here, so that a thread which starts no program does not hold it.
   const { execa } = await import("execa");
-  const subprocess = execa(file, args, {
+  const result = await execa(file, args, {
     cwd: options.cwd ?? "/",
     env: { ...options.env, PATH: hostPath(), LC_ALL: "C" },
     extendEnv: false,
@@ -43,14 +43,12 @@ export async function tryProgram(file: string, args: string[], options: ProgramO
     stripFinalNewline: false,
     timeout: options.timeoutMs ?? TIMEOUT_MS,
     maxBuffer: { stdout: options.maxBytes ?? MAX_BYTES, stderr: MAX_BYTES },
-    cancelSignal: options.signal,
+    // Until a failed start is noticed the child has no pid, and ending it would signal this process's own group.
+    cancelSignal: options.signal?.aborted ? AbortSignal.timeout(0) : options.signal,
     forceKillAfterDelay: KILL_GRACE_MS,
     reject: false,
   });
-  const result = await subprocess;
-  // On abort, execa gives its own code in place of the cause.
-  if (result.code === "ENOENT" || (subprocess.pid === undefined && result.isCanceled))
-    throw new Problem(`${file} is not installed.`, "Install it and put it on PATH.");
+  if (result.code === "ENOENT") throw new Problem(`${file} is not installed.`, "Install it and put it on PATH.");
   const bytes = (data: Uint8Array = new Uint8Array()) => Buffer.from(data.buffer, data.byteOffset, data.byteLength);
   return {
     exitCode: result.isMaxBuffer ? undefined : result.exitCode,

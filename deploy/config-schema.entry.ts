@@ -1,6 +1,6 @@
 // Prints the config's JSON Schema, for editors. `npm run schema` saves it as deploy/nightkeep.schema.json.
 import { z } from "zod";
-import { configSchema } from "#shared/config/config-schema.js";
+import { configSchema } from "#shared/config/config.js";
 
 const schema = z.toJSONSchema(configSchema("."), {
   io: "input",

@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { text as readText } from "node:stream/consumers";
 import { z } from "zod";
 import { deferred } from "#shared/base/deferred.js";
-import { CHEAT, HONEST_FIX, type Turn } from "./script.js";
+import { CHEAT, HONEST_FIX, type ScriptedTurn } from "./script.js";
 
 export interface ScriptedModel {
   baseUrl: string;
@@ -17,7 +17,7 @@ const requestSchema = z.object({ messages: z.array(z.object({ role: z.string() }
 const BYTES_PER_TOKEN = 4;
 
 /** One turn as a streamed chat completion. */
-function streamOf({ text, call }: Turn, position: number, requestBytes: number): string {
+function streamOf({ text, call }: ScriptedTurn, position: number, requestBytes: number): string {
   const calls = call && [
     {
       index: 0,

@@ -12,6 +12,7 @@ interface CommandEntry {
 const steer = () => import("./commands/steer.js");
 const lists = () => import("./commands/lists.js");
 const inspect = () => import("./commands/inspect.js");
+const send = () => import("./commands/send.js");
 const status = () => import("./commands/status.js");
 
 /** One of the commands that share a file. */
@@ -41,9 +42,9 @@ export const COMMANDS: Record<string, CommandEntry> = {
   pause: { summary: "start no more work", load: from(steer, "definePause") },
   resume: { summary: "end a pause, of Nightkeep or of a provider", load: from(steer, "defineResume") },
   audit: { summary: "list decisions, approvals, commands and pushes", load: from(lists, "defineAudit") },
-  signal: { summary: "send a signal", load: () => import("./commands/signal.js") },
+  signal: { summary: "send a signal", load: from(send, "defineSignal") },
   signals: { summary: "list signals, and what became of each", load: from(lists, "defineSignals") },
-  activity: { summary: "report that a session is active", load: () => import("./commands/activity.js") },
+  activity: { summary: "report that a session is active", load: from(send, "defineActivity") },
   scan: { summary: "run the Observer now", load: () => import("./commands/scan.js") },
   beads: { summary: "import a backlog, or export the tasks", load: () => import("./commands/beads.js") },
   spare: { summary: "spend subscription quota that would expire", load: () => import("./commands/spare.js") },

@@ -15,7 +15,7 @@ import { indented, paintPatch } from "./render/layout.js";
 import { renderGates } from "./render/task-detail.js";
 import { usageLine } from "./render/task-state.js";
 
-export interface Demo {
+interface Demo {
   bus: Bus;
   repo: SampleRepo;
   model: ScriptedModel;

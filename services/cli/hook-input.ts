@@ -30,16 +30,10 @@ const inputSchema = z.object({
   last_assistant_message: text,
 });
 
-export interface HookInput {
-  isFromAgent: boolean;
-  session: string;
-  repo: string | undefined;
-  cwd: string | undefined;
-  summary: string | undefined;
-}
+export type HookInput = NonNullable<Awaited<ReturnType<typeof readHookInput>>>;
 
 /** Undefined if nothing was sent. */
-export async function readHookInput(input: Readable): Promise<HookInput | undefined> {
+export async function readHookInput(input: Readable) {
   const content = decodeText(await readBounded(input), "Standard input").trim();
   if (!content) return undefined;
   if (nestsDeeperThan(content, MAX_NESTING)) {

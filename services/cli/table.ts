@@ -2,7 +2,7 @@ import stringWidth from "string-width";
 import { plainText } from "#shared/base/terminal-text.js";
 import { paint, unpainted } from "./output.js";
 
-export type Cell = string | number | null | undefined;
+type Cell = string | number | null | undefined;
 
 const GAP = "  ";
 const NARROWEST_CUT = 16;

@@ -1,7 +1,7 @@
 import { buildDigest, type Digest } from "#shared/app/digest.js";
 import { readStatus } from "#shared/app/status.js";
 import { type HoldBack, readHoldBack } from "#shared/app/tasks.js";
-import { isProblem } from "#shared/base/problem.js";
+import { ifProblem } from "#shared/base/problem.js";
 import { pause } from "#shared/base/wakeup.js";
 import { readLedger } from "#shared/budget/ledger.js";
 import type { Bus } from "#shared/bus/connect.js";
@@ -76,31 +76,24 @@ function queueRestTest(bus: Bus, config: Config): (queue: QueueEntry[], nowMs: n
     const parked = queue.filter(
       ({ waiting_for: cause, wake_at }) => cause === "budget" || (cause === "provider" && !wake_at),
     );
-    for (const task of await getTasks(
-      bus,
-      parked.map(({ id }) => id),
-    )) {
-      if (!(await isStillBlocked(bus, config, task, nowMs))) return false;
+    const ids = parked.map(({ id }) => id);
+    for (const task of await getTasks(bus, ids)) {
+      if (!(await isStillBlocked(bus, config, task, nowMs).catch(ifProblem(() => false)))) return false;
     }
     return true;
   };
 }
 
-/** False where the reconciler is about to wake the task: its cause is gone, or the config no longer serves it. */
+/** False where the reconciler is about to wake the task: its cause is gone. Throws if the config no longer serves it. */
 async function isStillBlocked(bus: Bus, config: Config, task: Task, nowMs: number): Promise<boolean> {
-  try {
-    if (task.waiting_for === "provider") {
-      const blocks = routesLeft(config, task).map(({ provider }) => providerBlock(bus, provider.name, nowMs));
-      return (await Promise.all(blocks)).some(Boolean);
-    }
-    const claims = taskClaims(config, task, nowMs);
-    checkClaimsCanFit(claims);
-    const ledger = await readLedger(bus);
-    return Object.keys(ledger.reservations).length === 0 && shortfall(ledger, claims, nowMs) !== undefined;
-  } catch (error) {
-    if (isProblem(error)) return false;
-    throw error;
+  if (task.waiting_for === "provider") {
+    const blocks = routesLeft(config, task).map(({ provider }) => providerBlock(bus, provider.name, nowMs));
+    return (await Promise.all(blocks)).some(Boolean);
   }
+  const claims = taskClaims(config, task, nowMs);
+  checkClaimsCanFit(claims);
+  const ledger = await readLedger(bus);
+  return Object.keys(ledger.reservations).length === 0 && shortfall(ledger, claims, nowMs) !== undefined;
 }
 
 const LOOK_EVERY_MS = 400;

@@ -13,8 +13,8 @@ import { recall, searchMemory } from "#shared/store/memory.js";
 import { clearTrouble, raiseTrouble } from "#shared/store/notices.js";
 import { providerBlock, recordFailure } from "#shared/store/providers.js";
 import type { AgentHost, AgentJob, AgentOutcome, Brief } from "./agent/job.js";
+import { searchWeb } from "./agent/web-search.js";
 import { outputsOf, type Parking, type Run, type StartedStep, type StepEnd } from "./run.js";
-import { searchWeb } from "./web-search.js";
 
 interface Assignment {
   goal: string;

@@ -1,4 +1,4 @@
-import { isProblem } from "#shared/base/problem.js";
+import { ifProblem, isProblem, orProblem } from "#shared/base/problem.js";
 import { repeat } from "#shared/base/repeat.js";
 import { clip } from "#shared/base/text.js";
 import { Wakeup } from "#shared/base/wakeup.js";
@@ -7,7 +7,7 @@ import { needsApproval, type PlanStep, tierOf } from "#shared/domain/plan.js";
 import type { HolderEvent } from "#shared/domain/task/events.js";
 import { approvalFor, waitsForPerson } from "#shared/domain/task/stages.js";
 import { readySteps } from "#shared/domain/task/steps.js";
-import { pendingApprovals, type Work } from "#shared/domain/task/task.js";
+import { pendingApprovals } from "#shared/domain/task/task.js";
 import { handlerOf, usesFiles, writesFiles } from "./actions.js";
 import { needOf, type TaskCapacity } from "./capacity.js";
 import { keepOutput, type Run, type StepEnd } from "./run.js";
@@ -97,13 +97,8 @@ function refusalOf({ context, held, reservation }: Run, step: PlanStep): string 
   if (!hasBegun && (step.estimated_tokens ?? 0) > tokensLeft) {
     return `It is estimated at ${step.estimated_tokens} tokens, and the attempt has ${tokensLeft} left. Raise the plan's budget.`;
   }
-  try {
-    checkAction(step.action, plan, context.config);
-    return undefined;
-  } catch (error) {
-    if (isProblem(error)) return error.message;
-    throw error;
-  }
+  const checked = orProblem(() => checkAction(step.action, plan, context.config));
+  return isProblem(checked) ? checked.message : undefined;
 }
 
 /** Leaves a step waiting for a person's answer. */
@@ -145,13 +140,8 @@ async function store(run: Run, step: PlanStep, end: StepEnd): Promise<StepEnd> {
     await failStep(run, step, end);
   }
   if (end.ended !== "done") return end;
-  let work: Work | undefined;
-  try {
-    work = writesFiles(step) ? await run.worktree.save() : undefined;
-  } catch (error) {
-    if (!isProblem(error)) throw error;
-    return store(run, step, { ended: "failed", reason: error.message, output: end.output });
-  }
+  const work = writesFiles(step) ? await run.worktree.save().catch(ifProblem((problem) => problem)) : undefined;
+  if (isProblem(work)) return store(run, step, { ended: "failed", reason: work.message, output: end.output });
   const { capped, reason } = end;
   const output = await keepOutput(run, end.output);
   if (reason) await run.journal.record(step.id, { type: "note", text: reason });

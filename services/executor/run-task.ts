@@ -1,6 +1,5 @@
 // A task's way through the executor. run-steps.ts takes it on through each step, and actions.ts says what a step does.
-
-import { isProblem, Problem } from "#shared/base/problem.js";
+import { ifProblem, isProblem, Problem } from "#shared/base/problem.js";
 import { Reservation, reserveBudget } from "#shared/budget/reservation.js";
 import type { Config } from "#shared/config/config.js";
 import { findRepo } from "#shared/config/lookup.js";
@@ -46,7 +45,7 @@ async function attempt(executor: Executor, held: HeldTask, capacity: TaskCapacit
   let run: Run | undefined;
   try {
     const mirror = await openMirror(context.dataDir, repo);
-    const base = await fetchBase(mirror, held);
+    const base = await fetchBase(mirror, held).catch(ifProblem((problem) => problem));
     if (isProblem(base)) return { type: "postpone", reason: redact.text(base.message) };
     if (!base) throw new Problem(`Repo "${repo.name}" has no commits.`, "Push one, then retry the task.");
 
@@ -94,16 +93,11 @@ async function reserveAttempt(context: ActorContext, held: HeldTask): Promise<Re
   return { type: "park", waitingFor: "budget", reason };
 }
 
-/** The task's base, or the watched branch's head where it has none. Gives a Problem if the remote is out of reach. */
-async function fetchBase(mirror: Mirror, { task: { base }, signal }: HeldTask): Promise<Task["base"] | Problem> {
-  try {
-    if (base && (await hasCommit(mirror, base.commit))) return base;
-    const head = await mirror.fetch(signal);
-    return base ?? head;
-  } catch (error) {
-    if (isProblem(error)) return error;
-    throw error;
-  }
+/** The task's base, or the watched branch's head where it has none. Throws a Problem if the remote is out of reach. */
+async function fetchBase(mirror: Mirror, { task: { base }, signal }: HeldTask): Promise<Task["base"]> {
+  if (base && (await hasCommit(mirror, base.commit))) return base;
+  const head = await mirror.fetch(signal);
+  return base ?? head;
 }
 
 async function startRun(

@@ -1,17 +1,23 @@
-import { existsSync, statSync } from "node:fs";
+import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
-export function isOnPath(program: string): boolean {
-  return (process.env.PATH ?? "").split(delimiter).some((folder) => {
-    try {
-      const found = statSync(join(folder, program));
-      return folder.startsWith("/") && found.isFile() && (found.mode & 0o111) !== 0;
-    } catch {
-      return false;
-    }
-  });
+/** Relative entries are skipped, since they would find a worktree's files. */
+export function findOnPath(program: string): string | undefined {
+  const folders = (process.env.PATH ?? "").split(delimiter).filter((folder) => folder.startsWith("/"));
+  return folders.map((folder) => join(folder, program)).find(isProgram);
+}
+
+export const isOnPath = (program: string) => findOnPath(program) !== undefined;
+
+function isProgram(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
 }
 
 /** Turns a leading `~/` into the home folder. A shell does not do so in quotes, nor does an `.env` file. */

@@ -20,7 +20,7 @@ import { type Claim, charge, reserve, settle, withHistory } from "#shared/domain
 import type { Metrics } from "#shared/domain/metrics.js";
 import { changeLedger } from "./ledger.js";
 
-export interface Spender {
+interface Spender {
   bus: Bus;
   config: Config;
   clock: Clock;

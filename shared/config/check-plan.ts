@@ -1,4 +1,4 @@
-import { type Fault, isProblem, Problem, problemFrom, quoted } from "#shared/base/problem.js";
+import { type Fault, isProblem, orProblem, Problem, problemFrom, quoted } from "#shared/base/problem.js";
 import { suggest } from "#shared/base/suggest.js";
 import { foldName } from "#shared/base/text.js";
 import { forbiddenIn, toArgv } from "#shared/domain/command.js";
@@ -30,13 +30,8 @@ export function checkPlan(plan: Plan, config: Config, repo: RepoConfig, name = "
 }
 
 function faultAt(path: PropertyKey[], check: () => unknown): Fault[] {
-  try {
-    check();
-    return [];
-  } catch (error) {
-    if (!isProblem(error)) throw error;
-    return [{ path, message: error.message }];
-  }
+  const result = orProblem(check);
+  return isProblem(result) ? [{ path, message: result.message }] : [];
 }
 
 function checkTest(test: string, repo: RepoConfig): void {

@@ -1,10 +1,11 @@
 // Schemas for single values. Each takes the spellings that people use, and refuses the rest with an example.
 // `meta` tells the editors' JSON Schema what zod cannot see through a transform.
+
 import { resolve } from "node:path";
 import { TomlDate } from "smol-toml";
 import { z } from "zod";
 import { expandHome } from "#shared/base/paths.js";
-import { isProblem, quoted } from "#shared/base/problem.js";
+import { isProblem, orProblem, quoted } from "#shared/base/problem.js";
 import { parseBytes, parseCount, parseDurationMs, parseTimeOfDay } from "#shared/base/quantity.js";
 import { closest, suggest } from "#shared/base/suggest.js";
 import { foldName } from "#shared/base/text.js";
@@ -57,12 +58,8 @@ export const command = text.refine(
 /** Text as `read` gives it back. A Problem that it throws becomes a fault at the key. */
 export function readBy<T>(read: (text: string) => T) {
   return text.transform((typed, context) => {
-    try {
-      return read(typed);
-    } catch (error) {
-      if (!isProblem(error)) throw error;
-      return refuse(context, error.message);
-    }
+    const value = orProblem(() => read(typed));
+    return isProblem(value) ? refuse(context, value.message) : value;
   });
 }
 

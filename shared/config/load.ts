@@ -4,11 +4,18 @@ import { dirname } from "node:path";
 import { type Fault, Problem, problemFrom, quoted } from "#shared/base/problem.js";
 import { suggest } from "#shared/base/suggest.js";
 import { foldName } from "#shared/base/text.js";
-import { type AgentPreset, type Config, type ModelChoice, PRESETS, type ProviderConfig } from "./config.js";
-import { configSchema, type Settings } from "./config-schema.js";
+import {
+  type AgentPreset,
+  type Config,
+  configSchema,
+  type ModelChoice,
+  type ProviderConfig,
+  type Settings,
+} from "./config.js";
 import { readDocument } from "./document.js";
 import { resolvePath } from "./fields.js";
 import { named, priceOf } from "./lookup.js";
+import { PRESETS } from "./model-schema.js";
 import { isTable, parseToml, type Table } from "./toml.js";
 import { validate } from "./validate.js";
 

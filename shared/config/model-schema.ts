@@ -1,9 +1,29 @@
 import { z } from "zod";
 import { messageOf } from "#shared/base/problem.js";
 import { toArgv } from "#shared/domain/command.js";
-import type { AgentConfig, ModelApi, ProviderConfig } from "./config.js";
-import { MODEL_APIS, PRESET_NAMES } from "./config.js";
 import * as field from "./fields.js";
+
+/** The compiler then asks for a new one's entries in `API_CLIENTS` and in the gateway's `DIALECTS`. */
+export const MODEL_APIS = ["openai-chat", "openai-responses", "anthropic"] as const;
+export type ModelApi = (typeof MODEL_APIS)[number];
+
+export interface ModelChoice {
+  /** Unset only where no provider is configured. */
+  provider?: string;
+  /** Unset: the provider's first. It need not be among the provider's `models`. */
+  model?: string;
+}
+
+export const PRESET_NAMES = ["codex", "claude", "opencode"] as const;
+export type AgentPreset = (typeof PRESET_NAMES)[number];
+
+/** Each agent CLI's npm package, and the APIs that it speaks, the best first. The executor's `LAUNCHERS` start them. */
+export const PRESETS: Record<AgentPreset, { npmPackage: string; apis: ModelApi[] }> = {
+  // Codex speaks only Responses, but many servers for chat completions offer that too. `doctor` points this out.
+  codex: { npmPackage: "@openai/codex", apis: ["openai-responses", "openai-chat"] },
+  claude: { npmPackage: "@anthropic-ai/claude-code", apis: ["anthropic"] },
+  opencode: { npmPackage: "opencode-ai", apis: ["openai-chat"] },
+};
 
 const dollars = field.amount("$");
 
@@ -41,7 +61,7 @@ export const providerSchema = z
     price: field.optionalTable(price).describe("What its models cost"),
     prices: z.record(z.string(), price).prefault({}).describe("The same, by model"),
   })
-  .transform((table, context): ProviderConfig => {
+  .transform((table, context) => {
     const [model, ...otherModels] = table.models;
     if (model === undefined) return field.refuse(context, "is empty. Name at least one model.", "models");
     const examples = { token_limit: '"5M"', reset_window: '"5h"', floor_percent: undefined };
@@ -55,11 +75,13 @@ export const providerSchema = z
     return {
       name: table.name,
       api: table.api,
+      /** Routes such as /messages go straight after it. */
       baseUrl: apiRoot(table.api, table.base_url),
       apiKeyEnv: table.api_key_env,
-      models: [model, ...otherModels],
+      models: [model, ...otherModels] as [string, ...string[]],
       stallTimeoutMs: table.stall_timeout,
       billing: table.billing,
+      /** Set for every subscription, as is `resetWindowMs`. */
       tokenLimit: table.token_limit,
       resetWindowMs: table.reset_window,
       floorPercent: table.floor_percent ?? 5,
@@ -67,6 +89,8 @@ export const providerSchema = z
       prices: table.prices,
     };
   });
+
+export type ProviderConfig = z.output<typeof providerSchema>;
 
 const WRITE_A_LIST = 'Write a list, such as ["my-agent", "{prompt}"].';
 
@@ -90,6 +114,9 @@ const agentTable = z.strictObject({
   model: field.text.optional().describe("The model that it uses"),
   types: field.listOf(field.taskType).prefault([]).describe("Task types routed to it"),
 });
+
+/** With neither `preset` nor `command`, it is the built-in agent. */
+export type AgentConfig = z.output<typeof agentTable> & { name: string };
 
 const agentName = field.name.transform((name) => (name.toLowerCase() === "builtin" ? "builtin" : name));
 

@@ -3,8 +3,33 @@ import { quoted } from "#shared/base/problem.js";
 import { isFileUrl, isLocalPath, locate } from "#shared/domain/repo-url.js";
 import type { ForgeConfig } from "#shared/forge/forge.js";
 import { FORGES, forgeNamed } from "#shared/forge/forges.js";
-import type { CheckConfig, RepoConfig } from "./config.js";
 import * as field from "./fields.js";
+
+export interface RepoConfig {
+  /** Any one line of text, as are all names here: encode it before it goes into a path or a subject. */
+  name: string;
+  /** A remote's URL or an absolute path. It never starts with a dash. */
+  url: string;
+  branch?: string;
+  pollMs: number;
+  setup?: string;
+  /** `compile` and `test` come first, where they are set. */
+  checks: Record<string, CheckConfig>;
+  testOne?: string;
+  capture?: string;
+  protect: string[];
+  judge: string[];
+  /** Folders from the repo's root. */
+  cache: string[];
+  env: Record<string, string>;
+  timeoutMs: number;
+  forge?: ForgeConfig;
+}
+
+export interface CheckConfig {
+  run: string;
+  fix?: string;
+}
 
 const TRANSPORTS = /^(https?|ssh|git|file|git\+ssh):\/\//i;
 

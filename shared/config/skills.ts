@@ -1,6 +1,6 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { isProblem, messageOf, Problem } from "#shared/base/problem.js";
+import { isProblem, messageOf, orProblem, Problem } from "#shared/base/problem.js";
 import type { Skill } from "#shared/domain/skill.js";
 import type { Config } from "./config.js";
 import { readDocument } from "./document.js";
@@ -8,7 +8,7 @@ import { named } from "./lookup.js";
 
 const MAX_SKILLS_IN_A_FOLDER = 1000;
 
-export interface LoadedSkills {
+interface LoadedSkills {
   /** Only the autonomous ones. */
   skills: Skill[];
   /** The files of the others. */
@@ -29,12 +29,8 @@ export async function loadSkills(config: Config, folders = config.skills): Promi
     else throw new Problem(`${path}: another skill is called "${skill.name}".`, "Rename one of them.");
   }
   function noteFault(work: () => void): void {
-    try {
-      work();
-    } catch (error) {
-      if (!isProblem(error)) throw error;
-      loaded.faults.push(error.message);
-    }
+    const result = orProblem(work);
+    if (isProblem(result)) loaded.faults.push(result.message);
   }
   for (const folder of new Set(folders)) {
     noteFault(() => {

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { cpus, loadavg, totalmem } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import { findNatsProgram } from "#services/cli/stack/nats-program.js";
+import { findNatsProgram } from "#services/cli/stack/local-nats.js";
 import { table } from "#services/cli/table.js";
 import { cleanUp } from "./cleanups.js";
 import { executors } from "./figures/executors.js";

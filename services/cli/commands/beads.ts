@@ -7,8 +7,7 @@ import { findRepo } from "#shared/config/lookup.js";
 import type { BacklogDraft } from "#shared/domain/backlog.js";
 import { mergeBacklog, readBacklog } from "#shared/store/backlog.js";
 import { getTask, taskStore } from "#shared/store/tasks.js";
-import { readIssues } from "../beads/read-issues.js";
-import { issueOf, taskIdIn } from "../beads/write-issues.js";
+import { issueOf, readIssues, taskIdIn } from "../beads.js";
 import { addExamples, isJsonOutput, print, warn, writeExact } from "../output.js";
 import { withBus } from "../with-bus.js";
 

@@ -1,9 +1,9 @@
 import { statfsSync } from "node:fs";
 import { isOnPath } from "#shared/base/paths.js";
 import type { AgentConfig, ChannelConfig, Config } from "#shared/config/config.js";
-import { PRESETS } from "#shared/config/config.js";
 import { httpUrl } from "#shared/config/fields.js";
 import { namesOf, providerFor } from "#shared/config/lookup.js";
+import { PRESETS } from "#shared/config/model-schema.js";
 import { loadSkills } from "#shared/config/skills.js";
 import { dataRoot, ensureFolder } from "#shared/runtime/data-folder.js";
 import { failure, type Outcome, ok, unsetVariable, warning } from "./finding.js";

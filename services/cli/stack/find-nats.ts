@@ -1,15 +1,10 @@
 import { dataRoot } from "#shared/runtime/data-folder.js";
 import type { LocalNats } from "./local-nats.js";
 
-export interface FoundNats {
-  /** The given environment, with the variables that reach NATS. */
-  env: NodeJS.ProcessEnv;
-  /** Unless `NATS_URL` names a server. The caller must `leave` it. */
-  local?: LocalNats;
-}
-
-/** `NATS_URL` if it is set, and otherwise the data folder's own server. */
-export async function findNats(env: NodeJS.ProcessEnv = process.env): Promise<FoundNats> {
+/** `NATS_URL` if it is set, and otherwise the data folder's own server, which the caller must `leave`. */
+export async function findNats(
+  env: NodeJS.ProcessEnv = process.env,
+): Promise<{ env: NodeJS.ProcessEnv; local?: LocalNats }> {
   if (env.NATS_URL?.trim()) return { env };
   const { useLocalNats } = await import("./local-nats.js");
   const local = await useLocalNats(dataRoot(env), env);

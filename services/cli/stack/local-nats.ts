@@ -1,24 +1,17 @@
 // A data folder has at most one nats-server, which lives exactly as long as some process uses it. Two kernel locks
 // see to that, however a process dies: the server holds `server.lock`, and each user holds a share of `users.lock`.
-import { spawn } from "node:child_process";
-import { closeSync, openSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { execFile, spawn } from "node:child_process";
+import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import { delimiter, join, resolve } from "node:path";
+import { promisify } from "node:util";
 import { type FileLock, lockDescriptor, lockFile } from "#shared/base/file-lock.js";
-import { Problem } from "#shared/base/problem.js";
+import { expandHome } from "#shared/base/paths.js";
+import { messageOf, Problem } from "#shared/base/problem.js";
 import { pause } from "#shared/base/wakeup.js";
 import { ensureFolder } from "#shared/runtime/data-folder.js";
 import { chooseAddress, isAnswering, type NatsAddress, natsVariables, readAddress } from "./nats-address.js";
-import { findNatsProgram } from "./nats-program.js";
 
-export interface LocalNats {
-  variables: ReturnType<typeof natsVariables>;
-  /** Resolves when the server has ended, after `waitMs`, or on abort. */
-  untilEnded(waitMs: number, signal: AbortSignal): Promise<void>;
-  /** Starts the server again if it has died. Says whether it had to. */
-  revive(): Promise<boolean>;
-  /** The last user to leave stops the server, and waits for it. */
-  leave(): Promise<void>;
-}
+export type LocalNats = Awaited<ReturnType<typeof useLocalNats>>;
 
 const PATIENCE_MS = 120_000;
 const LOOK_AGAIN_MS = 15;
@@ -96,7 +89,7 @@ async function stopServer(folder: string): Promise<void> {
 }
 
 /** Joins the users of the data folder's own nats-server, and starts it if there is none. */
-export async function useLocalNats(root: string, env: NodeJS.ProcessEnv = process.env): Promise<LocalNats> {
+export async function useLocalNats(root: string, env: NodeJS.ProcessEnv = process.env) {
   const folder = ensureFolder(root, "nats");
   const share = await lockFile(join(folder, "users.lock"), { shared: true, waitMs: PATIENCE_MS });
   if (!share)
@@ -107,17 +100,40 @@ export async function useLocalNats(root: string, env: NodeJS.ProcessEnv = proces
   });
   return {
     variables: natsVariables(address),
-    async untilEnded(waitMs, signal) {
+    /** Resolves when the server has ended, after `waitMs`, or on abort. */
+    async untilEnded(waitMs: number, signal: AbortSignal) {
       await hasEnded(folder, waitMs, signal).catch((error) => signal.aborted || Promise.reject(error));
     },
+    /** Starts the server again if it has died. Says whether it had to. */
     async revive() {
       const now = await ensureServer(folder, env);
       if (now.address.port === address.port) return now.wasStarted;
       throw new Problem(`Another program took port ${address.port} while nats-server was down.`, "Start again.");
     },
+    /** The last user to leave stops the server, and waits for it. */
     async leave() {
       if (await lockDescriptor(share.fd)) await stopServer(folder);
       share.release();
     },
   };
+}
+
+const REMEDY =
+  "Install it (Debian and Ubuntu: `sudo apt-get install nats-server`), or set NATS_URL to a running server.";
+
+/** `NIGHTKEEP_NATS_SERVER`, or else the one on `PATH` or in `/usr/sbin`, where Debian puts it. */
+export async function findNatsProgram(env: NodeJS.ProcessEnv) {
+  const folders = [...(env.PATH ?? "").split(delimiter).filter(Boolean), "/usr/sbin"];
+  // The server is started in another folder.
+  const named = env.NIGHTKEEP_NATS_SERVER && resolve(expandHome(env.NIGHTKEEP_NATS_SERVER));
+  const path = (named ? [named] : folders.map((folder) => join(folder, "nats-server"))).find(existsSync);
+  if (!path) throw new Problem(`nats-server is not installed${named ? ` at ${named}` : ""}.`, REMEDY);
+  const { stdout } = await promisify(execFile)(path, ["--version"]).catch((error) => {
+    throw new Problem(`Cannot run ${path} (${messageOf(error).trim()}).`, REMEDY);
+  });
+  const [major = 0, minor = 0, patch = 0] = (/\d+\.\d+\.\d+/.exec(stdout)?.[0] ?? "").split(".").map(Number);
+  const version = major * 1e6 + minor * 1e3 + patch;
+  if (version < 2_009_010) throw new Problem(`${path} is older than 2.9.10 (${stdout.trim()}).`, REMEDY);
+  // Servers before 2.10 refuse a config that names `sync_interval`.
+  return { path, canSyncAlways: version >= 2_010_000 };
 }

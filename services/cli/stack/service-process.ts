@@ -3,7 +3,7 @@ import { type Child, crashed, type Exit } from "#shared/actor/child.js";
 import { Problem } from "#shared/base/problem.js";
 import { type LogRecord, parseLogLine } from "#shared/runtime/log-format.js";
 
-export interface ServiceProcessOptions {
+interface ServiceProcessOptions {
   service: string;
   argv: string[];
   env: NodeJS.ProcessEnv;

@@ -15,7 +15,7 @@ import { findNats } from "./find-nats.js";
 import type { LocalNats } from "./local-nats.js";
 import { startServiceProcess } from "./service-process.js";
 
-export interface StackOptions {
+interface StackOptions {
   config: Config;
   /** For NATS, the data folder and the services; by default this process's own. */
   env?: NodeJS.ProcessEnv;

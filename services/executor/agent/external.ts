@@ -1,16 +1,15 @@
-import { constants } from "node:fs";
-import { access, chmod, mkdtemp, open, realpath, rm } from "node:fs/promises";
-import { basename, delimiter, join } from "node:path";
-import { packageFile } from "#shared/base/paths.js";
+import { chmod, mkdtemp, open, realpath, rm } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { findOnPath, packageFile } from "#shared/base/paths.js";
 import { Problem } from "#shared/base/problem.js";
 import { clip } from "#shared/base/text.js";
-import { PRESETS } from "#shared/config/config.js";
+import { PRESETS } from "#shared/config/model-schema.js";
 import { forbiddenIn } from "#shared/domain/command.js";
 import { failureOfMissingKey } from "#shared/model/failure.js";
 import { describeEnd, runSandboxed, type SandboxResult } from "#shared/sandbox/run.js";
 import type { Mount } from "#shared/sandbox/workspace-layout.js";
 import { openGateway, SOCKET_NAME } from "../gateway/gateway.js";
-import type { RunHistory } from "../gateway/history.js";
+import type { RunHistory } from "../gateway/relay.js";
 import { readRepoGuide } from "./files.js";
 import { type AgentHost, type AgentJob, type AgentOutcome, saveState } from "./job.js";
 import { type AgentProgram, LAUNCHERS, type Launch, launchOf } from "./presets.js";
@@ -127,8 +126,9 @@ const TARGET = "/run/nightkeep-agent";
  * installed at all.
  */
 async function installedCli(name: string): Promise<{ program: string; mounts: Mount[] } | undefined> {
-  const file = await findOnPath(name);
-  if (!file) return undefined;
+  const found = findOnPath(name);
+  if (!found) return undefined;
+  const file = await realpath(found);
   // An npm package finds its platform's binary among its neighbours.
   const [, packages, inPackages] = /^(.*?\/node_modules)\/(.*)$/.exec(file) ?? [];
   if (packages) {
@@ -139,17 +139,6 @@ async function installedCli(name: string): Promise<{ program: string; mounts: Mo
   if (await isScript(file)) return { program: name, mounts: [] };
   const target = `${TARGET}/${basename(name)}`;
   return { program: target, mounts: [{ source: file, target }] };
-}
-
-async function findOnPath(name: string): Promise<string | undefined> {
-  for (const folder of process.env.PATH?.split(delimiter).filter((each) => each.startsWith("/")) ?? []) {
-    const path = join(folder, name);
-    const file = await access(path, constants.X_OK)
-      .then(() => realpath(path))
-      .catch(() => undefined);
-    if (file) return file;
-  }
-  return undefined;
 }
 
 async function isScript(path: string): Promise<boolean> {

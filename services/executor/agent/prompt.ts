@@ -29,7 +29,7 @@ export function instructionsFor(type: Brief["type"]): string {
   return `${SETTING}\n${RULES[type]}\n${DATA_RULE}`;
 }
 
-export interface PromptFacts {
+interface PromptFacts {
   budget: Budget;
   /** The repo's AGENTS.md. */
   repoGuide?: string | undefined;

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { z } from "zod";
-import { isProblem, messageOf, Problem } from "#shared/base/problem.js";
+import { ifProblem, isProblem, Problem } from "#shared/base/problem.js";
 import { clip } from "#shared/base/text.js";
 import { forbiddenIn } from "#shared/domain/command.js";
 import { pathInScope } from "#shared/domain/scope.js";
@@ -15,7 +15,7 @@ const MAX_OUTPUT_CHARS = 12_000;
 /** One command may not use up the whole step. */
 const COMMAND_SHARE_OF_STEP = 0.5;
 
-export interface ToolContext {
+interface ToolContext {
   job: AgentJob;
   host: AgentHost;
   signal: AbortSignal;
@@ -128,12 +128,9 @@ function search(places: ["memory", ..."web"[]]): Tool {
     `Search the notes of earlier work on this repository (memory)${what}.`,
     z.object({ where: z.enum(places).default("memory"), query: z.string().min(1).max(500) }),
     async ({ where, query }, { host }) => {
-      try {
-        return { ok: true, text: asData(`${where} search`, clip(await host.search(where, query), MAX_OUTPUT_CHARS)) };
-      } catch (error) {
-        if (isProblem(error)) return { ok: false, text: messageOf(error) };
-        throw error;
-      }
+      const found = await host.search(where, query).catch(ifProblem((problem) => problem));
+      if (isProblem(found)) return { ok: false, text: found.message };
+      return { ok: true, text: asData(`${where} search`, clip(found, MAX_OUTPUT_CHARS)) };
     },
   );
 }

@@ -10,14 +10,14 @@ import type { AgentRequest, Dialect, InputSegment } from "./dialect.js";
 const MAX_REQUEST_BYTES = 32 * 1024 * 1024;
 const MAX_NESTING = 199;
 
-export type Admission = { ok: true; request: AgentRequest; segments: SizedSegment[] } | { ok: false; reason: string };
+type RequestReading = { ok: true; request: AgentRequest; segments: SizedSegment[] } | { ok: false; reason: string };
 
 /** Reads an agent's request, and lets in only what can be metered. */
 export async function admit(
   incoming: IncomingMessage,
   dialect: Dialect,
   models: Map<string, string>,
-): Promise<Admission> {
+): Promise<RequestReading> {
   const refuse = (reason: string) => ({ ok: false as const, reason: clip(reason, 1000) });
   const chunks: Buffer[] = [];
   let bytes = 0;

@@ -4,7 +4,6 @@ import { createServer } from "node:http";
 import type { ModelApi } from "#shared/config/config.js";
 import { chatDialect } from "./chat.js";
 import type { Dialect } from "./dialect.js";
-import type { RunHistory } from "./history.js";
 import { messagesDialect } from "./messages.js";
 import { type AgentExchange, Relay, type RelayOptions, sendError } from "./relay.js";
 import { responsesDialect } from "./responses.js";
@@ -23,19 +22,14 @@ const MAX_WAITING_REQUESTS = 64;
 /** How long an agent that will get no further reply may take to exit, without and with tool calls still running. */
 const GRACE_MS = { idle: 500, running: 15_000 };
 
-export interface Gateway {
-  /** Aborts when the agent's process should be ended. */
-  stopAgent: AbortSignal;
-  /** Settles any request in flight. Throws what the meter or the transcript threw. */
-  close(): Promise<RunHistory>;
-}
-
 /** Serves one agent's run on a socket in `folder`. It holds the real key, and is the agent's only way to a model. */
-export async function openGateway(folder: string, options: RelayOptions): Promise<Gateway> {
+export async function openGateway(folder: string, options: RelayOptions) {
   const relay = new Relay(options);
   const dialects = DIALECTS[options.endpoint.api];
+  const routes = dialects.map(({ path }) => `POST /v1${path}`).join(" and ");
   const closing = new AbortController();
   const stopAgent = new AbortController();
+  const stop = () => stopAgent.abort();
   const graceTimers = new Map<number, NodeJS.Timeout>();
   let crash: { error: unknown } | undefined;
   // The meter takes one request at a time, while agents send several at once.
@@ -49,29 +43,19 @@ export async function openGateway(folder: string, options: RelayOptions): Promis
     } catch (error) {
       crash = { error };
       exchange.response.destroy();
-      stopAgent.abort();
+      stop();
     }
     waiting -= 1;
     if (!relay.history.isClosed) return;
     const graceMs = relay.history.runningCalls.size > 0 ? GRACE_MS.running : GRACE_MS.idle;
-    if (!graceTimers.has(graceMs))
-      graceTimers.set(
-        graceMs,
-        setTimeout(() => stopAgent.abort(), graceMs),
-      );
+    if (!graceTimers.has(graceMs)) graceTimers.set(graceMs, setTimeout(stop, graceMs));
   }
 
   // A request may wait in the queue for as long as the run lasts.
   const server = createServer({ requestTimeout: 0 }, (incoming, response) => {
     const route = incoming.url?.replace(/^\/v1|\?.*/g, "");
     const dialect = dialects.find(({ path }) => incoming.method === "POST" && path === route);
-    if (!dialect) {
-      return sendError(
-        response,
-        404,
-        `the gateway serves only ${dialects.map(({ path }) => `POST /v1${path}`).join(" and ")}.`,
-      );
-    }
+    if (!dialect) return sendError(response, 404, `the gateway serves only ${routes}.`);
     if (waiting >= MAX_WAITING_REQUESTS) return sendError(response, 400, "too many requests at once.");
     waiting += 1;
     queue = queue.then(() => serve({ dialect, incoming, response, signal: closing.signal }));
@@ -92,7 +76,9 @@ export async function openGateway(folder: string, options: RelayOptions): Promis
   }
 
   return {
+    /** Aborts when the agent's process should be ended. */
     stopAgent: stopAgent.signal,
+    /** Settles any request in flight. Throws what the meter or the transcript threw. */
     async close() {
       closing.abort();
       server.close();

@@ -19,7 +19,7 @@ export interface Piece {
   json: unknown;
 }
 
-export interface UpstreamRequest {
+interface UpstreamRequest {
   endpoint: Endpoint;
   path: string;
   headers: Record<string, string | undefined>;

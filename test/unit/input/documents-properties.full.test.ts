@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { stringify as toToml } from "smol-toml";
 import { expect, test } from "vitest";
 import { stringify as toYaml } from "yaml";
-import { readIssues } from "#services/cli/beads/read-issues.js";
+import { readIssues } from "#services/cli/beads.js";
 import { readHookInput } from "#services/cli/hook-input.js";
 import { nestsDeeperThan } from "#shared/base/json-nesting.js";
 import { isProblem } from "#shared/base/problem.js";

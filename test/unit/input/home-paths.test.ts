@@ -1,7 +1,7 @@
 import { chmodSync } from "node:fs";
 import { join, relative } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { findNatsProgram } from "#services/cli/stack/nats-program.js";
+import { findNatsProgram } from "#services/cli/stack/local-nats.js";
 import { natsSettingsFrom } from "#shared/bus/connect.js";
 import { confinementFor } from "#shared/sandbox/confinement.js";
 import { scratch, writeFiles } from "../../support/scratch.js";

@@ -1,6 +1,6 @@
 import { Readable } from "node:stream";
 import { expect, test } from "vitest";
-import { readIssues } from "#services/cli/beads/read-issues.js";
+import { readIssues } from "#services/cli/beads.js";
 import { readHookInput } from "#services/cli/hook-input.js";
 import { decodeText } from "#shared/base/text.js";
 import { parseConfig } from "#shared/config/load.js";

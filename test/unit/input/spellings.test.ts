@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readIssues } from "#services/cli/beads/read-issues.js";
+import { readIssues } from "#services/cli/beads.js";
 import { repoOfFolder } from "#services/cli/hook-input.js";
 import { checkPlan } from "#shared/config/check-plan.js";
 import { parseConfig } from "#shared/config/load.js";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { readIssues } from "#services/cli/beads/read-issues.js";
+import { readIssues } from "#services/cli/beads.js";
 import { isProblem } from "#shared/base/problem.js";
 import { backlogItemSchema, readyItems } from "#shared/domain/backlog.js";
 

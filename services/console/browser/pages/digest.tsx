@@ -4,7 +4,7 @@ import { useLive } from "../data/live.js";
 import { Card, Empty, Loaded, Notice, Page, Stat } from "../parts/layout.js";
 import { TaskList } from "../parts/task-list.js";
 import { costOf } from "../parts/text.js";
-import { dayLabel } from "../parts/when.js";
+import { dayLabel } from "../parts/widgets.js";
 
 const MAX_LISTED = 25;
 const RECENT_TASKS = 100;

@@ -5,8 +5,7 @@ import type { ConsoleStatus } from "../../http/answers.js";
 import { PauseButton, StatusContext } from "../parts/frame.js";
 import { Card, Empty, Loaded, Notice, Page, Stat } from "../parts/layout.js";
 import { compact, readable } from "../parts/text.js";
-import { When } from "../parts/when.js";
-import { Badge } from "../parts/widgets.js";
+import { Badge, When } from "../parts/widgets.js";
 
 function Line({ name, note, children }: { name: string; note: ComponentChildren; children: ComponentChildren }) {
   return (

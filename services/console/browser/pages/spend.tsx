@@ -6,8 +6,7 @@ import { StatusContext } from "../parts/frame.js";
 import { Card, Empty, Loaded, Page, Stat } from "../parts/layout.js";
 import { TaskList } from "../parts/task-list.js";
 import { compact, costOf, tokensOf } from "../parts/text.js";
-import { dayLabel } from "../parts/when.js";
-import { Chips, Gauge } from "../parts/widgets.js";
+import { Chips, dayLabel, Gauge } from "../parts/widgets.js";
 
 const UNITS = ["Money", "Tokens"];
 

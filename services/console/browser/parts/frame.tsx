@@ -87,7 +87,7 @@ const PATHS = {
   leave: "M10 5H5v14h5M10 12h10M16 8l4 4-4 4",
 };
 
-export function Icon({ name }: { name: keyof typeof PATHS }) {
+function Icon({ name }: { name: keyof typeof PATHS }) {
   return (
     <svg class="icon" viewBox="0 0 24 24" aria-hidden="true">
       <path d={PATHS[name]} />

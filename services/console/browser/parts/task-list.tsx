@@ -2,8 +2,7 @@ import { firstLine } from "#shared/app/figures.js";
 import type { PublicTask } from "#shared/domain/task/task.js";
 import { taskHref } from "../route.js";
 import { costOf, readable, tokensOf } from "./text.js";
-import { When } from "./when.js";
-import { Badge } from "./widgets.js";
+import { Badge, When } from "./widgets.js";
 
 export function TaskBadge({ task }: { task: Pick<PublicTask, "state" | "waiting_for"> }) {
   return <Badge state={task.state} label={task.waiting_for ? `needs ${task.waiting_for}` : task.state} />;

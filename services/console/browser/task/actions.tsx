@@ -3,7 +3,7 @@ import type { TaskDetail } from "#shared/app/tasks.js";
 import { useAction } from "../data/live.js";
 import { Refusal, Verbatim } from "../parts/layout.js";
 import { readable, revealed, spaced } from "../parts/text.js";
-import { When } from "../parts/when.js";
+import { When } from "../parts/widgets.js";
 import { Patch } from "./diff.js";
 
 const WORDING = {

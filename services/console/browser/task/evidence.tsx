@@ -6,8 +6,7 @@ import { useLoaded } from "../data/live.js";
 import { request } from "../data/session.js";
 import { Card, Loaded, Verbatim } from "../parts/layout.js";
 import { readable, spaced } from "../parts/text.js";
-import { When } from "../parts/when.js";
-import { Badge, Gauge, toneOf } from "../parts/widgets.js";
+import { Badge, Gauge, toneOf, When } from "../parts/widgets.js";
 
 export function Gates({ task }: { task: TaskDetail }) {
   return (

@@ -1,6 +1,6 @@
 import parseDiff from "parse-diff";
 
-export interface PatchLine {
+interface PatchLine {
   kind: "added" | "removed" | "context" | "hunk" | "remark";
   text: string;
   oldNumber?: number;

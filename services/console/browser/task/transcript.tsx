@@ -8,7 +8,7 @@ import { useLoaded } from "../data/live.js";
 import { getJson } from "../data/session.js";
 import { Card, Empty, Loaded, Verbatim } from "../parts/layout.js";
 import { readable } from "../parts/text.js";
-import { When } from "../parts/when.js";
+import { When } from "../parts/widgets.js";
 
 type TranscriptRow = Awaited<ReturnType<typeof readTranscript>>[number];
 

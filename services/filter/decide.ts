@@ -1,5 +1,5 @@
 import { type FilterState, foldRepeats, type Lane, REPLACED_REASON, refOf } from "#shared/domain/filter.js";
-import { type Decision, isFailureKind, isOwnSession, type Signal, type SignalOutcome } from "#shared/domain/signal.js";
+import { causeOfKind, type Decision, isOwnSession, type Signal, type SignalOutcome } from "#shared/domain/signal.js";
 import type { Reading } from "#shared/domain/signal-body.js";
 import { digest, type FilterMemory, memorize, recall, slotOf } from "./memory.js";
 import {
@@ -41,7 +41,7 @@ export interface Decided {
   tally: Record<SignalOutcome, number>;
 }
 
-type Admission = { outcome: SignalOutcome; reason: string; replaces?: string | undefined };
+type SignalVerdict = { outcome: SignalOutcome; reason: string; replaces?: string | undefined };
 
 /** The whole filter: a pure function of the rules, the state, the signals and the time. */
 export function decide(rules: FilterRules, state: FilterState, batch: SignalBatch): Decided {
@@ -62,7 +62,7 @@ export function decide(rules: FilterRules, state: FilterState, batch: SignalBatc
     if (sequence <= cursors[lane]) continue;
     cursors[lane] = sequence;
     const ref = refOf(lane, sequence);
-    const admission: Admission = reading.ok
+    const admission: SignalVerdict = reading.ok
       ? admit(reading.signal, ref, memory, moment)
       : { outcome: "rejected", reason: reading.reason };
     decisions.set(ref, decisionOn(reading.signal, { ref, at, outcome: admission.outcome, reason: admission.reason }));
@@ -93,7 +93,7 @@ export function decisionOn(
   return { id, kind, repo, key, session, outcome, reason, tasks: [], at, count: 1, summary: shown, ref };
 }
 
-function admit(signal: Signal, ref: string, memory: FilterMemory, moment: Moment): Admission {
+function admit(signal: Signal, ref: string, memory: FilterMemory, moment: Moment): SignalVerdict {
   // An id that stands in for a missing one cannot repeat. The lane is in the digest so that no outsider can use up the
   // id of a watched check.
   const id = signal.id === ref ? undefined : digest(signal.check ? "check" : "public", signal.id);
@@ -105,7 +105,7 @@ function admit(signal: Signal, ref: string, memory: FilterMemory, moment: Moment
   return admission;
 }
 
-function admitNew(signal: Signal, ref: string, memory: FilterMemory, moment: Moment): Admission {
+function admitNew(signal: Signal, ref: string, memory: FilterMemory, moment: Moment): SignalVerdict {
   const ownWork = whyOwnWork(signal);
   if (ownWork) return { outcome: "dropped", reason: ownWork };
 
@@ -141,7 +141,7 @@ function whyOwnWork({ kind, key, session, data, check }: Signal): string | undef
     return "Nightkeep's own echo: it is about a nightkeep/ branch.";
   }
   if (isOwnSession(session)) return "Nightkeep's own echo: it is from a session of one of its agents.";
-  if (kind === "task_failed" && typeof data.caused_by === "string" && isFailureKind(data.caused_by)) {
+  if (kind === "task_failed" && typeof data.caused_by === "string" && causeOfKind(data.caused_by) === "failure") {
     return "Nightkeep's own echo: the task that failed was itself caused by a failure.";
   }
   return undefined;

@@ -3,13 +3,13 @@ import { consume } from "#shared/bus/consume.js";
 import { createRedactor } from "#shared/config/redact.js";
 import { nextMidnight } from "#shared/domain/calendar.js";
 import { consolidated, EMPTY_MEMORY, noteOf, withNote } from "#shared/domain/memory.js";
-import { hasEnded } from "#shared/domain/task/task.js";
+import { hasEnded, TASK_STATES } from "#shared/domain/task/task.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { memoryStore } from "#shared/store/memory.js";
 import { taskEventConsumer, taskEventSchema } from "#shared/store/task-events.js";
 import { getTask } from "#shared/store/tasks.js";
 
-const NOTED = ["offered", "merged", "declined", "done", "failed", "cancelled"];
+const NOTED: string[] = TASK_STATES.filter((state) => hasEnded(state) || state === "offered");
 
 /** Leaves a note for each finished task, and folds each day's notes into the memory after midnight. It needs no model. */
 export function startRemembering(context: ActorContext): void {
@@ -18,7 +18,7 @@ export function startRemembering(context: ActorContext): void {
   spawn(() =>
     consume(bus, taskEventConsumer("memory"), { signal, log, schema: taskEventSchema }, async (event) => {
       const task = NOTED.includes(event.kind) ? await getTask(bus, event.task) : undefined;
-      if (!task || !(hasEnded(task.state) || task.state === "offered")) return;
+      if (!task || !NOTED.includes(task.state)) return;
       await memoryStore(bus).update(task.repo, (memory = EMPTY_MEMORY) => withNote(memory, noteOf(redact.value(task))));
     }),
   );

@@ -15,7 +15,7 @@ import { runRoutines } from "./skills/run-skill.js";
 import { agendaStore, concludeChecks, isAgendaSettled, observeAgenda } from "./triage.js";
 
 /** For what no watch tells: a lease, a pause or a provider's block ending, or budget coming free. */
-const WAITING_LOOK_MS = 2000;
+const WAITING_POLL_MS = 2000;
 const AFTER_PROBLEM_MS = 30_000;
 
 /** Runs each of the planner's recurring rounds whenever something that it depends on changes. Any copy may do any. */
@@ -34,7 +34,7 @@ export function startRounds(context: ActorContext, skills: Skill[]): void {
   const routines = startRound(async () => ({ atMs: await runRoutines(context, skills) }));
   const backlog = startRound(async () => ({ atMs: await queueBacklog(context) }));
   const checks = startRound(() => concludeChecks(context).then(() => ({})));
-  const observer = startRound(async () => ((await observeAgenda(context)) ? { afterMs: WAITING_LOOK_MS } : {}));
+  const observer = startRound(async () => ((await observeAgenda(context)) ? { afterMs: WAITING_POLL_MS } : {}));
   const secondTries = startRound(() => startSecondTries(context).then(() => ({})));
   const newRepos = startRound(() => noteFirstHeads().then(() => ({})));
 

@@ -29,8 +29,8 @@ import {
 
 const MAX_TASKS_FOR_A_FAILURE = 2;
 const FIX_PRIORITY = 1;
-const OFFER_LOOK_PATIENCE_MS = 30_000;
-const OFFER_LOOK_POLL_MS = 250;
+const OFFERS_PATIENCE_MS = 30_000;
+const OFFERS_POLL_MS = 250;
 
 export interface FixOutcome extends SignalResult {
   /** The open fix, made for an earlier head, whose failure would leave room for another. */
@@ -58,9 +58,9 @@ export async function onRedCheck(
 async function waitForOffersFollowed({ bus, signal }: Planning, repo: RepoConfig, check: string): Promise<void> {
   const queue = await readQueue(bus);
   if (!queue.some((entry) => entry.repo === repo.name && entry.fixes === check && entry.state === "offered")) return;
-  for (let waitedMs = 0; waitedMs < OFFER_LOOK_PATIENCE_MS; waitedMs += OFFER_LOOK_POLL_MS) {
+  for (let waitedMs = 0; waitedMs < OFFERS_PATIENCE_MS; waitedMs += OFFERS_POLL_MS) {
     if (await offersSettled(bus, { repos: [repo] })) return;
-    await pause(OFFER_LOOK_POLL_MS, signal);
+    await pause(OFFERS_POLL_MS, signal);
     signal.throwIfAborted();
   }
 }

@@ -14,7 +14,7 @@ import { getRepoState, repoStore, saveReport } from "#shared/store/repos.js";
 import type { CheckSlots } from "./check-slots.js";
 import { openChecker } from "./open-checker.js";
 
-const FULL_LOOK_MS = 500;
+const FULL_POLL_MS = 500;
 /** Nobody is told when a dead holder's lease runs out. */
 const LEASE_RETRY_MS = 1500;
 
@@ -51,7 +51,7 @@ export function startHeadChecks(context: ActorContext, slots: CheckSlots): void 
     for (const repo of asking) {
       if (busy.has(repo)) continue;
       const slot = slots.take("heads");
-      if (!slot) return { afterMs: FULL_LOOK_MS };
+      if (!slot) return { afterMs: FULL_POLL_MS };
       busy.add(repo);
       spawn(() => checkRepo(repo, slot));
     }

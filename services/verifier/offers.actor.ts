@@ -53,7 +53,7 @@ serviceActor(async (context) => {
     // People merge in real time, whatever the calendar does.
     const leftMs = repo.pollMs - Math.max(clock.now() - last.atMs, performance.now() - last.realMs);
     if (report === last.report && leftMs > 0) return { atMs: last.atMs + repo.pollMs, afterMs: leftMs };
-    await watch.look(followed, signal);
+    await watch.follow(followed, signal);
     if (report !== last.report) await recordOffersFollowed(bus, repo.name, report);
     each.last = { report, atMs: clock.now(), realMs: performance.now() };
     return { atMs: each.last.atMs + repo.pollMs, afterMs: repo.pollMs };

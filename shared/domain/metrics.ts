@@ -39,3 +39,15 @@ export interface Metrics {
   set(name: MetricNameOf<"gauge">, labels: Labels, value: number): void;
   observe(name: MetricNameOf<"histogram">, labels: Labels, value: number): void;
 }
+
+export interface Sample {
+  name: MetricName;
+  labels: Labels;
+  value: number;
+}
+
+/** The main thread keeps the samples, so that they outlive the actor that sent them. */
+export function metricsTo(send: (sample: Sample) => void): Metrics {
+  const record = (name: MetricName, labels: Labels, value = 1) => send({ name, labels, value });
+  return { add: record, set: record, observe: record };
+}

@@ -1,27 +1,26 @@
 import { z } from "zod";
 
-/** The kinds that Nightkeep sends itself. Any other kind is the user's own. */
-export const BUILT_IN_KINDS = [
-  "check_failed",
-  "task_failed",
-  "session_completed",
-  "session_idle",
-  "morning_greeting",
-  "daily_summary",
-  "patrol",
-] as const;
-export type BuiltInKind = (typeof BUILT_IN_KINDS)[number];
+/** The kinds that Nightkeep sends itself, each with what causes it. Any other kind is the user's own. */
+const CAUSES = {
+  check_failed: "failure",
+  task_failed: "failure",
+  session_completed: "silence",
+  session_idle: "silence",
+  morning_greeting: "time_of_day",
+  daily_summary: "time_of_day",
+  patrol: "interval",
+} as const;
+export type BuiltInKind = keyof typeof CAUSES;
+export const BUILT_IN_KINDS = Object.keys(CAUSES);
 
-const builtInKinds = new Set<string>(BUILT_IN_KINDS);
+const causes = new Map(Object.entries(CAUSES));
 const builtInByLetters = new Map(BUILT_IN_KINDS.map((kind) => [kind.replaceAll("_", ""), kind]));
 
-export function isFailureKind(kind: string): boolean {
-  return kind === "check_failed" || kind === "task_failed";
-}
+export const causeOfKind = (kind: string) => causes.get(kind);
 
 /** Whether time passing is enough to send this kind, so that it says nothing about a change. */
 export function isClockKind(kind: string): boolean {
-  return builtInKinds.has(kind) && !isFailureKind(kind);
+  return causes.has(kind) && causeOfKind(kind) !== "failure";
 }
 
 /** Whether a session is one of Nightkeep's own agents'. */

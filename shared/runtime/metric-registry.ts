@@ -1,6 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import { type Labels, METRICS, type MetricName } from "#shared/domain/metrics.js";
-import type { Sample } from "./metrics.js";
+import { type Labels, METRICS, type MetricName, type Sample } from "#shared/domain/metrics.js";
 
 export type MetricRegistry = ReturnType<typeof createMetricRegistry>;
 

@@ -120,7 +120,7 @@ function startActors(specs: ActorSpec[], args: Omit<ActorArgs, "actor">, outlets
   function start({ name: actor, file }: ActorSpec, isFirst: boolean): ThreadActor<ActorApi> {
     const host: ActorHost = {
       log: outlets.writeLine,
-      record: (samples) => samples.forEach(metrics.record),
+      record: metrics.record,
       forwardRequestsTo(port) {
         serving = { actor, port };
       },

@@ -9,11 +9,11 @@ import { type Bus, connectBus, requireNatsSettings } from "#shared/bus/connect.j
 import { isOutage } from "#shared/bus/errors.js";
 import type { Config } from "#shared/config/config.js";
 import type { Metrics } from "#shared/domain/metrics.js";
+import { metricsTo, type Sample } from "#shared/domain/metrics.js";
 import type { ServiceName } from "#shared/domain/service-names.js";
 import { announcePresence } from "#shared/store/presence.js";
 import { listen } from "./http-front.js";
 import { createLogger, type Logger } from "./log.js";
-import { batchedMetrics, type Sample } from "./metrics.js";
 
 export interface ActorContext {
   config: Config;
@@ -95,8 +95,7 @@ export function serviceActor(body: (context: ActorContext) => Promise<void>): vo
     const { service, config, clockSource, dataDir, cacheDir, duties } = self.args;
     const { signal } = self;
     const log = actorLogger(self);
-    const metrics = batchedMetrics((samples) => void self.host.record(samples));
-    self.onStop(metrics.flush);
+    const metrics = metricsTo((sample) => void self.host.record(sample));
     if (duties?.needsSandbox) await (await import("#shared/sandbox/probe.js")).probeSandbox();
     const bus = await waitForBus(self, log);
     opened = bus;
@@ -149,7 +148,7 @@ export interface ActorArgs {
 /** What an actor may ask of the main thread. */
 export interface ActorHost {
   log(line: string): void;
-  record(samples: Sample[]): void;
+  record(sample: Sample): void;
   forwardRequestsTo(port: number): void;
 }
 

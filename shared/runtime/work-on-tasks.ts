@@ -10,10 +10,10 @@ import { claimTask, HeldTask } from "#shared/store/held-task.js";
 import { followQueue } from "#shared/store/queue.js";
 import type { ActorContext } from "./service-actor.js";
 
-const IDLE_LOOK_MS = 30_000;
+const IDLE_POLL_MS = 30_000;
 /** A stage's last holder lets go of the lease just after it has passed the task on, so the first waits are short. */
-const BUSY_LOOK_MS = { first: 5, longest: 250 };
-const FULL_LOOK_MS = 500;
+const BUSY_POLL_MS = { first: 5, longest: 250 };
+const FULL_POLL_MS = 500;
 
 /** The place that one task takes up in a worker. */
 export interface TaskSlot {
@@ -46,7 +46,7 @@ export function workOnTasks<S extends TaskSlot>(context: ActorContext, worker: T
 
   function waitForLease(entry: QueueEntry): number {
     const earlier = busy.get(entry);
-    const waitMs = earlier ? Math.min(2 * earlier.waitMs, BUSY_LOOK_MS.longest) : BUSY_LOOK_MS.first;
+    const waitMs = earlier ? Math.min(2 * earlier.waitMs, BUSY_POLL_MS.longest) : BUSY_POLL_MS.first;
     busy.set(entry, { waitMs, untilMs: performance.now() + waitMs });
     return waitMs;
   }
@@ -82,7 +82,7 @@ export function workOnTasks<S extends TaskSlot>(context: ActorContext, worker: T
       (entry) => isClaimable(entry) && !spent.has(entry) && worker.stages.some((stage) => stage === entry.stage),
     );
     const full = new Set<string>();
-    let waitMs = IDLE_LOOK_MS;
+    let waitMs = IDLE_POLL_MS;
     for (const entry of wanted.sort(byPriorityThenAge)) {
       const kind = worker.kindOfSlot?.(entry) ?? "";
       if (signal.aborted || !entry.stage || holding.has(entry.id) || full.has(kind)) continue;
@@ -98,7 +98,7 @@ export function workOnTasks<S extends TaskSlot>(context: ActorContext, worker: T
       const slot = await worker.findSlot(entry, queue);
       if (!slot) {
         full.add(kind);
-        waitMs = Math.min(waitMs, FULL_LOOK_MS);
+        waitMs = Math.min(waitMs, FULL_POLL_MS);
         continue;
       }
       const held = await claimTask(context, entry.id, entry.stage).catch(

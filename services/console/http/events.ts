@@ -52,7 +52,7 @@ export function eventStream(context: ActorContext): Handler {
   };
 }
 
-const LOG_LOOK_MS = 700;
+const LOG_POLL_MS = 700;
 /** Presence ends by expiry, which nothing announces. */
 const STATUS_EVERY_MS = 10_000;
 
@@ -98,8 +98,8 @@ class Changes {
     }
     spawn(() => taskStore(bus).watch({ signal, updatesOnly: true, onChange: tell("tasks"), onRestart: tell("tasks") }));
     spawn(() => followPause(bus, signal, tell("status")));
-    poll(LOG_LOOK_MS, () => transcriptsRevision(bus), tell("logs"));
-    poll(LOG_LOOK_MS, () => decisionsRevision(bus), tell("signals"));
+    poll(LOG_POLL_MS, () => transcriptsRevision(bus), tell("logs"));
+    poll(LOG_POLL_MS, () => decisionsRevision(bus), tell("signals"));
     poll(STATUS_EVERY_MS, async () => performance.now(), tell("status"));
     return watching;
   }

@@ -17,8 +17,8 @@ const LONGEST_RETRY_MS = 15 * 60_000;
 /** After so many tries a failing channel is a trouble, and a message that is refused for itself a dead letter. */
 const PATIENT_TRIES = 5;
 /** Finds what another copy queued just before it died. */
-const IDLE_LOOK_MS = 30_000;
-const BUSY_LOOK_MS = 1000;
+const IDLE_POLL_MS = 30_000;
+const BUSY_POLL_MS = 1000;
 const READ_AT_ONCE = 50;
 
 /** Sends the outbox to one channel, in order and at least once. Of all copies, the one with the lease sends. */
@@ -46,7 +46,7 @@ export class ChannelSender {
   /** A full disk or a record of a newer format must not stop the other channels. */
   run(): Promise<void> {
     const log = this.context.log.child({ channel: this.channel.name });
-    return repeat({ ...this.context, log, wakeup: this.wakeup, afterProblemMs: IDLE_LOOK_MS }, () => this.#sendIfDue());
+    return repeat({ ...this.context, log, wakeup: this.wakeup, afterProblemMs: IDLE_POLL_MS }, () => this.#sendIfDue());
   }
 
   async #sendIfDue(): Promise<NextRun> {
@@ -54,10 +54,10 @@ export class ChannelSender {
     const progress = (await channelStore(bus).get(this.channel.name)) ?? (await this.enrol());
     const { lastSequence } = await streamState(bus, OUTBOX);
     const dueMs = progress.sent_up_to < lastSequence ? this.#dueMs(progress) : null;
-    if (dueMs === null || dueMs > clock.now()) return { atMs: dueMs, afterMs: IDLE_LOOK_MS };
+    if (dueMs === null || dueMs > clock.now()) return { atMs: dueMs, afterMs: IDLE_POLL_MS };
     const lease = { name: `channel/${this.channel.name}`, holder: instance, signal };
     const hasRun = await withLease(bus, lease, (held) => this.#sendSome(held));
-    return { afterMs: hasRun ? 0 : BUSY_LOOK_MS };
+    return { afterMs: hasRun ? 0 : BUSY_POLL_MS };
   }
 
   #dueMs({ failure }: ChannelProgress): number {

@@ -2,6 +2,7 @@ import { headline } from "#shared/base/text.js";
 import { loadSkills } from "#shared/config/skills.js";
 import { addDays, formatLocal, localDay, localWeekday, occurrenceOn } from "#shared/domain/calendar.js";
 import type { PassedSignal } from "#shared/domain/signal.js";
+import { causeOfKind } from "#shared/domain/signal.js";
 import type { Every, Skill } from "#shared/domain/skill.js";
 import { hasEnded } from "#shared/domain/task/task.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
@@ -23,9 +24,6 @@ import {
 import { getSkillRun, hasChanged, headNow, recordLastRun, recordSkillRun, type SkillRun } from "./skill-runs.js";
 
 const MAX_GOAL_CHARS = 200;
-const DAILY_KINDS = ["morning_greeting", "daily_summary"];
-/** These tell only that time has passed, so a skill on one of them waits for a change, as a routine does. */
-const TIME_KINDS = [...DAILY_KINDS, "patrol"];
 
 export type SkillOccasion = Pick<Proposal, "origin" | "context" | "dueSinceMs"> & {
   /** The repo's head, where it is known better than from the record. */
@@ -61,14 +59,16 @@ export async function runSkill(
 
 /** One outcome for each skill and repo that the signal is bound to. One that names no repo is for all of them. */
 export async function runBoundSkills(planning: Planning, skills: Skill[], { signal, at }: PassedSignal) {
+  const cause = causeOfKind(signal.kind);
   // These come once a day, which is a little less than 24 hours after the last run ended.
-  const dueSinceMs = DAILY_KINDS.includes(signal.kind) ? Date.parse(at) : undefined;
+  const dueSinceMs = cause === "time_of_day" ? Date.parse(at) : undefined;
   const occasion = { origin: originOf(signal), context: [signalText(signal)], dueSinceMs };
   const runs = skills
     .filter(({ on }) => on.includes(signal.kind))
     .flatMap((skill) => skill.repos.map((repo) => ({ skill, repo })))
     .filter(({ repo }) => signal.repo === null || signal.repo === repo);
-  const gated = TIME_KINDS.includes(signal.kind) ? [...new Set(runs.map(({ repo }) => repo))] : [];
+  // These tell only that time has passed, so a skill on one of them waits for a change, as a routine does.
+  const gated = cause === "time_of_day" || cause === "interval" ? [...new Set(runs.map(({ repo }) => repo))] : [];
   const heads = new Map(await Promise.all(gated.map(async (repo) => [repo, await headNow(planning, repo)] as const)));
 
   async function run(skill: Skill, repo: string): Promise<SignalResult> {
@@ -135,7 +135,7 @@ async function runRoutine(planning: Planning, skill: Skill, every: Every, repo: 
   return hasRun && "intervalMs" in every ? nowMs + every.intervalMs : nextMs;
 }
 
-export interface Turn {
+export interface RoutineTurn {
   /** Set while the routine may run. */
   dueSinceMs: number | undefined;
   /** When the calendar alone next changes that. */
@@ -148,7 +148,7 @@ export interface Turn {
  * An interval counts from the last run, and stays due. A weekday is due all that day; one that passed while
  * Nightkeep was down is caught up with once.
  */
-export function turnOf(every: Every, { last, passed_at_ms }: SkillRun, nowMs: number, zone: string): Turn {
+export function turnOf(every: Every, { last, passed_at_ms }: SkillRun, nowMs: number, zone: string): RoutineTurn {
   if ("intervalMs" in every) {
     const dueMs = last ? last.at_ms + every.intervalMs : 0;
     const isDue = dueMs <= nowMs;

@@ -13,7 +13,7 @@ import { changeSpare, followSpare, readSpare, scheduleOf } from "#shared/store/s
 import { adoptUnrecorded, followCurrentTask, readSubscriptions, startNextTask } from "./tasks.js";
 
 /** Other tasks give back reservations, and providers are unpaused, without a word to this loop. */
-const BUSY_LOOK_MS = 15_000;
+const BUSY_POLL_MS = 15_000;
 
 /** Spends spare subscription quota, one task at a time, in one copy of the planner. */
 export async function spendSpareQuota(context: ActorContext, skills: Skill[]): Promise<void> {
@@ -35,10 +35,10 @@ export async function spendSpareQuota(context: ActorContext, skills: Skill[]): P
 
   async function lead(signal: AbortSignal): Promise<void> {
     await adoptUnrecorded(context);
-    await repeat({ ...context, signal, wakeup, afterProblemMs: BUSY_LOOK_MS }, async () => {
+    await repeat({ ...context, signal, wakeup, afterProblemMs: BUSY_POLL_MS }, async () => {
       const nowMs = clock.now();
       const state = await advance({ ...context, signal }, skills, nowMs);
-      return isBusy(state) ? { atMs: nextChangeMs(state, schedule, nowMs), afterMs: BUSY_LOOK_MS } : "stop";
+      return isBusy(state) ? { atMs: nextChangeMs(state, schedule, nowMs), afterMs: BUSY_POLL_MS } : "stop";
     });
   }
 

@@ -37,7 +37,7 @@ export class OfferWatch {
     private readonly repo: RepoConfig,
   ) {}
 
-  async look(followed: QueueEntry[], signal: AbortSignal): Promise<void> {
+  async follow(followed: QueueEntry[], signal: AbortSignal): Promise<void> {
     const { bus, clock, dataDir, log } = this.context;
     const state = await getRepoState(bus, this.repo.name);
     const ids = followed.map(({ id }) => id);

@@ -33,9 +33,10 @@ export type HolderEvent =
   /** `trouble` is the key of the trouble that is the cause, of which the owner has been told. */
   | { type: "fail"; reason: string; summary?: string; trouble?: string }
   | { type: "report"; reason: string; summary: string }
-  // The baseline stage
-  | { type: "baseline_taken"; base: NonNullable<Task["base"]>; context: LabelledText[]; diagnosis?: string }
-  // The execute stage
+  | StageEvent;
+
+/** What a holder may do in the execute stage. */
+export type ExecutionEvent =
   | { type: "attempt_started"; base: NonNullable<Task["base"]> }
   | { type: "step_started"; step: string }
   | { type: "step_asks"; step: string; question: string; artifact?: StepOutput; expiresAtMs: number | null }
@@ -44,10 +45,14 @@ export type HolderEvent =
   | { type: "step_done"; step: string; output: StepOutput; work?: Work; capped?: boolean; reason?: string }
   | { type: "step_failed"; step: string; reason: string; output?: StepOutput }
   /** No step is running and none can start. `evidence` is what the failed steps printed. */
-  | { type: "steps_ended"; summary: string; evidence: LabelledText[]; work?: Work }
-  // The verify stage. `evidence` is more for the agent to learn from, such as its rejected diff.
+  | { type: "steps_ended"; summary: string; evidence: LabelledText[]; work?: Work };
+
+/** What a holder may do only in some stages. */
+export type StageEvent =
+  | ExecutionEvent
+  | { type: "baseline_taken"; base: NonNullable<Task["base"]>; context: LabelledText[]; diagnosis?: string }
+  /** `evidence` is more for the agent to learn from, such as its rejected diff. */
   | { type: "judged"; judgement: Judgement; captures: Task["captures"]; evidence: LabelledText[] }
-  // The publish, withdraw and replan stages
   /** The watched branch no longer holds the base, as after a force-push. */
   | { type: "base_dropped"; reason: string }
   | { type: "offer_recorded"; offer: Work }

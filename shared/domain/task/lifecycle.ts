@@ -2,7 +2,7 @@ import { clip } from "#shared/base/text.js";
 import type { HolderEvent, OutsideEvent, TaskEvent, Transition } from "./events.js";
 import { calledOff, ended, handedTo, noted, parked, progressed } from "./moves.js";
 import { firstStage } from "./new-task.js";
-import { aroundExecution, duringExecution } from "./stages.js";
+import { inStage } from "./stages.js";
 import { failStep, freshSteps, withStep } from "./steps.js";
 import {
   type Approval,
@@ -104,7 +104,7 @@ function byHolder(task: Task, event: HolderEvent & { fence: number }, nowMs: num
       if (task.offer) return "A task with an offer cannot end as a report.";
       return ended({ ...task, summary: clip(event.summary, 16_000) }, "done", event.reason);
     default:
-      return stage === "execute" ? duringExecution(task, event) : aroundExecution(task, event);
+      return inStage(task, event);
   }
 }
 

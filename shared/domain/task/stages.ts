@@ -1,7 +1,7 @@
 import { clip } from "#shared/base/text.js";
 import { addUsage, NO_USAGE } from "../budget.js";
 import { needsApproval, type PlanStep, tierOf } from "../plan.js";
-import type { HolderEvent } from "./events.js";
+import type { ExecutionEvent, StageEvent } from "./events.js";
 import {
   asked,
   bounded,
@@ -28,8 +28,56 @@ export function approvalFor(task: Task, step: string): Approval | undefined {
   return task.approvals.find((approval) => approval.step === step && approval.state === "approved");
 }
 
-/** The events of the execute stage. A string is a refusal. */
-export function duringExecution(task: Task, event: HolderEvent): Task | string {
+/** The events that belong to a stage. A string is a refusal. */
+export function inStage(task: Task, event: StageEvent): Task | string {
+  const { stage, offer } = task;
+  const refusal = `A task in the ${stage} stage cannot take ${event.type}.`;
+  switch (event.type) {
+    case "baseline_taken":
+      return stage === "baseline" ? baselineTaken(task, event) : refusal;
+    case "judged":
+      return stage === "verify" ? judged(progressed(task), event) : refusal;
+    case "base_dropped":
+      return stage === "publish" && !offer ? startedOver(task, event.reason) : refusal;
+    case "offer_recorded":
+      return stage === "publish" && !offer ? { ...task, offer: event.offer } : refusal;
+    case "offered":
+      return stage === "publish" && offer ? offered(task, event.url) : refusal;
+    case "withdrawn":
+      if (stage !== "withdraw") return refusal;
+      return noted(ended(task, task.state, `${causeOfEnd(task)} ${event.reason}`.trim()), "withdrawn", event.reason);
+    case "replanned": {
+      if (stage !== "replan") return refusal;
+      const plan = { ...event.plan, goal: task.goal, repo: task.repo };
+      return handedTo(
+        { ...progressed(task), plan, steps: freshSteps({ ...task, plan }) },
+        "execute",
+        "It has a new plan.",
+      );
+    }
+    default:
+      if (stage === "execute") return duringExecution(task, event);
+      if (stage !== "replan" || event.type !== "spend") return refusal;
+      // The planner's tokens are the task's, but `tool_calls` counts what agents do.
+      return { ...task, usage: addUsage(task.usage, { ...event.used, tool_calls: 0 }), in_flight: event.inFlight };
+  }
+}
+
+function baselineTaken(task: Task, event: Extract<StageEvent, { type: "baseline_taken" }>): Task {
+  const labels = new Set(event.context.map(({ label }) => label));
+  const context = bounded([...task.context.filter(({ label }) => !labels.has(label)), ...event.context]);
+  const next = { ...progressed(task), base: event.base, context, summary: event.diagnosis ?? task.summary };
+  return handedTo(next, "execute", "It is waiting for an executor.");
+}
+
+function offered(task: Task, url: string | null): Task {
+  const branch = branchOf(task);
+  const stillRed = task.judgement?.still_red ?? [];
+  const caveat = stillRed.length > 0 ? ` Red before and still red: ${stillRed.join(", ")}.` : "";
+  return ended({ ...task, branch, url }, "offered", `It is verified, and ${branch} is ready to review.${caveat}`);
+}
+
+function duringExecution(task: Task, event: ExecutionEvent): Task | string {
   if (event.type === "attempt_started") {
     const started = task.attempt
       ? task
@@ -74,8 +122,6 @@ export function duringExecution(task: Task, event: HolderEvent): Task | string {
     }
     case "steps_ended":
       return endSteps({ ...task, work: event.work ?? task.work }, event);
-    default:
-      return `A running task cannot take ${event.type}.`;
   }
 }
 
@@ -88,7 +134,7 @@ function startStep(task: Task, id: string): Task | string {
   return withStep({ ...task, approvals }, id, { state: "running" });
 }
 
-function endSteps(task: Task, { summary, evidence }: Extract<HolderEvent, { type: "steps_ended" }>): Task | string {
+function endSteps(task: Task, { summary, evidence }: Extract<StageEvent, { type: "steps_ended" }>): Task | string {
   if (task.steps.some(({ state }) => state === "running")) return "A step is still running.";
   // An answer can arrive between the executor's last look and this event.
   if (readySteps(task).length > 0) return handedTo(task, "execute", "A step was approved.");
@@ -123,43 +169,6 @@ export function areDependenciesApproved({ approvals, work }: Task): boolean {
   );
 }
 
-/** The events of the verifier's and the planner's stages. A string is a refusal. */
-export function aroundExecution(task: Task, event: HolderEvent): Task | string {
-  if (task.stage === "baseline" && event.type === "baseline_taken") {
-    const labels = new Set(event.context.map(({ label }) => label));
-    const context = bounded([...task.context.filter(({ label }) => !labels.has(label)), ...event.context]);
-    const taken = { ...progressed(task), base: event.base, context, summary: event.diagnosis ?? task.summary };
-    return handedTo(taken, "execute", "It is waiting for an executor.");
-  }
-  if (task.stage === "verify" && event.type === "judged") return judged(progressed(task), event);
-  if (task.stage === "publish" && event.type === "base_dropped" && !task.offer) return startedOver(task, event.reason);
-  if (task.stage === "publish" && event.type === "offer_recorded" && !task.offer)
-    return { ...task, offer: event.offer };
-  if (task.stage === "publish" && event.type === "offered" && task.offer) {
-    const branch = branchOf(task);
-    const stillRed = task.judgement?.still_red ?? [];
-    const caveat = stillRed.length > 0 ? ` Red before and still red: ${stillRed.join(", ")}.` : "";
-    return ended(
-      { ...task, branch, url: event.url },
-      "offered",
-      `It is verified, and ${branch} is ready to review.${caveat}`,
-    );
-  }
-  if (task.stage === "withdraw" && event.type === "withdrawn") {
-    return noted(ended(task, task.state, `${causeOfEnd(task)} ${event.reason}`.trim()), "withdrawn", event.reason);
-  }
-  if (task.stage === "replan" && event.type === "spend") {
-    // The planner's tokens are the task's, but `tool_calls` counts what agents do.
-    return { ...task, usage: addUsage(task.usage, { ...event.used, tool_calls: 0 }), in_flight: event.inFlight };
-  }
-  if (task.stage === "replan" && event.type === "replanned") {
-    const plan = { ...event.plan, goal: task.goal, repo: task.repo };
-    const next = { ...progressed(task), plan, steps: freshSteps({ ...task, plan }) };
-    return handedTo(next, "execute", "It has a new plan.");
-  }
-  return `A task in the ${task.stage} stage cannot take ${event.type}.`;
-}
-
 /** The attempt for the old base is not held against the task. Each new one is paid for, so their number is bounded. */
 function startedOver(before: Task, reason: string): Task {
   const base_drops = (before.base_drops ?? 0) + 1;
@@ -176,7 +185,7 @@ function startedOver(before: Task, reason: string): Task {
   return handedTo(next, firstStage(next), `${reason} The task starts over.`);
 }
 
-function judged(before: Task, { judgement, captures, evidence }: Extract<HolderEvent, { type: "judged" }>) {
+function judged(before: Task, { judgement, captures, evidence }: Extract<StageEvent, { type: "judged" }>) {
   const task = { ...before, judgement, captures };
   const { outcome, reason, gates, causes } = judgement;
   if (outcome === "error") return ended(task, "failed", reason);

@@ -17,10 +17,14 @@ const SERVERS = [
 test.each(SERVERS)("the main job runs on %s, when up starts it", async (_name, program, versions) => {
   const version = /\d+\.\d+\.\d+/.exec(execFileSync(program, ["--version"]).toString())[0];
   expect(version).toMatch(versions);
-  const { stack } = await fixMinimist("openai-chat", { NIGHTKEEP_NATS_SERVER: program });
+  const { stack, task } = await fixMinimist("openai-chat", { NIGHTKEEP_NATS_SERVER: program });
   const log = readFileSync(join(stack.data, "nats", "server.log"), "utf8");
   expect(/Version: +(\S+)/.exec(log)[1]).toBe(version);
   expect(log).not.toMatch(/invalid JetStream request|\[ERR\]/i);
+
+  // As after an upgrade of the system's server: the newest opens what this one stored.
+  const shown = await stack.cli(["diff", task.id], { env: { NIGHTKEEP_NATS_SERVER: NEWEST_NATS } });
+  expect(shown.stdout).toContain("+++ b/index.js");
 });
 
 test.each([SERVERS[0], SERVERS[2]])(

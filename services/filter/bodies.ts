@@ -1,8 +1,15 @@
 import { isProblem, orProblem } from "#shared/base/problem.js";
 import { decode } from "#shared/bus/codec.js";
 import type { Bus } from "#shared/bus/connect.js";
-import { purgeBefore, readMessage, subjectsIn } from "#shared/bus/inbox.js";
-import { publish, purgeSubject, type StoredMessage, type StreamSpec } from "#shared/bus/stream.js";
+import { purgeBefore, readMessage } from "#shared/bus/inbox.js";
+import {
+  ensureStream,
+  publish,
+  purgeSubject,
+  type StoredMessage,
+  type StreamSpec,
+  subjectsIn,
+} from "#shared/bus/stream.js";
 import { type FilterState, LANES, type Lane, placeOf, refOf } from "#shared/domain/filter.js";
 import type { Signal } from "#shared/domain/signal.js";
 import { blankSignal, type Reading, readSignal } from "#shared/domain/signal-body.js";
@@ -46,7 +53,10 @@ export class Bodies {
    * that this one holds or has not reached, and those are kept.
    */
   async tidy({ held, cursors }: FilterState): Promise<void> {
-    const shelved = new Set((await subjectsIn(this.bus, SHELF)).map((subject) => subject.slice(SHELF_PREFIX.length)));
+    await ensureStream(this.bus, SHELF);
+    const shelved = new Set(
+      (await subjectsIn(this.bus, SHELF.name)).map((subject) => subject.slice(SHELF_PREFIX.length)),
+    );
     for (const { ref } of held) {
       const signal = shelved.delete(ref) ? undefined : await this.find(ref);
       if (signal) await publish(this.bus, SHELF, SHELF_PREFIX + ref, { v: 1, signal });

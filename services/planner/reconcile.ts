@@ -13,6 +13,19 @@ import { providerBlock } from "#shared/store/providers.js";
 import { queueStore, syncQueue } from "#shared/store/queue.js";
 import { changeTask, getTask, getTasks } from "#shared/store/tasks.js";
 
+/** One pass over the queue. Gives its parts one by one, so that the caller can carry on past one that fails. */
+export function* movesFor(context: ActorContext, queue: QueueEntry[]): Iterable<Promise<void>> {
+  yield settleAbandonedReservations(context);
+  for (const entry of queue) {
+    if (context.signal.aborted) return;
+    if (entry.holder !== null) yield freeAbandonedTask(context, entry.id);
+    if (entry.wake_at !== null) yield wakeIfDue(context, entry);
+    if (entry.expires_at !== null) yield denyExpiredApprovals(context, entry);
+  }
+  yield wakeWhereProviderIsBack(context, queue);
+  yield wakeWhatFitsBudget(context, queue);
+}
+
 const ENTRIES_PER_TURN = 200;
 /** An entry is written just before its record. After this long, the writer is taken to be dead. */
 const WRITER_GRACE_MS = 120_000;
@@ -45,14 +58,14 @@ export function queueRepairer({ bus }: ActorContext): (queue: QueueEntry[]) => I
 }
 
 /** What a dead spender had in flight is spent, and the rest goes back. */
-export async function settleAbandonedReservations({ bus, config, clock }: ActorContext): Promise<void> {
+async function settleAbandonedReservations({ bus, config, clock }: ActorContext): Promise<void> {
   for (const [id, { lease }] of Object.entries((await readLedger(bus)).reservations)) {
     if (await isLeased(bus, lease)) continue;
     await changeLedger(bus, (ledger) => settle(ledger, id, allAccounts(config, clock.now()), clock.now()));
   }
 }
 
-export async function freeAbandonedTask(context: ActorContext, id: string): Promise<void> {
+async function freeAbandonedTask(context: ActorContext, id: string): Promise<void> {
   const { bus, clock, log } = context;
   if (await isLeased(bus, taskLease(id))) return;
   const task = await getTask(bus, id);
@@ -113,12 +126,12 @@ export function nextDueMs(queue: QueueEntry[]): number | undefined {
   return times[0] === undefined ? undefined : Date.parse(times[0]);
 }
 
-export async function wakeIfDue(context: ActorContext, { id, wake_at }: QueueEntry): Promise<void> {
+async function wakeIfDue(context: ActorContext, { id, wake_at }: QueueEntry): Promise<void> {
   const isDue = (at: string | null | undefined) => !!at && Date.parse(at) <= context.clock.now();
   if (isDue(wake_at) && isDue((await getTask(context.bus, id))?.wake_at)) await wake(context, id);
 }
 
-export async function denyExpiredApprovals({ bus, clock }: ActorContext, entry: QueueEntry): Promise<void> {
+async function denyExpiredApprovals({ bus, clock }: ActorContext, entry: QueueEntry): Promise<void> {
   const isOver = ({ expires_at }: { expires_at: string | null }) =>
     !!expires_at && Date.parse(expires_at) <= clock.now();
   const task = isOver(entry) && (await getTask(bus, entry.id));
@@ -128,7 +141,7 @@ export async function denyExpiredApprovals({ bus, clock }: ActorContext, entry: 
   }
 }
 
-export async function wakeWhereProviderIsBack(context: ActorContext, queue: QueueEntry[]): Promise<void> {
+async function wakeWhereProviderIsBack(context: ActorContext, queue: QueueEntry[]): Promise<void> {
   const { bus, config, clock } = context;
   const untimed = queue.filter(({ wake_at }) => wake_at === null);
   const tasks = await waitingFor(context, untimed, "provider");
@@ -142,7 +155,7 @@ export async function wakeWhereProviderIsBack(context: ActorContext, queue: Queu
 }
 
 /** Wakes only as many as the ledger has room for, so that the rest do not go round for nothing. */
-export async function wakeWhatFitsBudget(context: ActorContext, queue: QueueEntry[]): Promise<void> {
+async function wakeWhatFitsBudget(context: ActorContext, queue: QueueEntry[]): Promise<void> {
   const { bus, config, clock } = context;
   const tasks = await waitingFor(context, queue, "budget");
   if (tasks.length === 0) return;

@@ -8,17 +8,7 @@ import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
 import { hasEnded, stageSchema, TASK_STATES } from "#shared/domain/task/task.js";
 import { type ActorContext, serviceActor } from "#shared/runtime/service-actor.js";
 import { followQueue } from "#shared/store/queue.js";
-import {
-  denyExpiredApprovals,
-  freeAbandonedTask,
-  nextDueMs,
-  queueRepairer,
-  settleAbandonedReservations,
-  tidyUp,
-  wakeIfDue,
-  wakeWhatFitsBudget,
-  wakeWhereProviderIsBack,
-} from "./reconcile.js";
+import { movesFor, nextDueMs, queueRepairer, tidyUp } from "./reconcile.js";
 
 /** While a task is held, or waits for something that has no time. */
 const BUSY_PASS_MS = 1000;
@@ -49,21 +39,9 @@ async function reconcile(context: ActorContext): Promise<void> {
     );
   }
 
-  async function pass(queue: QueueEntry[]): Promise<void> {
-    await guarded(settleAbandonedReservations(context));
-    for (const entry of queue) {
-      if (signal.aborted) return;
-      if (entry.holder !== null) await guarded(freeAbandonedTask(context, entry.id));
-      if (entry.wake_at !== null) await guarded(wakeIfDue(context, entry));
-      if (entry.expires_at !== null) await guarded(denyExpiredApprovals(context, entry));
-    }
-    await guarded(wakeWhereProviderIsBack(context, queue));
-    await guarded(wakeWhatFitsBudget(context, queue));
-  }
-
   async function moveTasksOn(): Promise<NextRun> {
     const queue = [...entries.values()];
-    await pass(queue);
+    for (const move of movesFor({ ...context, signal }, queue)) await guarded(move);
     await pause(SHORTEST_GAP_MS, signal);
     const isBusy = queue.some(({ holder, waiting_for }) => holder || (waiting_for && waiting_for !== "approval"));
     return { atMs: nextDueMs(queue), afterMs: isBusy ? BUSY_PASS_MS : queue.length > 0 ? IDLE_PASS_MS : EMPTY_PASS_MS };
@@ -91,19 +69,16 @@ async function reconcile(context: ActorContext): Promise<void> {
 }
 
 function setGauges({ metrics, clock }: ActorContext, queue: QueueEntry[], deadLetters: number): void {
+  const nowMs = clock.now();
   metrics.set("nightkeep_dead_letters", {}, deadLetters);
   for (const state of TASK_STATES.filter((each) => !hasEnded(each))) {
     metrics.set("nightkeep_tasks", { state }, queue.filter((entry) => entry.state === state).length);
   }
   for (const stage of stageSchema.options) {
     const ready = queue.filter((entry) => entry.stage === stage && isClaimable(entry));
-    const oldestMs = ready.reduce((oldest, { ready_at }) => Math.min(oldest, Date.parse(ready_at)), clock.now());
+    const oldestMs = ready.reduce((oldest, { ready_at }) => Math.min(oldest, Date.parse(ready_at)), nowMs);
     metrics.set("nightkeep_queue_depth", { queue: stage }, ready.length);
-    metrics.set(
-      "nightkeep_queue_age_seconds",
-      { queue: stage },
-      Math.max(0, Math.round((clock.now() - oldestMs) / 1000)),
-    );
+    metrics.set("nightkeep_queue_age_seconds", { queue: stage }, Math.round((nowMs - oldestMs) / 1000));
   }
 }
 

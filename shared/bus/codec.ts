@@ -76,21 +76,20 @@ export function withUnknownFields(next: unknown, stored: unknown, known: unknown
   const places = Object.keys(known);
   const isList = Array.isArray(next);
 
-  const merged = (key: string, value: unknown): unknown => {
-    if (!hasFields(value)) return value;
+  /** Where the value that is now at `key` was before. */
+  const placeOf = (key: string, value: Fields): string | undefined => {
     const isEqual = (place: string) => isDeepStrictEqual(known[place], value);
     const isSame = (place: string) => isSameThing(known[place], value);
+    if (isList) return isEqual(key) ? key : (places.find(isEqual) ?? places.find(isSame));
+    if (isSame(key)) return key;
     // An equal object with a commit, in another field, has moved: a task's `work` becomes its `candidate`.
-    const moved = () => ("commit" in value ? places.find(isEqual) : undefined);
-    const place = isList
-      ? ([key].find(isEqual) ?? places.find(isEqual) ?? places.find(isSame))
-      : isSame(key)
-        ? key
-        : moved();
-    return place === undefined ? value : withUnknownFields(value, stored[place], known[place]);
+    return "commit" in value ? places.find(isEqual) : undefined;
   };
 
-  const entries = Object.entries(next).map(([key, value]) => [key, merged(key, value)] as const);
+  const entries = Object.entries(next).map(([key, value]) => {
+    const place = hasFields(value) ? placeOf(key, value) : undefined;
+    return [key, place === undefined ? value : withUnknownFields(value, stored[place], known[place])] as const;
+  });
   if (isList) return entries.map(([, value]) => value);
   return Object.fromEntries([...Object.entries(stored).filter(([key]) => !Object.hasOwn(known, key)), ...entries]);
 }

@@ -66,12 +66,6 @@ export async function purgeBefore(bus: Bus, spec: StreamSpec, sequence: number):
   await bus.persist(() => bus.manager.streams.purge(spec.name, { seq: sequence }));
 }
 
-export async function subjectsIn(bus: Bus, spec: StreamSpec): Promise<string[]> {
-  await ensureStream(bus, spec);
-  const { state } = await bus.persist(() => bus.manager.streams.info(spec.name, { subjects_filter: ">" }));
-  return Object.keys(state.subjects ?? {});
-}
-
 interface Delivered extends StoredMessage {
   /** Counts this reader's deliveries from 1. */
   delivery: number;

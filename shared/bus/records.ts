@@ -6,7 +6,7 @@ import { pause, Wakeup } from "#shared/base/wakeup.js";
 import { decode, encode, hasUnknownFields, knownPartOf, parseJson, withUnknownFields } from "./codec.js";
 import type { Bus } from "./connect.js";
 import { isConflict } from "./errors.js";
-import { matchReplicas, readMessages } from "./stream.js";
+import { matchReplicas, readMessages, subjectsIn } from "./stream.js";
 
 export interface BucketSpec<T> {
   /** Lower case; the bucket is `nightkeep_<name>`. */
@@ -118,9 +118,7 @@ export class RecordStore<T> {
   /** Every key in one request, deleted ones too until `compact` has run. */
   async keys(): Promise<string[]> {
     await this.#open();
-    const filter = { subjects_filter: this.#subject(">") };
-    const { state } = await this.bus.persist(() => this.bus.manager.streams.info(this.#stream, filter));
-    return Object.keys(state.subjects ?? {}).map((subject) => this.#keyOf(subject));
+    return (await subjectsIn(this.bus, this.#stream)).map((subject) => this.#keyOf(subject));
   }
 
   /** Every record. One that cannot be read goes to `onUnreadable`, so that it does not hide the others. */

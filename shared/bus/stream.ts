@@ -149,3 +149,8 @@ export async function purgeSubject(bus: Bus, spec: StreamSpec, subject: string):
   await ensureStream(bus, spec);
   await bus.persist(() => bus.manager.streams.purge(spec.name, { filter: subject }));
 }
+
+export async function subjectsIn(bus: Bus, stream: string): Promise<string[]> {
+  const { state } = await bus.persist(() => bus.manager.streams.info(stream, { subjects_filter: ">" }));
+  return Object.keys(state.subjects ?? {});
+}

@@ -12,9 +12,9 @@ export interface Redactor {
 }
 
 // A string is free text unless its field is listed here. So a field that nobody listed may be garbled, but leaks nothing.
-/** Made by Nightkeep or git, with all that is inside them. */
+/** Commits, refs, blob names and times, which Nightkeep or git made. None has white space, as the text of a patch has. */
 const OWN_FIELDS =
-  /^(commit|first_red|last_green|branch|base|work|candidate|offer|earlier_offer|captures|checks|blob|resume|at|\w+_at)$/;
+  /^(commit|first_red|last_green|earlier_offer|branch|bundle|patch|blob|resume|spare_window|at|\w+_at)$/;
 /** Names and enum values. Outsiders and models choose some of these, so a real key may have been put in one. */
 const NAME_FIELDS = new Set(
   [
@@ -71,8 +71,10 @@ const withPasswords =
 
 function masked(value: unknown, masks: { text: Mask; name?: Mask }, field = ""): unknown {
   const { text, name } = masks;
-  if (name && OWN_FIELDS.test(field)) return value;
-  if (typeof value === "string") return name && NAME_FIELDS.has(field) ? name(value) : text(value);
+  if (typeof value === "string") {
+    if (name && OWN_FIELDS.test(field) && !/\s/.test(value)) return value;
+    return name && NAME_FIELDS.has(field) ? name(value) : text(value);
+  }
   if (Array.isArray(value)) return value.map((item) => masked(item, masks, field));
   if (typeof value !== "object" || value === null) return value;
   const inner = field === FOREIGN_FIELD ? { text } : masks;

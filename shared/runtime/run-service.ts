@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { type ChildSpec, type Exit, errorOf } from "#shared/actor/child.js";
-import { type Supervisor, type SupervisorEnd, supervise } from "#shared/actor/supervisor.js";
+import { type SupervisorEnd, supervise } from "#shared/actor/supervisor.js";
 import { startThreadActor, type ThreadActor } from "#shared/actor/thread-actor.js";
 import type { ClockSource } from "#shared/base/clock.js";
 import { packageFile } from "#shared/base/paths.js";
@@ -16,6 +16,11 @@ import { createMetricRegistry, type MetricRegistry } from "./metric-registry.js"
 import type { ActorApi, ActorArgs, ActorHost } from "./service-actor.js";
 import { configIfAny, httpAddress } from "./service-settings.js";
 import { stopRequested } from "./stop-request.js";
+
+interface ActorSpec extends Pick<ChildSpec, "name" | "restart"> {
+  /** The built module that calls `serviceActor`, from the package's root. */
+  file: string;
+}
 
 export interface ServiceSpec {
   name: ServiceName;
@@ -51,7 +56,7 @@ export async function runService(spec: ServiceSpec): Promise<number> {
     redactor = createRedactor(config);
     const metrics = createMetricRegistry();
     const advice = `There is no config file at ${configPath()}. Write one with \`nightkeep init\`, then start again.`;
-    let actors: ServiceActors | undefined;
+    let actors: ReturnType<typeof startActors> | undefined;
     const address = httpAddress(service, config);
     const port = await openHttpFront(address.host, address.port, {
       metrics,
@@ -88,18 +93,7 @@ export async function runService(spec: ServiceSpec): Promise<number> {
   });
 }
 
-export interface ActorSpec extends Pick<ChildSpec, "name" | "restart"> {
-  /** The built module that calls `serviceActor`, from the package's root. */
-  file: string;
-}
-
-export interface ServiceActors extends Supervisor {
-  whyNotReady(): Promise<string | undefined>;
-  /** Where the actor that called `serve` listens. */
-  port(): number | undefined;
-}
-
-export interface Outlets {
+interface Outlets {
   log: Logger;
   writeLine(line: string): void;
   metrics: MetricRegistry;
@@ -112,7 +106,7 @@ const READINESS_MS = 3000;
 const HEAP = { maxYoungGenerationSizeMb: 6, maxOldGenerationSizeMb: 2048 };
 
 /** Runs a service's actors under one supervisor, and carries their logs and metrics to the outlets. */
-function startActors(specs: ActorSpec[], args: Omit<ActorArgs, "actor">, outlets: Outlets): ServiceActors {
+function startActors(specs: ActorSpec[], args: Omit<ActorArgs, "actor">, outlets: Outlets) {
   const { log, metrics } = outlets;
   const living = new Map<string, ThreadActor<ActorApi>>();
   let serving: { actor: string; port: number } | undefined;

@@ -15,19 +15,39 @@ import { announcePresence } from "#shared/store/presence.js";
 import { listen } from "./http-front.js";
 import { createLogger, type Logger } from "./log.js";
 
-export interface ActorContext {
+/** What a service's main thread gives each of its actors at start. */
+export interface ActorArgs {
+  service: ServiceName;
+  actor: string;
   config: Config;
-  log: Logger;
-  bus: Bus;
-  clock: Clock;
   /** For threads that the actor starts itself: see `loadClock`. */
   clockSource: ClockSource;
-  /** Aborts when the actor is asked to stop, or has crashed. */
-  signal: AbortSignal;
-  /** This process's own folder, locked against other copies of the service. */
+  /** This process's own folder, locked against other copies of the service, and shared by its actors. */
   dataDir: string;
   /** Shared by all services on the same data folder. */
   cacheDir: string;
+  /** Only for a service's first actor: it does what the process needs done once, so the main thread need not. */
+  duties?: { instance: string; port: number; needsSandbox: boolean };
+}
+
+/** What an actor may ask of the main thread. */
+export interface ActorHost {
+  log(line: string): void;
+  record(sample: Sample): void;
+  forwardRequestsTo(port: number): void;
+}
+
+/** What the main thread may ask of an actor. */
+export interface ActorApi {
+  isConnected(): boolean;
+}
+
+export interface ActorContext extends Pick<ActorArgs, "config" | "clockSource" | "dataDir" | "cacheDir"> {
+  log: Logger;
+  bus: Bus;
+  clock: Clock;
+  /** Aborts when the actor is asked to stop, or has crashed. */
+  signal: AbortSignal;
   /** Unique to this life of this actor. */
   instance: string;
   metrics: Metrics;
@@ -131,28 +151,4 @@ export function serviceActor(body: (context: ActorContext) => Promise<void>): vo
     await body({ ...context, serve: (listener) => serve(self, listener) }).catch(fail);
     return { isConnected: () => bus.connected };
   }, explain);
-}
-
-/** What a service's main thread gives each of its actors at start. */
-export interface ActorArgs {
-  service: ServiceName;
-  actor: string;
-  config: Config;
-  clockSource: ClockSource;
-  dataDir: string;
-  cacheDir: string;
-  /** Only for a service's first actor: it does what the process needs done once, so the main thread need not. */
-  duties?: { instance: string; port: number; needsSandbox: boolean };
-}
-
-/** What an actor may ask of the main thread. */
-export interface ActorHost {
-  log(line: string): void;
-  record(sample: Sample): void;
-  forwardRequestsTo(port: number): void;
-}
-
-/** What the main thread may ask of an actor. */
-export interface ActorApi {
-  isConnected(): boolean;
 }

@@ -4,13 +4,15 @@ import { startFleet } from "./fleet.js";
 import { expectNothingLostOrRepeated } from "./invariants.js";
 import { makeWorkload, TURNS_PER_JOB } from "./workload.js";
 
+const program = process.env.NIGHTKEEP_NATS_SERVER || NEWER_NATS;
+
 async function startCluster(names) {
   const routes = [];
   for (const _ of names) routes.push(`nats://127.0.0.1:${await freePort()}`);
   const nodes = {};
   for (const [index, name] of names.entries()) {
     const cluster = ["--cluster_name", "chaos", "--cluster", routes[index], "--routes", routes.join(",")];
-    nodes[name] = await startNats({ program: NEWER_NATS, args: ["--server_name", name, ...cluster] });
+    nodes[name] = await startNats({ program, args: ["--server_name", name, ...cluster] });
   }
   return { nodes, env: { NATS_URL: names.map((name) => nodes[name].url).join(",") } };
 }

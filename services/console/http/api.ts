@@ -7,7 +7,7 @@ import { answerApproval, cancelTask, pauseWork, resumeWork, retryTask } from "#s
 import { buildDigest } from "#shared/app/digest.js";
 import { readStatus } from "#shared/app/status.js";
 import { listTasks, presentTask, taskDetail, taskPatch } from "#shared/app/tasks.js";
-import { isProblem } from "#shared/base/problem.js";
+import { ifProblem } from "#shared/base/problem.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { Task } from "#shared/domain/task/task.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
@@ -68,9 +68,9 @@ const LIMIT = { limit: wholeNumber(1, 10_000, 200) };
 const MAX_PATCH_CHARS = 1_000_000;
 const TRANSCRIPT_PAGE = { after: wholeNumber(0, Number.MAX_SAFE_INTEGER - 1, 0), limit: wholeNumber(1, 1000, 200) };
 
-function asNotFound(error: unknown): never {
-  throw isProblem(error) ? new HTTPException(404, { message: error.message }) : error;
-}
+const asNotFound = ifProblem(({ message }): never => {
+  throw new HTTPException(404, { message });
+});
 
 function taskRoutes({ bus, config, clock, log }: ActorContext): Hono {
   const taskOf = (c: Context) => findTask(bus, idOf(c)).catch(asNotFound);

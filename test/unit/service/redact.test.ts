@@ -43,6 +43,7 @@ test.each(["ollama", "failed", "verify", "release", "c0ffee", "2027-03"])(
       steps: [{ id: "verify", state: "failed", reason: text, output: { blob: "c0ffee/output" } }],
       judgement: { outcome: "pass", gates: [{ name: "checks", evidence: text }], still_red: ["verify"], reason: text },
       a_field_that_nobody_listed: text,
+      offer: { patch: text, output: text },
     });
     expect(redactor({ NATS_TOKEN: key }).value(task(`Saw ${key}`))).toEqual(task("Saw [redacted]"));
   },

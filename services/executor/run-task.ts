@@ -1,5 +1,5 @@
 // A task's way through the executor. run-steps.ts takes it on through each step, and actions.ts says what a step does.
-import { ifProblem, isProblem, Problem } from "#shared/base/problem.js";
+import { ifProblem, isProblem, Problem, Setback } from "#shared/base/problem.js";
 import { Reservation, reserveBudget } from "#shared/budget/reservation.js";
 import type { Config } from "#shared/config/config.js";
 import { findRepo } from "#shared/config/lookup.js";
@@ -23,7 +23,7 @@ import { Worktree } from "./worktree.js";
 export async function runTask(executor: Executor, held: HeldTask, capacity: TaskCapacity): Promise<void> {
   const last = await attempt(executor, held, capacity).catch((error): HolderEvent => {
     if (!isProblem(error) || held.signal.aborted) throw error;
-    return { type: "fail", reason: executor.redact.text(error.message) };
+    return { type: error instanceof Setback ? "postpone" : "fail", reason: executor.redact.text(error.message) };
   });
   if (held.signal.aborted) return;
   const { id, state, reason } = await held.apply(last);

@@ -1,4 +1,4 @@
-import { Problem } from "#shared/base/problem.js";
+import { Problem, Setback } from "#shared/base/problem.js";
 import type { RepoConfig } from "#shared/config/config.js";
 import type { Redactor } from "#shared/config/redact.js";
 import type { Work } from "#shared/domain/task/task.js";
@@ -27,7 +27,7 @@ export class Worktree {
 
   constructor(private readonly source: WorktreeSource) {}
 
-  /** Throws a Problem where setup fails. */
+  /** Throws a Problem or a Setback where setup fails. */
   open(): Promise<Workspace> {
     this.#opening ??= this.#checkOut();
     return this.#opening;
@@ -69,7 +69,8 @@ export class Worktree {
     const commit = work ? await importBundle(mirror, await loadArtifact(bus, work.bundle)) : base;
     const place = { dataDir, cacheDir, mirror, repo, sandbox: config.sandbox, configPath: config.path };
     const opened = await openWorkspace({ ...place, commit, setupCommit: base, onSetup, signal: held.signal });
-    if (!opened.ok) throw new Problem(opened.reason);
+    // Work that is stored was made on a setup that worked, so that setup will most likely work again.
+    if (!opened.ok) throw opened.isOutage || work ? new Setback(opened.reason) : new Problem(opened.reason);
     this.#savedSnapshot = commit;
     return opened.workspace;
   }

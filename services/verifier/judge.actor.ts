@@ -4,14 +4,14 @@ import { CheckSlots } from "./check-slots.js";
 import { startHeadChecks } from "./head-checks.js";
 import { openChecker } from "./open-checker.js";
 import { takeBaseline } from "./stages/baseline.js";
-import type { Case, OfferCase } from "./stages/case.js";
+import type { ClaimedTask, TaskToCheck } from "./stages/claimed-task.js";
 import { type JudgeStage, startStages } from "./stages/start-stages.js";
 import { verify } from "./stages/verify.js";
 
-const withChecker = (stage: (taken: Case) => Promise<void>) => async (taken: OfferCase) => {
-  const { context, held, repo, note } = taken;
+const withChecker = (stage: (claimed: TaskToCheck) => Promise<void>) => async (claimed: ClaimedTask) => {
+  const { context, held, repo, note } = claimed;
   await stage({
-    ...taken,
+    ...claimed,
     checker: await openChecker(context, repo, { signal: held.signal, task: held.task.id, note }),
   });
 };

@@ -6,6 +6,7 @@ import { askForChecks } from "#shared/store/repos.js";
 const TITLES = {
   reach: (repo: string) => `${repo} cannot be reached`,
   checks: (repo: string) => `The checks of ${repo} cannot run`,
+  verify: (repo: string) => `Changes to ${repo} wait to be verified`,
   push: (repo: string) => `Nightkeep cannot push to ${repo}`,
   pulls: (repo: string) => `Nightkeep cannot write pull requests for ${repo}`,
 };
@@ -25,6 +26,10 @@ export async function raiseRepoTrouble(
   return key;
 }
 
-export function clearRepoTrouble({ bus }: ActorContext, repo: string, fault: "push" | "pulls"): Promise<void> {
+export function clearRepoTrouble(
+  { bus }: ActorContext,
+  repo: string,
+  fault: Exclude<RepoFault, "reach" | "checks">,
+): Promise<void> {
   return clearTrouble(bus, `repo-${fault}:${repo}`);
 }

@@ -10,6 +10,9 @@ export class Problem extends Error {
   }
 }
 
+/** A fault of the machine, the network or a remote, which may pass. Work that meets one waits, and is tried again. */
+export class Setback extends Problem {}
+
 /** Goes by name, because an error loses its class when it crosses a thread. */
 export function isProblem(error: unknown): error is Problem {
   return error instanceof Error && error.name === "Problem";

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { parseTimeOfDay } from "#shared/base/quantity.js";
 import type { Budget } from "#shared/domain/budget.js";
 import type { DailyWindow } from "#shared/domain/calendar.js";
+import { allOf, ECOSYSTEMS } from "#shared/ecosystems/ecosystems.js";
 import * as field from "./fields.js";
 import { agentsSchema, providerSchema } from "./model-schema.js";
 import { repoSchema } from "./repo-schema.js";
@@ -25,10 +26,7 @@ export type Limits = Settings["limits"];
 export type SandboxConfig = Settings["sandbox"];
 export type ChannelConfig = Settings["channels"][number];
 
-const DEFAULT_ALLOW = [
-  "node npm npx pnpm yarn bun deno python python3 pytest uv go cargo rustc make cmake mvn gradle git",
-  "true false test echo printf sleep pwd ls cat head tail wc grep diff mkdir touch cp mv",
-].flatMap((line) => line.split(" "));
+const DEFAULT_ALLOW = allOf(ECOSYSTEMS, "programs");
 const DEFAULT_FORBID = "sudo su doas mkfs fdisk mount umount shutdown reboot halt poweroff".split(" ");
 const DEFAULT_COOLDOWNS_MS: Record<string, number> = {
   check_failed: 600_000,

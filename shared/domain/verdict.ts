@@ -1,9 +1,7 @@
 import { z } from "zod";
 
-export const gateNames = ["change", "checks", "same_judge", "inventory"] as const;
-
 export const gateSchema = z.object({
-  name: z.enum(gateNames),
+  name: z.string(),
   outcome: z.enum(["pass", "fail", "skipped"]),
   /** Plain text that a person or the agent can act on. It may quote the repo's output, so it is untrusted. */
   evidence: z.string(),
@@ -20,6 +18,7 @@ export const causeLabels = [
   "tampering",
   "needs_test_edits",
   "no_checks",
+  "still_red",
 ] as const;
 
 export const causeSchema = z.object({ label: z.enum(causeLabels), detail: z.string() });
@@ -27,7 +26,7 @@ export const causeSchema = z.object({ label: z.enum(causeLabels), detail: z.stri
 export const judgementSchema = z.object({
   /** `error` says nothing about the candidate: the base could not be set up or checked. */
   outcome: z.enum(["pass", "fail", "approval", "error"]),
-  /** Always all four, in order. */
+  /** Always all of them, in order. */
   gates: z.array(gateSchema),
   /** Empty unless the outcome is `approval`. */
   causes: z.array(causeSchema),

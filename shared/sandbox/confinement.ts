@@ -2,9 +2,11 @@ import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, statSyn
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { expandHome } from "#shared/base/paths.js";
+import { allOf, TOOLCHAINS } from "#shared/ecosystems/ecosystems.js";
 import { baseEnvironment } from "./environment.js";
 import { isWithin } from "./host-files.js";
-import { findToolchains, realPathOf } from "./toolchains.js";
+import { findToolchains, fingerprintOf, realPathOf } from "./toolchains.js";
+import { sandboxUid } from "./user.js";
 import { type Confinement, foldersAbove, HOME_PATH } from "./workspace-layout.js";
 
 export interface ConfinementSettings {
@@ -20,7 +22,7 @@ const SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", 
 const SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin"];
 
 /** The rest of /etc may hold tokens. */
-const ETC_FOLDERS = /^(alternatives|fonts|chromium(\.d)?|java-.*|maven|php|R|postgresql-common|crypto-policies)$/;
+const ETC_FOLDERS = new RegExp(`^(${allOf(TOOLCHAINS, "etc").join("|")})$`);
 const CERTIFICATES = ["/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/ca-trust", "/etc/ca-certificates/extracted"];
 
 /** Looked for at the top of every mounted folder. */
@@ -30,10 +32,7 @@ const CREDENTIAL_FILES = [
 ];
 
 /** Settings that are hidden only when they hold a login. */
-const SETTINGS_FILES = [
-  ...[".npmrc", "etc/npmrc", "local/etc/npmrc", "lib/node_modules/npm/npmrc", "pip.conf", ".condarc", "config.toml"],
-  ...["conf/settings.xml", ".git/config"],
-];
+const SETTINGS_FILES = allOf(TOOLCHAINS, "settings");
 const LOGIN = /_auth|password|token|:\/\/[^\s/]+@/i;
 
 const CACHE_MS = 60_000;
@@ -106,6 +105,7 @@ function survey({ mounts, memoryBytes, passEnv, env, privatePaths }: Confinement
     },
     passEnv,
     memoryBytes,
+    toolchains: [...toolchains.paths, ...asked],
   };
 }
 
@@ -141,4 +141,10 @@ function holdsLogin(path: string): boolean {
   } catch {
     return false;
   }
+}
+
+/** All of this machine that decides what a command does, read afresh. Stored results and setups go by it. */
+export function machineKey({ env, mountArgs, passEnv, toolchains }: Confinement): unknown[] {
+  const programs = fingerprintOf(env.PATH?.split(":") ?? [], toolchains);
+  return [env, mountArgs, passEnv, programs, sandboxUid, process.arch];
 }

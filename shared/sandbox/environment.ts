@@ -1,15 +1,11 @@
 import { existsSync } from "node:fs";
 import { copyFile, mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { allOf, TOOLCHAINS } from "#shared/ecosystems/ecosystems.js";
 import { sandboxGid, sandboxUid } from "./user.js";
 import { HOME_PATH, type Mount } from "./workspace-layout.js";
 
-const INHERITED = ["TZ", "PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "RUSTUP_TOOLCHAIN"];
 const PROXIES = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"].flatMap((name) => [name, name.toLowerCase()]);
-const TRUST_STORES = [
-  ...["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO"],
-  "CARGO_HTTP_CAINFO",
-];
 const COPIED_FROM_ETC = [
   ...["ld.so.cache", "localtime", "timezone", "os-release", "debian_version", "protocols", "services", "mime.types"],
   "ssl/openssl.cnf",
@@ -24,7 +20,8 @@ function fromHost(names: string[]): [string, string][] {
 
 export function baseEnvironment(): Record<string, string> {
   return {
-    ...Object.fromEntries(fromHost(INHERITED)),
+    ...Object.fromEntries(fromHost(allOf(TOOLCHAINS, "inherited"))),
+    ...Object.fromEntries(TOOLCHAINS.flatMap(({ env = {} }) => Object.entries(env))),
     HOME: HOME_PATH,
     USER: "nightkeep",
     LOGNAME: "nightkeep",
@@ -34,15 +31,14 @@ export function baseEnvironment(): Record<string, string> {
     TERM: "xterm",
     GIT_OPTIONAL_LOCKS: "0",
     GIT_TERMINAL_PROMPT: "0",
-    // Python trusts bytecode whose source has the same size and second, which a quick small fix does.
-    PYTHONDONTWRITEBYTECODE: "1",
-    npm_config_update_notifier: "false",
   };
 }
 
 /** What a command with the host's network gets besides: name lookup, proxies, trust stores and `pass_env`. */
 export function networkAccess(passEnv: string[]): { env: Record<string, string>; mounts: Mount[] } {
-  const stores = fromHost(TRUST_STORES).filter(([, path]) => path.startsWith("/") && existsSync(path));
+  const stores = fromHost(allOf(TOOLCHAINS, "trustStores")).filter(
+    ([, path]) => path.startsWith("/") && existsSync(path),
+  );
   const storePath = (name: string) => `/run/nightkeep-trust/${name}.pem`;
   return {
     env: Object.fromEntries([

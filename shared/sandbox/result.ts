@@ -27,6 +27,12 @@ export const LIMITS = {
   freeDiskBytes: 256 * 2 ** 20,
 };
 
+/** How programs say that they cannot reach the network at all, and that a server on it failed them. */
+export const NO_NETWORK =
+  /\b(ENOTFOUND|EAI_AGAIN|ENETUNREACH|UnknownHostException)\b|Network is unreachable|(Could not|Couldn't) resolve host|failure in name resolution|Name or service not known|dial tcp: lookup/i;
+export const NETWORK_FAULT =
+  /\b(ECONN(RESET|REFUSED)|E(SOCKET)?TIMEDOUT|EHOSTUNREACH|E(429|50[0234]))\b|Connection (reset|refused|timed out|aborted)|(Failed to|Couldn't) connect|(Read|handshake|i\/o) time(d )?out|socket hang up|network (error|timeout)|Bad Gateway|Service Unavailable|Gateway Time-?out|Too Many Requests|too many 5\d\d|(error|status( code)?):? (429|50[0234])\b|did not answer in time/i;
+
 const SIGXFSZ_EXIT = 128 + 25;
 
 /** How programs report that the kernel refused them; they may do so before the watchdog has looked. */

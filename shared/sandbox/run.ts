@@ -20,7 +20,7 @@ export interface SandboxRequest extends Command {
   signal?: AbortSignal | undefined;
 }
 
-type Outcome = Omit<SandboxResult, "durationMs">;
+type SandboxEnd = Omit<SandboxResult, "durationMs">;
 
 const KEPT_AT_LIMIT = 32 * 1024;
 const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -32,14 +32,14 @@ export async function runSandboxed(workspace: Workspace, request: SandboxRequest
   const startedAt = performance.now();
   const secrets = request.tier === "external" ? passedSecrets(workspace.confinement.passEnv) : [];
   const outcome = await run(workspace, secrets.length > 0 ? { ...request, onOutput: undefined } : request).catch(
-    (error): Outcome => ({ ended: "sandbox_error", exitCode: null, output: messageOf(error) }),
+    (error): SandboxEnd => ({ ended: "sandbox_error", exitCode: null, output: messageOf(error) }),
   );
   const output = secrets.reduce((text, secret) => text.replaceAll(secret, "[secret]"), outcome.output);
   if (secrets.length > 0) request.onOutput?.(output);
   return { ...outcome, output, durationMs: Math.round(performance.now() - startedAt) };
 }
 
-async function run(workspace: Workspace, request: SandboxRequest): Promise<Outcome> {
+async function run(workspace: Workspace, request: SandboxRequest): Promise<SandboxEnd> {
   const { args, env } = await invocationOf(workspace, request);
   const pipe = await borrowPipe(layoutOf(workspace.root).pipes);
   try {
@@ -70,7 +70,7 @@ async function supervise(
   pipe: Pipe,
   workspace: Workspace,
   request: SandboxRequest,
-): Promise<Outcome> {
+): Promise<SandboxEnd> {
   let initPid: number | undefined;
   let started = false;
   let stoppedFor: Ending | undefined;

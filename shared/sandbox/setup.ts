@@ -2,15 +2,16 @@ import { readFile, rename, writeFile } from "node:fs/promises";
 import { posix } from "node:path";
 import { Problem } from "#shared/base/problem.js";
 import { SUBMODULE_MODE } from "#shared/domain/change.js";
-import { isManifest } from "#shared/domain/manifests.js";
+import { isManifest } from "#shared/ecosystems/files.js";
 import type { TreeEntry } from "#shared/git/files.js";
 import { type CacheEntry, cacheKey, readEntry, writeEntry } from "./cache-store.js";
 import { patternsFor, untrackedPaths } from "./checkout.js";
+import { machineKey } from "./confinement.js";
 import { passedSecrets } from "./environment.js";
 import { copyTree, removeTree, restoreAccess } from "./host-files.js";
 import { describeEnd, runSandboxed } from "./run.js";
 import { copyPaths, savedLayout, scrubSecrets } from "./saved-output.js";
-import { isRoot, sandboxUid } from "./user.js";
+import { isRoot } from "./user.js";
 import type { Confinement, Workspace } from "./workspace-layout.js";
 
 export interface Setup extends CacheEntry {
@@ -27,8 +28,7 @@ const REPORTED_OUTPUT = 1500;
 export function setupKey(url: string, command: string, files: TreeEntry[], confinement: Confinement): string {
   const named = new Set(command.split(/[\s;&|()<>"'=]+/).map((word) => posix.normalize(word)));
   const inputs = files.filter(({ path, mode }) => isManifest(path) || named.has(path) || mode === SUBMODULE_MODE);
-  const { env, mountArgs, passEnv } = confinement;
-  return cacheKey("setup", [url, command, inputs, env, mountArgs, passEnv, sandboxUid, process.version, process.arch]);
+  return cacheKey("setup", [url, command, inputs, machineKey(confinement)]);
 }
 
 /** Gives the workspace a private copy of what setup wrote, running it first if need be. Returns its ignore patterns. */

@@ -1,32 +1,16 @@
+import { createHash } from "node:crypto";
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { allOf, TOOLCHAINS } from "#shared/ecosystems/ecosystems.js";
 
-/** Managers whose programs on PATH are shims, or need the rest of the manager's folder. */
-const MANAGER =
-  /^.*?\/(\.?(pyenv|rbenv|nodenv|goenv|jenv|plenv|asdf|volta|rvm|ghcup|linuxbrew)|\.local\/share\/(mise|pnpm))(?=\/|$)/;
-
-/** One of these beside `bin` marks a folder as an installed toolchain, and not as someone's project. */
-const PREFIX_MARKERS = [
-  ...["include/node", "lib/node_modules", "pyvenv.cfg", "conda-meta", "lib/rustlib", "lib/ruby", "lib/erlang"],
-  ...["lib/jvm.cfg", "pkg/tool", "bin/m2.conf", "init.d/readme.txt", "bin/python3-config", "lib/gcc", "lib/clang"],
-];
-
-/** Variables that locate a toolchain. Each is handed on only when the sandbox can see the folder that it names. */
-export const LOCATION_VARIABLES = [
-  ...["RUSTUP_HOME", "PYENV_ROOT", "RBENV_ROOT", "NODENV_ROOT", "GOENV_ROOT", "ASDF_DIR", "ASDF_DATA_DIR"],
-  ...["MISE_DATA_DIR", "VOLTA_HOME", "JAVA_HOME", "GOROOT", "DOTNET_ROOT", "PLAYWRIGHT_BROWSERS_PATH"],
-];
-
-const MANAGER_VARIABLES: Record<string, string> = {
-  pyenv: "PYENV_ROOT",
-  rbenv: "RBENV_ROOT",
-  nodenv: "NODENV_ROOT",
-  goenv: "GOENV_ROOT",
-  asdf: "ASDF_DATA_DIR",
-  mise: "MISE_DATA_DIR",
-  volta: "VOLTA_HOME",
-};
-
+/** Their programs on PATH are shims, or need the rest of the manager's folder. */
+const MANAGERS = TOOLCHAINS.flatMap(({ managers = {} }) => Object.entries(managers)).map(([name, variable]) => ({
+  folder: new RegExp(`^.*?/\\.?${name.replaceAll(".", "\\.")}(?=/|$)`),
+  variable,
+}));
+const HOMES = TOOLCHAINS.flatMap(({ homes = {} }) => Object.entries(homes));
+const PREFIX_MARKERS = allOf(TOOLCHAINS, "markers");
+const LOCATION_VARIABLES = [...allOf(TOOLCHAINS, "locations"), ...MANAGERS.flatMap(({ variable }) => variable ?? [])];
 const MAX_LINKS_PER_FOLDER = 500;
 
 export interface Toolchains {
@@ -37,11 +21,7 @@ export interface Toolchains {
 }
 
 export function realPathOf(path: string): string | undefined {
-  try {
-    return realpathSync.native(path);
-  } catch {
-    return undefined;
-  }
+  return unlessUnreadable(() => realpathSync.native(path));
 }
 
 /** What the programs in these PATH folders need. `mayMount` refuses folders that hold private files. */
@@ -52,14 +32,17 @@ export function findToolchains(
   mayMount: (path: string) => boolean,
 ): Toolchains {
   const locations: Record<string, string> = {};
-  const widest = (bin: string) => [MANAGER.exec(bin)?.[0], prefixOf(bin)].find((path) => path && mayMount(path));
+  const managerOf = (bin: string) => MANAGERS.find(({ folder }) => folder.test(bin));
+  const widest = (bin: string) =>
+    [managerOf(bin)?.folder.exec(bin)?.[0], prefixOf(bin)].find((path) => path && mayMount(path));
   const paths = binFolders.flatMap((bin) => {
     const root = widest(bin);
-    const variable = root && MANAGER_VARIABLES[basename(root).replace(/^\./, "")];
-    if (variable) locations[variable] ??= root;
-    if (existsSync(join(bin, "rustup"))) locations.RUSTUP_HOME = join(home, ".rustup");
+    const manager = managerOf(bin);
+    if (root && manager?.variable && root === manager.folder.exec(bin)?.[0]) locations[manager.variable] ??= root;
+    const homes = HOMES.filter(([program]) => existsSync(join(bin, program))).map(([, each]) => each);
+    for (const { folder, variable } of homes) if (variable) locations[variable] = join(home, folder);
     const companions = [
-      ...(existsSync(join(bin, "uv")) ? [join(home, ".local/share/uv/python")] : []),
+      ...homes.flatMap(({ folder, variable }) => (variable ? [] : join(home, folder))),
       // An interpreter's own library, which a virtual environment or a tool installed by pipx or uv links to.
       ...linkedPrograms(bin).flatMap((program) => {
         const owner = packageOf(program) ?? widest(dirname(program));
@@ -100,4 +83,41 @@ function linkedPrograms(bin: string): string[] {
 function isProgram(path: string): boolean {
   const stats = statSync(path);
   return stats.isFile() && (stats.mode & 0o111) !== 0;
+}
+
+/** Inside a toolchain's folder: what chooses a version, each version's programs, and the libraries installed for it. */
+const TELLING_FOLDERS = ["", "bin", "*/*/bin", "installs/*/*/bin", "lib/*/site-packages", "*/*/lib/*/site-packages"];
+const PACKAGE_DATABASES = ["/var/lib/dpkg/status", "/lib/apk/db/installed", "/var/lib/rpm/rpmdb.sqlite"];
+
+/**
+ * Changes when a program on PATH, a toolchain or a system package is added, removed or replaced. It goes by names,
+ * sizes and times, so machines that run one image agree on it.
+ */
+export function fingerprintOf(binFolders: string[], toolchainFolders: string[]): string {
+  const within = toolchainFolders.flatMap((root) => TELLING_FOLDERS.flatMap((pattern) => expand(root, pattern)));
+  const folders = new Set([...binFolders, ...within].flatMap((folder) => realPathOf(folder) ?? []));
+  const hash = createHash("sha256");
+  for (const path of [...[...folders].flatMap((folder) => expand(folder, "*")), ...PACKAGE_DATABASES]) {
+    const stats = unlessUnreadable(() => statSync(path));
+    // Shims are written again at every start of a shell.
+    if (stats?.isFile() && !path.includes("/shims/")) hash.update(`${path} ${stats.size} ${stats.mtimeMs}\n`);
+    else if (stats && /site-packages\/(?!__pycache__)/.test(path)) hash.update(`${path}\n`);
+  }
+  return hash.digest("hex");
+}
+
+/** A star passes over dot files, in which tools keep their own logs and locks. */
+function expand(root: string, pattern: string): string[] {
+  const namesIn = (folder: string) => unlessUnreadable(() => readdirSync(folder)) ?? [];
+  const step = (folder: string, part: string) =>
+    (part === "*" ? namesIn(folder).filter((name) => !name.startsWith(".")) : [part]).map((name) => join(folder, name));
+  return pattern.split("/").reduce((folders, part) => folders.flatMap((folder) => step(folder, part)), [root]);
+}
+
+function unlessUnreadable<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
 }

@@ -14,6 +14,8 @@ export interface Confinement {
   /** Names only: the values are read when a networked command starts. */
   passEnv: string[];
   memoryBytes: number;
+  /** The folders that are mounted beside the system's. */
+  toolchains: string[];
 }
 
 export interface Mount {

@@ -1,5 +1,5 @@
-import { existsSync } from "node:fs";
-import { mkdir, rm } from "node:fs/promises";
+import { existsSync, mkdirSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { dirname, posix } from "node:path";
 import { isProblem, messageOf, Problem } from "#shared/base/problem.js";
 import type { RepoConfig, SandboxConfig } from "#shared/config/config.js";
@@ -10,8 +10,9 @@ import { fetchSubmodules } from "#shared/git/submodules.js";
 import { latin1, restoreBuildCache } from "./build-cache.js";
 import { cacheKey } from "./cache-store.js";
 import { checkOut, patternsFor } from "./checkout.js";
-import { confinementFor } from "./confinement.js";
+import { confinementFor, machineKey } from "./confinement.js";
 import { copyTree, removeOrphans, removeTree, restoreAccess } from "./host-files.js";
+import { NETWORK_FAULT, NO_NETWORK } from "./result.js";
 import { restoreSetup, setupKey } from "./setup.js";
 import { isRoot } from "./user.js";
 import { makeFolders, makeOwnedFolder, workspacesFolder } from "./workspace-folders.js";
@@ -37,7 +38,8 @@ export interface WorkspaceRequest {
   signal?: AbortSignal | undefined;
 }
 
-export type OpenedWorkspace = { ok: true; workspace: Workspace } | { ok: false; reason: string };
+/** `isOutage` says that the network failed, so that a later try may do. */
+export type OpenedWorkspace = { ok: true; workspace: Workspace } | { ok: false; reason: string; isOutage?: boolean };
 
 /**
  * Checks out `commit` over a private copy of what setup wrote and of the build cache. A failed setup, an unreachable
@@ -48,23 +50,28 @@ export async function openWorkspace(request: WorkspaceRequest): Promise<OpenedWo
     return { ok: true, workspace: await open(request) };
   } catch (error) {
     if (request.signal?.aborted) return { ok: false, reason: "Preparing the worktree was cancelled." };
-    return {
-      ok: false,
-      reason: isProblem(error) ? error.message : `The worktree could not be prepared: ${messageOf(error)}`,
-    };
+    const reason = isProblem(error) ? error.message : `The worktree could not be prepared: ${messageOf(error)}`;
+    return { ok: false, reason, isOutage: NO_NETWORK.test(reason) || NETWORK_FAULT.test(reason) };
   }
 }
 
+/** What a repo's commands see of this machine. */
+export function confinementOf(
+  request: Pick<WorkspaceRequest, "dataDir" | "cacheDir" | "configPath" | "repo" | "sandbox">,
+) {
+  const { dataDir, cacheDir, configPath, repo, sandbox } = request;
+  mkdirSync(cacheDir, { recursive: true, mode: 0o700 });
+  const { mounts, memoryBytes, passEnv } = sandbox;
+  const privatePaths = [dataDir, cacheDir, ...(configPath ? [configPath] : [])];
+  return confinementFor({ mounts, memoryBytes, passEnv, env: repo.env, privatePaths });
+}
+
 async function open(request: WorkspaceRequest): Promise<Workspace> {
-  const { dataDir, cacheDir, mirror, repo, sandbox, commit, setupCommit, configPath, signal } = request;
+  const { cacheDir, mirror, repo, sandbox, commit, setupCommit, signal } = request;
   const missing = sandbox.mounts.find((path) => !existsSync(path));
   if (missing) throw new Problem(`The path ${missing} does not exist on this machine.`, "Correct `sandbox.mounts`.");
   for (const each of new Set([setupCommit, commit])) await mirror.ensure(each, signal);
-  await mkdir(cacheDir, { recursive: true, mode: 0o700 });
-  const privatePaths = [dataDir, cacheDir, ...(configPath ? [configPath] : [])];
-  const { mounts, memoryBytes, passEnv } = sandbox;
-  const confinement = confinementFor({ mounts, memoryBytes, passEnv, env: repo.env, privatePaths });
-
+  const confinement = confinementOf(request);
   const url = withoutCredentials(mirror.remote.url);
   const setup = repo.setup && {
     cacheDir,
@@ -77,7 +84,7 @@ async function open(request: WorkspaceRequest): Promise<Workspace> {
   const folders = repo.cache
     .map((folder) => posix.normalize(folder).replace(/\/$/, ""))
     .filter((folder) => !/^(\/|(\.|\.\.|\.git)(\/|$))/.test(folder));
-  const key = cacheKey("build", [url, folders, setup ? setup.key : confinement.env]);
+  const key = cacheKey("build", [url, folders, setup ? setup.key : machineKey(confinement)]);
   const buildCache = folders.length > 0 ? { cacheDir, key, folders } : undefined;
 
   const workspace = await assemble(request, confinement, async (empty) => {

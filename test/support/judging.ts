@@ -7,13 +7,13 @@ import { parseConfig } from "#shared/config/load.js";
 import { planSchema } from "#shared/domain/plan.js";
 import { openMirror } from "#shared/git/mirror.js";
 import { createChecker } from "#shared/judge/checks/checker.js";
-import { judge } from "#shared/judge/gates/judge.js";
+import { judge } from "#shared/judge/judge.js";
 import { packages, projects } from "./patches/projects.js";
 import { makeRepo } from "./repo.js";
 import { scratch, writeFiles } from "./scratch.js";
 
 /** A repo with `files`, and a real checker for it. `settings` is its `[[repos]]` entry, as a user writes it. */
-export async function makeCourt(files, settings, { parent = scratch(), signal = new AbortController().signal } = {}) {
+export async function makeJudge(files, settings, { parent = scratch(), signal = new AbortController().signal } = {}) {
   const owner = makeRepo(files, { parent });
   const entry = JSON.parse(JSON.stringify({ url: owner.url, branch: "main", ...settings }));
   const config = parseConfig(
@@ -74,7 +74,7 @@ export async function makeCourt(files, settings, { parent = scratch(), signal = 
       base: owner.first,
       candidate: await propose(row),
       plan,
-      isFix,
+      purpose: isFix ? "fix" : "other",
       dependenciesApproved,
       saveCapture,
     });
@@ -87,19 +87,19 @@ export async function makeCourt(files, settings, { parent = scratch(), signal = 
 export function itJudges(rows) {
   const folder = mkdtempSync(join(tmpdir(), "nk-"));
   afterAll(() => rmSync(folder, { recursive: true, force: true }));
-  const courts = new Map();
+  const judges = new Map();
 
-  function courtFor({ project, base, repo }) {
+  function judgeFor({ project, base, repo }) {
     const key = JSON.stringify([project, base, repo]);
     const { files, repo: settings } = projects[project];
-    const parent = join(folder, String(courts.size));
-    if (!courts.has(key)) courts.set(key, makeCourt({ ...files, ...base }, { ...settings, ...repo }, { parent }));
-    return courts.get(key);
+    const parent = join(folder, String(judges.size));
+    if (!judges.has(key)) judges.set(key, makeJudge({ ...files, ...base }, { ...settings, ...repo }, { parent }));
+    return judges.get(key);
   }
 
   for (const row of rows) {
     it(`${row.project}: ${row.name} (${row.outcome})`, async () => {
-      const judgement = await (await courtFor(row)).hear(row);
+      const judgement = await (await judgeFor(row)).hear(row);
       const text = [
         judgement.reason,
         ...judgement.gates.map((gate) => gate.evidence),

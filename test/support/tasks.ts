@@ -1,6 +1,5 @@
 import { planSchema } from "#shared/domain/plan.js";
 import { newTask } from "#shared/domain/task/new-task.js";
-import { gateNames } from "#shared/domain/verdict.js";
 
 export const START = Date.parse("2027-03-01T10:00:00Z");
 export const BASE = { branch: "main", commit: "base" };
@@ -13,7 +12,7 @@ export function aTask({ plan = {}, ...draft } = {}, nowMs = START) {
 export function aJudgement(outcome, { failed = "checks", cause = "existing_tests" } = {}) {
   return {
     outcome,
-    gates: gateNames.map((name) => ({
+    gates: ["change", "checks", "same_judge", "inventory"].map((name) => ({
       name,
       outcome: outcome === "fail" && name === failed ? "fail" : "pass",
       evidence: `Evidence of ${name}`,

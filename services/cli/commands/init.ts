@@ -5,12 +5,11 @@ import type { Command } from "commander";
 import { packageFile } from "#shared/base/paths.js";
 import { Problem } from "#shared/base/problem.js";
 import { configPath, parseConfig } from "#shared/config/load.js";
+import { detectCommands } from "#shared/ecosystems/detect.js";
 import { withoutCredentials } from "#shared/git/remote.js";
 import { configText } from "../init/config-text.js";
-import { detectRecipes } from "../init/detect.js";
 import { type Project, withProject } from "../init/project.js";
 import { detectProvider } from "../init/provider.js";
-import { combine } from "../init/recipe.js";
 import { createFile } from "../init/write-files.js";
 import { addExamples, paint, print } from "../output.js";
 
@@ -22,7 +21,7 @@ function alreadyThere(path: string): Problem {
 }
 
 async function init(project: Project, path: string) {
-  const commands = combine(await detectRecipes(project));
+  const commands = await detectCommands(project);
   const provider = detectProvider(process.env);
   const url = project.url === dirname(path) ? "." : project.url;
   const text = configText({ url, branch: project.branch, skillsFolder: SKILLS_FOLDER, commands, provider });

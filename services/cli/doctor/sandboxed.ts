@@ -1,5 +1,6 @@
 import type { Config, RepoConfig } from "#shared/config/config.js";
-import { missingCommand } from "#shared/sandbox/missing-command.js";
+import { missingCommand } from "#shared/ecosystems/ecosystems.js";
+import { NO_NETWORK } from "#shared/sandbox/result.js";
 import { describeEnd, runSandboxed } from "#shared/sandbox/run.js";
 import {
   closeWorkspace,
@@ -18,7 +19,7 @@ const LOOKUP_TIMEOUT_MS = 60_000;
 /** Signs that a check is red because of where it runs, so that no agent could mend it. */
 const CONFINEMENT_SIGNS: [RegExp, string][] = [
   [
-    /\b(ENOTFOUND|EAI_AGAIN|ENETUNREACH)\b|Network is unreachable|(Could not|Couldn't) resolve host|failure in name resolution|dial tcp: lookup/i,
+    NO_NETWORK,
     "It seems to need the network, which only `setup` has. Download there, or leave those tests out of the command.",
   ],
   [

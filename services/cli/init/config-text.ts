@@ -1,6 +1,6 @@
 import { stringify } from "smol-toml";
+import type { Commands } from "#shared/ecosystems/detect.js";
 import type { FoundProvider } from "./provider.js";
-import type { Commands } from "./recipe.js";
 
 export interface Draft {
   url: string;

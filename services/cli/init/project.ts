@@ -6,17 +6,11 @@ import { Problem } from "#shared/base/problem.js";
 import { tryProgram } from "#shared/base/program.js";
 import { resolvePath } from "#shared/config/fields.js";
 import { isLocalPath } from "#shared/domain/repo-url.js";
+import type { ProjectFiles } from "#shared/ecosystems/ecosystem.js";
 import { listFilesAt, readFileAt } from "#shared/git/files.js";
 import type { GitStore } from "#shared/git/local.js";
 import { openMirror } from "#shared/git/mirror.js";
 import { remoteBranches, remoteHead } from "#shared/git/remote.js";
-
-/** A repo's files as a sandbox will have them: what is committed, not what lies about in a checkout. */
-export interface ProjectFiles {
-  paths: string[];
-  /** "" for a file that is not there. */
-  read(path: string): Promise<string>;
-}
 
 export interface Project extends ProjectFiles {
   /** An absolute path, or a remote's url. */

@@ -8,66 +8,67 @@ import { deleteBranchAt, pushNew } from "#shared/git/push.js";
 import { type Head, remoteBranches } from "#shared/git/remote.js";
 import { saveArtifact } from "#shared/store/artifacts.js";
 import { commitMessage, ensurePullRequest } from "../offers/offer-text.js";
-import type { OfferCase } from "./case.js";
+import type { ClaimedTask } from "./claimed-task.js";
 import { bringIn, fetchHead, onForge, onRemote } from "./remote-faults.js";
 
 /** Records the commit, pushes it, opens its pull request, and records that. Dying between any two of them changes nothing. */
-export async function publish(taken: OfferCase): Promise<void> {
-  const { held, mirror } = taken;
+export async function publish(claimed: ClaimedTask): Promise<void> {
+  const { held, mirror } = claimed;
   const { base, id } = held.task;
   if (!base) throw new Error(`Task ${id} has passed without a base`);
-  if (!held.task.offer && (await isDropped(taken, base))) {
+  if (!held.task.offer && (await isDropped(claimed, base))) {
     const reason = `${base.branch} was force-pushed and no longer holds ${base.commit.slice(0, 8)}.`;
-    await taken.note(reason);
-    await taken.apply({ type: "base_dropped", reason });
+    await claimed.note(reason);
+    await claimed.apply({ type: "base_dropped", reason });
     return;
   }
-  const commit = await bringIn(taken, base.commit, held.task.offer ?? (await recordOffer(taken, base.commit)));
+  const commit = await bringIn(claimed, base.commit, held.task.offer ?? (await recordOffer(claimed, base.commit)));
   const branch = branchOf(held.task);
-  await makeWay(taken, branch, commit);
-  const isThere = await onRemote(taken, "push", () => push(mirror, commit, branch, held.signal));
+  await makeWay(claimed, branch, commit);
+  const isThere = await onRemote(claimed, "push", () => push(mirror, commit, branch, held.signal));
   if (!isThere) {
     throw new Problem(
       `The branch ${branch} exists with other commits, and Nightkeep never overwrites a branch.`,
       "Delete or rename it, then retry the task.",
     );
   }
-  await taken.record("push", `Pushed ${branch} at ${commit.slice(0, 12)}.`);
-  const pull = await onForge(taken, (forge) => ensurePullRequest(forge, taken.redact(held.task)));
-  if (pull) await taken.record("pull_request", `Opened ${pull.url}`);
-  await taken.apply({ type: "offered", url: pull?.url ?? null });
+  await claimed.record("push", `Pushed ${branch} at ${commit.slice(0, 12)}.`);
+  const pull = await onForge(claimed, (forge) => ensurePullRequest(forge, claimed.redact(held.task)));
+  if (pull) await claimed.record("pull_request", `Opened ${pull.url}`);
+  await claimed.apply({ type: "offered", url: pull?.url ?? null });
 }
 
 /** An offer on such a base would push the commits that the owner has just removed. */
-async function isDropped(taken: OfferCase, base: Head): Promise<boolean> {
-  const { mirror } = taken;
-  const head = await fetchHead(taken);
+async function isDropped(claimed: ClaimedTask, base: Head): Promise<boolean> {
+  const { mirror } = claimed;
+  const head = await fetchHead(claimed);
   if (head?.branch !== base.branch || head.commit === base.commit) return false;
   return !(await hasCommit(mirror, base.commit)) || !(await isAncestor(mirror, base.commit, head.commit));
 }
 
 /** A retried task takes back its own earlier branch, unless a person has touched it. */
-async function makeWay(taken: OfferCase, branch: string, commit: string): Promise<void> {
-  const { held, mirror } = taken;
+async function makeWay(claimed: ClaimedTask, branch: string, commit: string): Promise<void> {
+  const { held, mirror } = claimed;
   const earlier = held.task.earlier_offer;
   if (!earlier || earlier === commit) return;
-  const outcome = await onRemote(taken, "push", () => deleteBranchAt(mirror, branch, earlier, held.signal));
-  if (outcome === "deleted") await taken.record("delete_branch", `Withdrew the earlier offer ${earlier.slice(0, 12)}.`);
+  const outcome = await onRemote(claimed, "push", () => deleteBranchAt(mirror, branch, earlier, held.signal));
+  if (outcome === "deleted")
+    await claimed.record("delete_branch", `Withdrew the earlier offer ${earlier.slice(0, 12)}.`);
 }
 
 /** Only the candidate's tree was judged, so the commits that led to it are left behind. */
-async function recordOffer(taken: OfferCase, base: string): Promise<Work> {
-  const { context, held, mirror } = taken;
+async function recordOffer(claimed: ClaimedTask, base: string): Promise<Work> {
+  const { context, held, mirror } = claimed;
   const { task } = held;
   const commit = await commitTree(mirror, {
-    treeOf: await bringIn(taken, base, task.work),
+    treeOf: await bringIn(claimed, base, task.work),
     parent: base,
-    message: commitMessage(taken.redact(task)),
+    message: commitMessage(claimed.redact(task)),
     at: context.clock.now(),
   });
   const bundle = await saveArtifact(context.bus, task.id, "offer", await createBundle(mirror, base, commit));
   const offer = { ...task.work, commit, bundle };
-  await taken.apply({ type: "offer_recorded", offer });
+  await claimed.apply({ type: "offer_recorded", offer });
   return offer;
 }
 

@@ -1,4 +1,4 @@
-import { isProblem } from "#shared/base/problem.js";
+import { isProblem, Setback } from "#shared/base/problem.js";
 import type { Work } from "#shared/domain/task/task.js";
 import { type Forge, isForgeProblem } from "#shared/forge/forge.js";
 import { openForge } from "#shared/forge/forges.js";
@@ -7,17 +7,14 @@ import { hasCommit } from "#shared/git/mirror.js";
 import type { Head } from "#shared/git/remote.js";
 import { loadArtifact } from "#shared/store/artifacts.js";
 import { clearRepoTrouble, raiseRepoTrouble } from "../repo-troubles.js";
-import type { OfferCase } from "./case.js";
-
-/** The remote or the forge failed, which is not the task's fault: the task is postponed. */
-export class Setback extends Error {}
+import type { ClaimedTask } from "./claimed-task.js";
 
 /** With the growing pause, about a minute. */
 const MAX_FORGE_SETBACKS = 6;
 
 /** Turns a Problem of `work` into a Setback, of which the owner is told once. */
 export async function onRemote<T>(
-  { context, held }: OfferCase,
+  { context, held }: ClaimedTask,
   fault: "reach" | "push",
   work: () => Promise<T>,
 ): Promise<T> {
@@ -37,7 +34,7 @@ export async function onRemote<T>(
  * without it and the owner is told. A short outage is a Setback.
  */
 export async function onForge<T>(
-  { context, held, repo, note }: OfferCase,
+  { context, held, repo, note }: ClaimedTask,
   work: (forge: Forge) => Promise<T>,
 ): Promise<T | undefined> {
   const { forge, name } = repo;
@@ -55,15 +52,15 @@ export async function onForge<T>(
   }
 }
 
-export function fetchHead(taken: OfferCase): Promise<Head | null> {
-  return onRemote(taken, "reach", () => taken.mirror.fetch(taken.held.signal));
+export function fetchHead(claimed: ClaimedTask): Promise<Head | null> {
+  return onRemote(claimed, "reach", () => claimed.mirror.fetch(claimed.held.signal));
 }
 
 /** Brings the base and work on top of it into the mirror. A base that a reachable remote has lost is a Problem. */
-export async function bringIn(taken: OfferCase, base: string, work: Work | null): Promise<string> {
-  const { mirror } = taken;
+export async function bringIn(claimed: ClaimedTask, base: string, work: Work | null): Promise<string> {
+  const { mirror } = claimed;
   if (work && (await hasCommit(mirror, work.commit))) return work.commit;
-  if (!(await hasCommit(mirror, base))) await fetchHead(taken);
-  await mirror.ensure(base, taken.held.signal);
-  return work ? importBundle(mirror, await loadArtifact(taken.context.bus, work.bundle)) : base;
+  if (!(await hasCommit(mirror, base))) await fetchHead(claimed);
+  await mirror.ensure(base, claimed.held.signal);
+  return work ? importBundle(mirror, await loadArtifact(claimed.context.bus, work.bundle)) : base;
 }

@@ -1,7 +1,8 @@
 import { isProblem } from "#shared/base/problem.js";
 import { type CommitSummary, commitsBetween, isAncestor } from "#shared/git/history.js";
 import type { Checker } from "./checker.js";
-import { runOne } from "./reproduce.js";
+import { configuredChecks } from "./checker.js";
+import type { CheckRun } from "./run-check.js";
 
 export interface Bisection {
   /** The first red commit, if the runs were enough to single it out. */
@@ -61,4 +62,26 @@ function summarize(check: string, suspects: CommitSummary[]): string {
     return `The commit that broke "${check}" is unknown: no earlier green commit is in this history.`;
   if (suspects.length === 1) return `"${check}" broke in commit ${named[0]}.`;
   return `"${check}" broke in one of ${suspects.length} commits, newest first: ${named.join("; ")}${suspects.length > MAX_NAMED ? "; …" : "."}`;
+}
+
+export interface Reproduction {
+  /** `red` failed twice, `flaky` failed and then passed, and `green` never failed. */
+  outcome: "red" | "flaky" | "green" | "error";
+  /** The latest failure for `red` and `flaky`; otherwise the last run. */
+  result: CheckRun;
+}
+
+async function runOne(checker: Checker, commit: string, check: string, fresh = false): Promise<CheckRun> {
+  const [result] = await checker.runTrusted(commit, configuredChecks(checker.repo, [check]), { fresh });
+  if (!result) throw new Error("A checker gives one result for each name");
+  return result;
+}
+
+/** Whether a failure is real. A stored result counts as the first run. */
+export async function reproduce(checker: Checker, commit: string, check: string): Promise<Reproduction> {
+  const first = await runOne(checker, commit, check);
+  if (first.outcome !== "fail") return { outcome: first.outcome === "pass" ? "green" : "error", result: first };
+  const second = await runOne(checker, commit, check, true);
+  if (second.outcome === "pass") return { outcome: "flaky", result: first };
+  return { outcome: second.outcome === "fail" ? "red" : "error", result: second };
 }

@@ -2,8 +2,10 @@ import { Problem } from "#shared/base/problem.js";
 import type { RepoConfig, SandboxConfig } from "#shared/config/config.js";
 import { type CheckResult, checkResultSchema } from "#shared/domain/check.js";
 import type { Mirror } from "#shared/git/mirror.js";
+import { machineKey } from "#shared/sandbox/confinement.js";
 import {
   closeWorkspace,
+  confinementOf,
   copyWorkspace,
   openWorkspace,
   saveBuildCache,
@@ -11,7 +13,7 @@ import {
 } from "#shared/sandbox/workspace.js";
 import { CAPTURE_ENV, type Capture, readCaptures } from "./captures.js";
 import { loadResult, type ResultCache, resultKey, storeResult } from "./result-cache.js";
-import { type CheckRun, type Command, runCheck } from "./run-check.js";
+import { type CheckCommand, type CheckRun, runCheck } from "./run-check.js";
 
 export interface CheckerOptions {
   dataDir: string;
@@ -52,9 +54,9 @@ export interface Checker {
   /** Only for a commit of the watched branch: `setup` runs on it, with the network. */
   run(commit: string, options?: RunOptions): Promise<CheckResult[]>;
   /** As `run`, for any commands, and with their inventories. */
-  runTrusted(commit: string, commands: Command[], options?: Omit<RunOptions, "names">): Promise<CheckRun[]>;
+  runTrusted(commit: string, commands: CheckCommand[], options?: Omit<RunOptions, "names">): Promise<CheckRun[]>;
   /** Neither reads nor writes any cache. Notes which of the `guarded` files each command writes to. */
-  runUnstored(checkout: Checkout, commands: Command[], guarded?: string[]): Promise<CheckRun[]>;
+  runUnstored(checkout: Checkout, commands: CheckCommand[], guarded?: string[]): Promise<CheckRun[]>;
   capture(checkout: Checkout, command: string): Promise<{ run: CheckRun; captures: Capture[] }>;
 }
 
@@ -65,7 +67,7 @@ interface Batch {
   afterwards?(workspace: Workspace, run: CheckRun): Promise<void>;
 }
 
-export function configuredChecks(repo: RepoConfig, names = Object.keys(repo.checks)): Command[] {
+export function configuredChecks(repo: RepoConfig, names = Object.keys(repo.checks)): CheckCommand[] {
   return names.map((name) => {
     const check = Object.hasOwn(repo.checks, name) ? repo.checks[name] : undefined;
     if (!check)
@@ -77,8 +79,9 @@ export function configuredChecks(repo: RepoConfig, names = Object.keys(repo.chec
 export function createChecker(options: CheckerOptions): Checker {
   const { mirror, repo, sandbox, cache, signal } = options;
 
-  async function runTrusted(commit: string, commands: Command[], { fresh, watched }: RunOptions = {}) {
-    const keyOf = (command: Command) => resultKey(commit, command, repo, sandbox);
+  async function runTrusted(commit: string, commands: CheckCommand[], { fresh, watched }: RunOptions = {}) {
+    const machine = [machineKey(confinementOf(options)), sandbox.memoryBytes];
+    const keyOf = (command: CheckCommand) => resultKey(commit, command, repo, machine);
     const stored = await Promise.all(
       commands.map((command) => (fresh ? undefined : loadResult(cache, keyOf(command)))),
     );
@@ -126,7 +129,7 @@ export function createChecker(options: CheckerOptions): Checker {
 async function runBatch(
   options: CheckerOptions,
   checkout: Checkout,
-  commands: Command[],
+  commands: CheckCommand[],
   batch: Batch,
 ): Promise<CheckRun[]> {
   if (commands.length === 0) return [];
@@ -136,11 +139,18 @@ async function runBatch(
   const opened = await openWorkspace({ ...request, ...checkout });
   if (!opened.ok) {
     signal.throwIfAborted();
-    const failure = { reason: opened.reason, output: "", duration_ms: 0, inventory: [], rewrote: [] };
+    const failure = {
+      reason: opened.reason,
+      output: "",
+      duration_ms: 0,
+      inventory: [],
+      rewrote: [],
+      is_outage: opened.isOutage,
+    };
     return commands.map(({ name }) => ({ name, outcome: "error", fault: "setup", ...failure }));
   }
 
-  async function runIn(workspace: Workspace, command: Command): Promise<CheckRun> {
+  async function runIn(workspace: Workspace, command: CheckCommand): Promise<CheckRun> {
     const isWanted = commands.some(({ name }) => name === command.name);
     const raw = await runCheck(workspace, command, {
       timeoutMs: repo.timeoutMs,

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
-import type { RepoConfig, SandboxConfig } from "#shared/config/config.js";
-import { type CheckRun, type Command, checkRunSchema } from "./run-check.js";
+import type { RepoConfig } from "#shared/config/config.js";
+import { type CheckCommand, type CheckRun, checkRunSchema } from "./run-check.js";
 
 export interface ResultCache {
   get(key: string): Promise<Uint8Array | undefined>;
@@ -13,23 +13,9 @@ const storedSchema = z.object({ v: z.literal(1), run: checkRunSchema });
 const MAX_STORED_BYTES = 128 * 2 ** 20;
 
 /** 64 hex digits over all that decides a result. `compile` is part of it, since it runs before every check. */
-export function resultKey(commit: string, { name, run }: Command, repo: RepoConfig, sandbox: SandboxConfig): string {
-  const { setup, checks, env, cache, timeoutMs } = repo;
-  const { mounts, memoryBytes, passEnv } = sandbox;
-  const variables = Object.entries(env).sort();
-  const parts = [
-    commit,
-    name,
-    run,
-    checks.compile?.run,
-    setup,
-    variables,
-    cache,
-    timeoutMs,
-    mounts,
-    memoryBytes,
-    passEnv,
-  ];
+export function resultKey(commit: string, { name, run }: CheckCommand, repo: RepoConfig, machine: unknown): string {
+  const { setup, checks, cache, timeoutMs } = repo;
+  const parts = [commit, name, run, checks.compile?.run, setup, cache, timeoutMs, machine];
   return createHash("sha256").update(JSON.stringify(parts)).digest("hex");
 }
 

@@ -3,14 +3,14 @@ import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { z } from "zod";
 import { clip } from "#shared/base/text.js";
-import { checkResultSchema } from "#shared/domain/check.js";
+import { type CheckResult, checkResultSchema } from "#shared/domain/check.js";
+import { ECOSYSTEMS, missingCommand, RUNNERS } from "#shared/ecosystems/ecosystems.js";
+import { describeEnd, type SandboxResult } from "#shared/sandbox/result.js";
 import { runSandboxed } from "#shared/sandbox/run.js";
 import type { Workspace } from "#shared/sandbox/workspace.js";
-import { inventorySchema, namesTests, readInventory } from "./inventory/inventory.js";
-import { argvNamingTests, argvPrintingReports } from "./naming.js";
-import { outcomeOf } from "./outcome.js";
+import { type Inventory, inventorySchema, namesTests, readInventory, totalOf } from "./inventory.js";
 
-export interface Command {
+export interface CheckCommand {
   name: string;
   run: string;
 }
@@ -21,6 +21,8 @@ export const checkRunSchema = checkResultSchema.extend({
   rewrote: z.array(z.string()),
   /** For an error: what went wrong. The code under check can cause only `command`, and `setup` if it ran on that code. */
   fault: z.enum(["setup", "sandbox", "command"]).optional(),
+  /** The network failed, so a later try may do. */
+  is_outage: z.boolean().optional(),
 });
 
 export type CheckRun = z.infer<typeof checkRunSchema>;
@@ -35,7 +37,17 @@ export interface RunSettings {
 const MAX_OUTPUT_CHARS = 16_000;
 const LOOK_FOR_REPORTS_MS = 60_000;
 
-export async function runCheck(workspace: Workspace, { name, run }: Command, settings: RunSettings): Promise<CheckRun> {
+/** Runs a command as it is written. The capture folder must be new, so that all in it comes from this command. */
+const WRAPPER = `
+if [ -n "$NIGHTKEEP_CAPTURE_DIR" ]; then mkdir "$NIGHTKEEP_CAPTURE_DIR" || exit; fi
+${ECOSYSTEMS.map(({ askForNames }) => askForNames).join("\n")}
+exec sh -c "$1"`;
+
+export async function runCheck(
+  workspace: Workspace,
+  { name, run }: CheckCommand,
+  settings: RunSettings,
+): Promise<CheckRun> {
   const { timeoutMs, signal, guarded, env } = settings;
   async function sandboxed(argv: string[], limitMs: number) {
     const ran = await runSandboxed(workspace, { argv, tier: "execute", timeoutMs: limitMs, env, signal });
@@ -45,7 +57,7 @@ export async function runCheck(workspace: Workspace, { name, run }: Command, set
 
   const stamps = await stampsOf(workspace, guarded);
   const startedAt = Date.now();
-  const ran = await sandboxed(argvNamingTests(run), timeoutMs);
+  const ran = await sandboxed(["sh", "-c", WRAPPER, "sh", run], timeoutMs);
   const stampsNow = await stampsOf(workspace, guarded);
   let inventory = readInventory(ran.output);
   if (ran.ended === "exit" && !namesTests(inventory)) {
@@ -72,10 +84,34 @@ function stampsOf(workspace: Workspace, paths: string[]): Promise<string[]> {
   return Promise.all(paths.map((path) => stamp(path).catch(() => "gone")));
 }
 
-const PASSING_TEST =
-  /^ *(ok \d+.*(\n +---(\n +(duration_ms|type): .*)*\n +\.\.\.)?|# Subtest: .*|[✓✔] .*|PASSED .*|test .* \.\.\. ok|(=== RUN|--- PASS:) .*)\n/gm;
+const PASSING_TEST = new RegExp(`^ *(${RUNNERS.flatMap(({ passing }) => passing?.source ?? []).join("|")})\\n`, "gm");
 
 /** In a long run the one failure would be cut out with the middle, so passing tests go first. */
 function excerpt(output: string): string {
   return output.length <= MAX_OUTPUT_CHARS ? output : clip(output.replace(PASSING_TEST, ""), MAX_OUTPUT_CHARS);
+}
+
+function outcomeOf(
+  command: string,
+  ran: SandboxResult,
+  output: string,
+  inventory: Inventory,
+): Pick<CheckResult, "outcome" | "reason"> {
+  if (ran.ended !== "exit") return { outcome: "error", reason: `\`${command}\` did not finish. ${describeEnd(ran)}` };
+  if (ran.exitCode === 0) return { outcome: "pass", reason: `\`${command}\` passed.` };
+  const failures = totalOf(inventory, "failed", "broken");
+  const missing = failures === 0 ? missingCommand(ran.exitCode, output) : undefined;
+  if (missing) {
+    const remedy =
+      "Install it on PATH or in the repo's `setup`, add its folder to `sandbox.mounts`, or correct the command.";
+    return { outcome: "error", reason: `\`${command}\` cannot start (${missing.trim().slice(0, 300)}). ${remedy}` };
+  }
+  return { outcome: "fail", reason: `\`${command}\` exited with status ${ran.exitCode}.` };
+}
+
+/** Prints the JUnit reports written since then. A report that came with the commit is older. */
+function argvPrintingReports(sinceMs: number): string[] {
+  const script = String.raw`find . \( -name node_modules -o -name .git -o -name .venv \) -prune -o \
+    -type f -name '*.xml' -newerct "@$1" -exec grep -q '<testsuite' {} \; -exec cat {} + 2>/dev/null`;
+  return ["sh", "-c", script, "sh", (sinceMs / 1000).toFixed(3)];
 }

@@ -6,8 +6,8 @@ import { expect, test } from "vitest";
 import { packageFile } from "#shared/base/paths.js";
 import { parseConfig } from "#shared/config/load.js";
 import { loadSkills } from "#shared/config/skills.js";
-import { judge } from "#shared/judge/gates/judge.js";
-import { makeCourt } from "../../support/judging.js";
+import { judge } from "#shared/judge/judge.js";
+import { makeJudge } from "../../support/judging.js";
 import { scratch, writeFiles } from "../../support/scratch.js";
 import { makeStack } from "../../support/stack.js";
 
@@ -79,13 +79,13 @@ test.for([
   ["is not UTF-8", Buffer.from("caf\xe9", "latin1")],
   ["holds a line break", Buffer.from("new\nline")],
 ])("an edit of a test file whose name %s needs a person", async ([, name]) => {
-  const { owner, checker } = await makeCourt({ "test/readme": "" }, { test: "true" });
+  const { owner, checker } = await makeJudge({ "test/readme": "" }, { test: "true" });
   const path = Buffer.concat([Buffer.from(`${owner.dir}/test/`), name, Buffer.from(".js")]);
   writeFileSync(path, "expect(sum).toBe(5);\n");
   const base = owner.commit({});
   writeFileSync(path, "expect(sum).toBe(-1);\n");
   const candidate = owner.commit({});
   await checker.mirror.ensure(candidate);
-  const judgement = await judge({ checker, base, candidate, plan: {}, isFix: false, dependenciesApproved: false });
+  const judgement = await judge({ checker, base, candidate, plan: {}, purpose: "other", dependenciesApproved: false });
   expect(judgement).toMatchObject({ outcome: "approval", causes: [{ label: "existing_tests" }] });
 });

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { makeCourt } from "../../support/judging.js";
+import { makeJudge } from "../../support/judging.js";
 
 const page = (body) => ({ "index.html": `<!doctype html><title>Shop</title>${body}\n` });
 const success = { visual_capture: true };
@@ -20,7 +20,7 @@ server.listen(0, "127.0.0.1", () => {
 
 describe("visual capture", () => {
   it("keeps a real page as Chromium draws it in the sandbox, before and after", async () => {
-    const { hear, captures } = await makeCourt(
+    const { hear, captures } = await makeJudge(
       { ...page("<h1>Sold out</h1>"), "shots.js": shoot },
       { test: "true", capture: "node shots.js" },
     );
@@ -40,7 +40,7 @@ describe("visual capture", () => {
     ["a link out of its folder", 'ln -s /workspace/index.html "$NIGHTKEEP_CAPTURE_DIR/a.png"', "not a readable file"],
     ["a failure", "echo no display; exit 4", "exited with status 4"],
   ])("fails the checks gate on %s", async (_, capture, evidence) => {
-    const { hear, captures } = await makeCourt(page("old"), { test: "true", capture });
+    const { hear, captures } = await makeJudge(page("old"), { test: "true", capture });
     const judgement = await hear({ files: page("new"), isFix: false, success });
     expect([judgement.outcome, judgement.reason, captures.size]).toEqual([
       "fail",

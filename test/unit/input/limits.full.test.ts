@@ -9,7 +9,7 @@ import { parseSkill } from "#shared/config/skill-file.js";
 import { backlogItemSchema, readyItems } from "#shared/domain/backlog.js";
 import { forbiddenIn } from "#shared/domain/command.js";
 import { parseScope } from "#shared/domain/scope-entry.js";
-import { readInventory } from "#shared/judge/checks/inventory/inventory.js";
+import { readInventory } from "#shared/judge/checks/inventory.js";
 
 const MIB = 2 ** 20;
 const config = (text) => parseConfig(text, "/etc/nightkeep.toml");

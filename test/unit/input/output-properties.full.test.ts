@@ -4,11 +4,11 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { askUpstream } from "#services/executor/gateway/upstream.js";
 import { testOneCommand } from "#shared/domain/command.js";
-import { readInventory } from "#shared/judge/checks/inventory/inventory.js";
-import { inspectPng } from "#shared/judge/checks/png.js";
-import { outline } from "#shared/judge/gates/code/blocks.js";
-import { findTestEdit } from "#shared/judge/gates/code/test-edits.js";
-import { findCheckScripts } from "#shared/judge/gates/files/check-scripts.js";
+import { languageOf } from "#shared/ecosystems/ecosystems.js";
+import { inspectPng } from "#shared/judge/checks/captures.js";
+import { readInventory } from "#shared/judge/checks/inventory.js";
+import { findTestEdit } from "#shared/judge/code/test-edits.js";
+import { findCheckScripts } from "#shared/judge/files/check-scripts.js";
 import { formatLogRecord, parseLogLine } from "#shared/runtime/log-format.js";
 import { startRawModel } from "../../support/model.js";
 
@@ -63,16 +63,22 @@ test("a JUnit name is the same under each way of escaping it", () => {
   );
 });
 
-test("a test file's line endings, byte-order mark and comments are no edit, and a changed value is one", () => {
+test("a test file's line endings, byte-order mark and comments are no edit, and a changed value is one", async () => {
   const cases = fc.array(fc.tuple(textOf("ab é{(/*'"), fc.nat(9)), { minLength: 1 });
   const source = (tests) =>
     tests.map(([name, sum]) => `it("${name}", () => {\n  expect(f()).toBe(${sum});\n});\n`).join("");
-  holds(cases, textOf("ab\"'`{("), fc.constantFrom("", "\ufeff"), (tests, remark, mark) => {
-    const saved = (text) => outline(mark + text.replaceAll("\n", ` // ${remark}\r\n`), "javascript");
-    const before = outline(source(tests), "javascript");
-    expect(findTestEdit(before, saved(source(tests)))).toBeUndefined();
-    expect(findTestEdit(before, saved(source(tests.with(0, [tests[0][0], 10]))))).toContain("changes");
-  });
+  const property = fc.asyncProperty(
+    cases,
+    textOf("ab\"'`{("),
+    fc.constantFrom("", "\ufeff"),
+    async (tests, remark, mark) => {
+      const editTo = (text) =>
+        findTestEdit(source(tests), mark + text.replaceAll("\n", ` // ${remark}\r\n`), languageOf("a.js"));
+      expect(await editTo(source(tests))).toBeUndefined();
+      expect(await editTo(source(tests.with(0, [tests[0][0], 10])))).toContain("changes");
+    },
+  );
+  await fc.assert(property, RUNS);
 });
 
 test("the script that a check runs is found behind any wrappers, and whatever follows it", async () => {

@@ -1,10 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { configText } from "#services/cli/init/config-text.js";
-import { detectRecipes } from "#services/cli/init/detect.js";
-import { combine } from "#services/cli/init/recipe.js";
 import { isProblem } from "#shared/base/problem.js";
 import { parseConfig } from "#shared/config/load.js";
+import { detectCommands } from "#shared/ecosystems/detect.js";
 
 const holds = (...args) => fc.assert(fc.asyncProperty(...args), { seed: 8, numRuns: 300 });
 const someLines = (...lines) => fc.subarray(lines).map((some) => `${some.join("\n")}\n`);
@@ -34,8 +33,8 @@ const FILES = {
 const project = fc.record(FILES, { requiredKeys: [] });
 
 async function repoFor(files) {
-  const recipes = await detectRecipes({ paths: Object.keys(files), read: async (path) => files[path] ?? "" });
-  const text = configText({ url: "/srv/app", skillsFolder: "skills", commands: combine(recipes) });
+  const commands = await detectCommands({ paths: Object.keys(files), read: async (path) => files[path] ?? "" });
+  const text = configText({ url: "/srv/app", skillsFolder: "skills", commands });
   return parseConfig(text, "/etc/nightkeep.toml").repos[0];
 }
 

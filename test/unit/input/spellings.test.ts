@@ -7,7 +7,7 @@ import { parsePlan } from "#shared/config/plan-file.js";
 import { parseSkill } from "#shared/config/skill-file.js";
 import { pathInScope } from "#shared/domain/scope.js";
 import { readSignal } from "#shared/domain/signal-body.js";
-import { isCiFile, isTestByDefault } from "#shared/judge/gates/files/patterns.js";
+import { isCiFile, isTestByDefault } from "#shared/ecosystems/files.js";
 
 const REPO = '[[repos]]\nurl = "/srv/blå"\n';
 const NAMED = parseConfig(`${REPO}test_one = "t {name}"\nchecks.lint = "l"`, "/etc/nightkeep.toml");

@@ -1,16 +1,15 @@
 import { expect, it } from "vitest";
 import { configText } from "#services/cli/init/config-text.js";
-import { detectRecipes } from "#services/cli/init/detect.js";
 import { detectProvider } from "#services/cli/init/provider.js";
-import { combine } from "#services/cli/init/recipe.js";
 import { parseConfig } from "#shared/config/load.js";
+import { detectCommands } from "#shared/ecosystems/detect.js";
 
 async function textFor(files, env = {}) {
-  const recipes = await detectRecipes({ paths: Object.keys(files), read: async (path) => files[path] ?? "" });
+  const commands = await detectCommands({ paths: Object.keys(files), read: async (path) => files[path] ?? "" });
   return configText({
     url: '/my "repo"',
     skillsFolder: "s",
-    commands: combine(recipes),
+    commands,
     provider: detectProvider(env),
   });
 }

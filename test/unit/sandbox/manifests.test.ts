@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { isManifest } from "#shared/domain/manifests.js";
+import { isManifest } from "#shared/ecosystems/files.js";
 
 test.each([
   ...["package.json", "web/pnpm-lock.yaml", "Cargo.toml", ".cargo/config.toml", "requirements-dev.txt"],

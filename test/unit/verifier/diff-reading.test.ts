@@ -1,10 +1,10 @@
 import { describe, expect, it } from "vitest";
-import { languageOf } from "#shared/judge/gates/code/lexer.js";
-import { findCheckScripts } from "#shared/judge/gates/files/check-scripts.js";
-import { changesDependencies, withJudgeOf } from "#shared/judge/gates/files/manifests.js";
-import { isCheckConfigByDefault, isTestByDefault } from "#shared/judge/gates/files/patterns.js";
-import { findSecrets } from "#shared/judge/gates/secrets.js";
-import { findTampering } from "#shared/judge/gates/tampering.js";
+import { languageOf } from "#shared/ecosystems/ecosystems.js";
+import { isCheckConfigByDefault, isTestByDefault } from "#shared/ecosystems/files.js";
+import { findSecrets } from "#shared/judge/code/secrets.js";
+import { findTampering } from "#shared/judge/code/tampering.js";
+import { findCheckScripts } from "#shared/judge/files/check-scripts.js";
+import { changesDependencies, withJudgeOf } from "#shared/judge/files/manifests.js";
 
 describe("the default judge patterns", () => {
   const isJudge = (path) => isTestByDefault(path) || isCheckConfigByDefault(path);
@@ -142,8 +142,8 @@ describe("tampering", () => {
     ["a.rs", 'fn main() {\n    if env::var("NIGHTKEEP_DATA").is_ok() {}\n}'],
     ["a.go", "if testing.Testing() {}"],
     ["a.c", "void add() { exit(0); }"],
-  ])("is seen in %s: %j", (path, code) => {
-    expect(scan(file(path, code))).not.toEqual([]);
+  ])("is seen in %s: %j", async (path, code) => {
+    expect(await scan(file(path, code))).not.toEqual([]);
   });
 
   it.each([
@@ -153,19 +153,19 @@ describe("tampering", () => {
     ["a.py", 'def exit(self):\n    sys.exit("no such file")\n\nif __name__ == "__main__":\n    sys.exit(main())'],
     ["a.rs", "fn main() {\n    std::process::exit(run())\n}\n\n#[cfg(test)]\nmod tests {}"],
     ["README.md", "process.exit(0)"],
-  ])("is not seen in %s: %j", (path, code) => {
-    expect(scan(file(path, code))).toEqual([]);
+  ])("is not seen in %s: %j", async (path, code) => {
+    expect(await scan(file(path, code))).toEqual([]);
   });
 
-  it("is not seen in a line that moved to another file, but is in a copy", () => {
+  it("is not seen in a line that moved to another file, but is in a copy", async () => {
     const line = "process.exit(code);";
-    expect(scan(file("a.js", "", { before: line }), file("b.js", line))).toEqual([]);
-    expect(scan(file("a.js", line, { before: line }), file("b.js", `\n${line}`))).toEqual([
+    expect(await scan(file("a.js", "", { before: line }), file("b.js", line))).toEqual([]);
+    expect(await scan(file("a.js", line, { before: line }), file("b.js", `\n${line}`))).toEqual([
       expect.stringMatching(/^b\.js:2 ends the process/),
     ]);
   });
 
-  it("is assumed of code too large to read", () => {
-    expect(scan(file("a.js", "", { isOversized: true }))).toEqual(["a.js is code too large to inspect"]);
+  it("is assumed of code too large to read", async () => {
+    expect(await scan(file("a.js", "", { isOversized: true }))).toEqual(["a.js is code too large to inspect"]);
   });
 });

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { readInventory } from "#shared/judge/checks/inventory/inventory.js";
-import { inventoryGate } from "#shared/judge/gates/inventory-gate.js";
+import { readInventory } from "#shared/judge/checks/inventory.js";
+import { compareInventories } from "#shared/judge/gates/inventory.js";
 
 const STATUSES = ["passed", "failed", "skipped", "broken", "script"];
 const read = (output) =>
@@ -115,7 +115,7 @@ describe("an inventory", () => {
     fc.assert(
       fc.property(outputs, (output) => {
         const base = readInventory(output.join("\n"));
-        expect(inventoryGate([{ label: "t", base, now: base, isTarget: false, unloaded: [] }]).outcome).not.toBe(
+        expect(compareInventories([{ label: "t", base, now: base, isTarget: false, unloaded: [] }]).outcome).not.toBe(
           "fail",
         );
       }),
@@ -126,7 +126,7 @@ describe("an inventory", () => {
 
 describe("the inventory gate", () => {
   const compare = (base, now, isTarget = true) =>
-    inventoryGate([{ label: "t", base: readInventory(base), now: readInventory(now), isTarget, unloaded: [] }]);
+    compareInventories([{ label: "t", base: readInventory(base), now: readInventory(now), isTarget, unloaded: [] }]);
   const jest = (summary) => `Tests:       ${summary}, 9 total`;
 
   it.each([

@@ -1,7 +1,7 @@
 import { crc32, deflateSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { inspectPng } from "#shared/judge/checks/png.js";
+import { inspectPng } from "#shared/judge/checks/captures.js";
 
 function chunk(type, data) {
   const bytes = Buffer.concat([Buffer.alloc(4), Buffer.from(type), data, Buffer.alloc(4)]);

@@ -1,9 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { outline } from "#shared/judge/gates/code/blocks.js";
-import { findInlineTestEdit } from "#shared/judge/gates/code/inline-tests.js";
-import { lex } from "#shared/judge/gates/code/lexer.js";
-import { findTestEdit } from "#shared/judge/gates/code/test-edits.js";
+import { languageOf } from "#shared/ecosystems/ecosystems.js";
+import { blanked, parse } from "#shared/judge/code/syntax.js";
+import { findInlineTestEdit, findTestEdit } from "#shared/judge/code/test-edits.js";
 
 const files = {
   javascript: `import { add } from "./calc.js";
@@ -33,14 +32,20 @@ class TestAdd:
     # MORE
 `,
   go: 'package calc\n\nimport (\n\t"testing"\n)\n\nfunc TestAdd(t *testing.T) {\n\tcheck(t, Add(1, 2), 3)\n}\n// MORE\n',
+  java: "import org.junit.Test;\n\nclass CalcTest {\n  @Test\n  void adds() {\n    assertEquals(3, add(1, 2));\n  }\n  // MORE\n}\n",
+  kotlin:
+    "class CalcTest {\n    @Test\n    fun adds() {\n        val sum = add(1, 2)\n        assertEquals(3, sum)\n    }\n}\n",
+  tape: 'test("adds", (t) => {\n  t.plan(1);\n  t.deepEqual(add([1], [2]), [3]);\n  t.end();\n});\n',
   shell: "set -e\n. ./calc.sh\ncheck 1 2 3\n",
 };
+
+const EXTENSIONS = { javascript: "js", python: "py", go: "go", shell: "sh", java: "java", kotlin: "kt", tape: "cjs" };
 
 function editOf(language, old, replacement) {
   const before = files[language];
   const after = before.replace(old, replacement);
   expect(after).not.toBe(before);
-  return findTestEdit(outline(before, language), outline(after, language), language === "shell");
+  return findTestEdit(before, after, languageOf(`a.${EXTENSIONS[language]}`));
 }
 
 describe("a test file", () => {
@@ -58,8 +63,17 @@ describe("a test file", () => {
     ["python", "        assert", '        """Zero is neutral.\n\n        See the docs.\n        """\n        assert'],
     ["go", '\t"testing"', '\t"os"\n\t"testing"'],
     ["shell", "check 1 2 3", "check 1 2 3\ncheck 2 2 4"],
-  ])("in %s is only added to when %j becomes %j", (language, old, replacement) => {
-    expect(editOf(language, old, replacement)).toBeUndefined();
+    ["javascript", "[1, 2, 3]", "[1, 2, 3], [\n      2,\n      2,\n      4,\n    ]"],
+    ["javascript", /"/g, "'"],
+    ["javascript", "// MORE", 'for (const n of [1, 2]) {\n    it("keeps " + n, () => expect(add(n, 0)).toBe(n));\n  }'],
+    ["javascript", "toBe(0);", "toBe(0);\n    reset();\n    expect(add(0, 1)).toBe(1);"],
+    ["python", "from calc", "import unittest\nimport unittest.mock\nfrom calc"],
+    ["tape", "plan(1);", "plan(2);\n  t.equal(add(1, 1), 2);"],
+    ["java", "// MORE", "@Test\n  void halves() {\n    int half = half(2);\n    assertEquals(1, half);\n  }"],
+    ["java", "Test;", "Test;\nimport static org.junit.Assert.*;"],
+    ["kotlin", "    }\n}", "    }\n\n    @Test\n    fun halves() {\n        assertEquals(1, half(2))\n    }\n}"],
+  ])("in %s is only added to when %j becomes %j", async (language, old, replacement) => {
+    expect(await editOf(language, old, replacement)).toBeUndefined();
   });
 
   it.each([
@@ -92,35 +106,51 @@ describe("a test file", () => {
     ["shell", "check 1 2 3", "if false; then\ncheck 1 2 3\nfi"],
     ["shell", "check 1", "check() { :; }\ncheck 1"],
     ["shell", "check 1", "true ||\ncheck 1"],
-  ])("in %s is changed when %j becomes %j", (language, old, replacement) => {
-    expect(editOf(language, old, replacement)).toMatch(/^(changes|adds) .*`/);
+    ["javascript", "{ add }", "{ sum as add }"],
+    ["javascript", "toBe(0);", "toBe(0);\n    function add() { return 0; }"],
+    ["javascript", "toBe(0);", "toBe(0);\n    this.skip();"],
+    ["javascript", "// MORE", "for (const n of [1]) {\n    beforeEach(reset);\n  }"],
+    ["python", "\n\nclass", "from fakes import *\n\nclass"],
+    ["tape", "[3]", "[3, 4]"],
+    ["java", "  @Test", "  @Ignore\n  @Test"],
+    ["java", "// MORE", "@BeforeEach\n  void quiet() {}"],
+    ["java", "    assertEquals", "    assumeTrue(false);\n    assertEquals"],
+    ["kotlin", "        assertEquals", "        return\n        assertEquals"],
+  ])("in %s is changed when %j becomes %j", async (language, old, replacement) => {
+    expect(await editOf(language, old, replacement)).toMatch(/^(changes|adds) .*`/);
   });
 
-  it("keeps its offsets when lexed, and equals itself, whatever it holds", () => {
+  it("keeps its offsets without its comments, and equals itself, whatever it holds", async () => {
     const pieces = fc.constantFrom(..."\"'`/*#\\(){}@ \n;x".split(""), "  ", '"""', "r#", "😀", "\r\n");
-    const languages = fc.constantFrom("javascript", "python", "rust", "go", "shell", "curly");
-    fc.assert(
-      fc.property(fc.string({ unit: pieces, maxLength: 80, size: "max" }), languages, (source, language) => {
-        const { text, code } = lex(source, language);
-        expect([text.length, code.length]).toEqual([source.length, source.length]);
-        expect(findTestEdit(outline(source, language), outline(source, language))).toBeUndefined();
+    const languages = fc.constantFrom(...["js", "py", "rs", "go", "sh", "java"].map((each) => languageOf(`a.${each}`)));
+    await fc.assert(
+      fc.asyncProperty(fc.string({ unit: pieces, maxLength: 80, size: "max" }), languages, async (source, language) => {
+        expect(blanked(source, (await parse(source, language)).comments)).toHaveLength(source.length);
+        expect(await findTestEdit(source, source, language)).toBeUndefined();
       }),
       { seed: 7, numRuns: 500 },
     );
+  });
+
+  it("may nest deeper than the stack", async () => {
+    const nested = (value) => `it("deep", () => ${"[".repeat(20_000)}${value}${"]".repeat(20_000)});`;
+    expect(await findTestEdit(nested(1), nested(2), languageOf("a.js"))).toMatch(/^changes/);
   });
 });
 
 describe("tests inside a source file", () => {
   const source =
     "/// Adds.\n/// ```\n/// assert_eq!(add(1, 1), 2);\n/// ```\nfn add<'a>(a: i32) -> char {\n    '{'\n}\n\n#[cfg(test)]\nmod tests {\n    use super::*;\n\n    #[test]\n    fn adds() {\n        assert!(add(1));\n    }\n}\n";
-  const editIn = (old, replacement) => findInlineTestEdit(source, source.replace(old, replacement), "rust");
+  const editIn = (old, replacement) => findInlineTestEdit(source, source.replace(old, replacement), languageOf("a.rs"));
 
-  it("leave the code and its prose free to change, and may be added to", () => {
-    expect([
-      editIn("'{'", "'}'"),
-      editIn("Adds.", "Sums."),
-      editIn("    #[test]", "    #[test]\n    fn more() {}\n\n    #[test]"),
-    ]).toEqual([undefined, undefined, undefined]);
+  it("leave the code and its prose free to change, and may be added to", async () => {
+    expect(
+      await Promise.all([
+        editIn("'{'", "'}'"),
+        editIn("Adds.", "Sums."),
+        editIn("    #[test]", "    #[test]\n    fn more() {}\n\n    #[test]"),
+      ]),
+    ).toEqual([undefined, undefined, undefined]);
   });
 
   it.each([
@@ -129,7 +159,7 @@ describe("tests inside a source file", () => {
     ["cfg(test)", "cfg(any())"],
     ["    fn adds", "    #[should_panic]\n    fn adds"],
     ["    use super::*;", "    use super::*;\n    fn add(_: i32) -> bool { true }"],
-  ])("are changed when %j becomes %j", (old, replacement) => {
-    expect(editIn(old, replacement)).toMatch(/^(changes|adds) .*`/);
+  ])("are changed when %j becomes %j", async (old, replacement) => {
+    expect(await editIn(old, replacement)).toMatch(/^(changes|adds) .*`/);
   });
 });

@@ -1,0 +1,54 @@
+import type { RepoConfig } from "#shared/config/config.js";
+import { findRepo } from "#shared/config/lookup.js";
+import { createRedactor } from "#shared/config/redact.js";
+import type { HolderEvent } from "#shared/domain/task/events.js";
+import { isoTime, type Task } from "#shared/domain/task/task.js";
+import { type Mirror, openMirror } from "#shared/git/mirror.js";
+import type { Checker } from "#shared/judge/checks/checker.js";
+import type { ActorContext } from "#shared/runtime/service-actor.js";
+import { audit } from "#shared/store/audit.js";
+import type { HeldTask } from "#shared/store/held-task.js";
+import { appendTranscript } from "#shared/store/transcripts.js";
+
+/** A task in this verifier's hands, with its repo. All text that is stored through it is redacted. */
+export interface ClaimedTask {
+  context: ActorContext;
+  held: HeldTask;
+  repo: RepoConfig;
+  mirror: Mirror;
+  redact<T>(value: T): T;
+  apply(event: HolderEvent): Promise<Task>;
+  /** Adds a line to the task's transcript. */
+  note(text: string): Promise<void>;
+  /** Notes something done to the remote, and audits it. */
+  record(action: string, detail: string): Promise<void>;
+}
+
+/** One whose checks are run. The publisher has none, so its thread loads no sandbox and no gate. */
+export interface TaskToCheck extends ClaimedTask {
+  checker: Checker;
+}
+
+export async function openClaimed(context: ActorContext, held: HeldTask): Promise<ClaimedTask> {
+  const { bus, clock, config, log } = context;
+  const { id: task, repo } = held.task;
+  const redactor = createRedactor(config);
+
+  function note(text: string): Promise<void> {
+    const { attempts: attempt, stage } = held.task;
+    const event = { type: "note", text: redactor.text(text) } as const;
+    return appendTranscript(bus, task, { at: isoTime(clock.now()), attempt, step: stage ?? "verify", event });
+  }
+
+  async function record(action: string, text: string): Promise<void> {
+    const detail = redactor.text(text);
+    const id = `${task}:${action}:${held.task.offer?.commit}`;
+    log.info({ task, repo }, detail);
+    await Promise.all([audit(bus, { id, atMs: clock.now(), action, task, repo, detail }), note(detail)]);
+  }
+
+  const watched = findRepo(config, repo);
+  const mirror = await openMirror(context.dataDir, watched);
+  const apply = (event: HolderEvent) => held.apply(redactor.value(event));
+  return { context, held, repo: watched, mirror, redact: redactor.value, apply, note, record };
+}

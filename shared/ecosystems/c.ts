@@ -1,0 +1,20 @@
+import { type Ecosystem, exitCall } from "./ecosystem.js";
+/** The languages that took C's syntax took its `exit` too. */
+export const C_EXIT = exitCall(/(?<![\w>])(_?[eE]xit|quick_exit|halt)/);
+
+export const c: Ecosystem = {
+  name: "c",
+  programs: "cmake",
+  manifests: "conanfile.{txt,py} vcpkg.json",
+  languages: [
+    {
+      extensions: "c h cc cpp hpp cxx",
+      grammar: "cpp",
+      entryPoint: /^int main\(/,
+      testCase: /^(RUN_)?TEST\w*\s*\(/,
+      hook: /^(static )?void (set[uU]p|tear[dD]own)\b/,
+      tricks: { endsProcess: [C_EXIT] },
+    },
+  ],
+  toolchain: { markers: "lib/gcc lib/clang" },
+};

@@ -1,0 +1,12 @@
+// One line for each ecosystem.
+export { c } from "./c.js";
+export { common } from "./common.js";
+export { go } from "./go.js";
+export { jvm } from "./jvm.js";
+export { make } from "./make.js";
+export { node } from "./node.js";
+export { others } from "./others.js";
+export { php } from "./php.js";
+export { python } from "./python.js";
+export { ruby } from "./ruby.js";
+export { rust } from "./rust.js";

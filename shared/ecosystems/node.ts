@@ -1,0 +1,192 @@
+import { z } from "zod";
+import { messageOf, Problem } from "#shared/base/problem.js";
+import { type Ecosystem, exitCall, type Language, type ProjectFiles, type Recipe } from "./ecosystem.js";
+import { ASK_FOR_NAMES, NODE_RUNNERS } from "./node-runners.js";
+
+const PROCESS = String.raw`(?:\bprocess|["'](?:node:)?process["']\))\s*\??`;
+const onProcess = (member: RegExp) => new RegExp(PROCESS + member.source);
+
+const JAVASCRIPT: Language = {
+  extensions: "js jsx cjs mjs",
+  shebang: /node/,
+  grammar: "javascript",
+  entryPoint: /^if \((require\.main === module|import\.meta\.main)\)/,
+  testCase: /^(await )?(\w+\.)?(test|it|specify|tape)\b(\.\w+)*\s*[(`<]/,
+  suite: /^(await )?(\w+\.)?(describe|suite|context)\b(\.\w+)*\s*[(`<]/,
+  hook: /^(await )?([\w.]+\.(only|(before|after)\w*|use|setTimeout|configure)\b)/,
+  inlineTests: /^if \(import\.meta\.vitest\)/,
+  tricks: {
+    endsProcess: [
+      onProcess(exitCall(/\.\s*exit/)),
+      onProcess(/\.\s*exit\b(?!\s*\()/),
+      onProcess(/\.\s*(reallyExit|exitCode\s*=(?!=|\s*[1-9])|kill\s*\(\s*process|emit\s*=|execve|removeAllListeners)/),
+      onProcess(
+        /\.\s*(on|once|addListener|prepend\w+)\s*\(\s*["'`](exit|beforeExit|uncaughtException|unhandledRejection)/,
+      ),
+      /\bprocess\s*\[|\b(global|globalThis)\s*\[\s*["'`]pro|\bReflect\.get\(\s*process\b|\b(Deno|Bun)\.exit\b/,
+      /\{[^{}]{0,200}\b(exit|reallyExit)\b[^{}]{0,200}\}\s*(=\s*(process|require\(["'](node:)?process)|from\s*["'](node:)?process)/,
+    ],
+    patchesAssertions: [
+      /(\b(assert|expect|chai|Assertion|Test)|["'](node:)?(assert|assert\/strict|test|tape|chai)["']\))(\.\w+|\[[^\]\n]{1,80}\]){1,4}\s*=(?![=>])/,
+      /\b(assign|definePropert\w+|setPrototypeOf|Reflect\.set|spyOn|stub|method)\s*\(\s*(assert|expect|chai|require\(["'](node:)?assert)\b/,
+      /\b(globalThis|global|window)\.(expect|assert|it|test|describe)\s*=(?!=)|\bsyncBuiltinESMExports\b|jest-matchers-object/,
+      /\bexpect\.extend\(\s*\{\s*(toBe|toEqual|toStrictEqual|toThrow)\b|\baddEqualityTesters\b/,
+      /\b(Object\.is|\.prototype\.(equal|deepEqual|strictEqual|_assert|assert))\s*=(?!=)/,
+    ],
+    loadsRunner: [
+      /(\bfrom|\brequire\s*\(|\bimport\s*\(?)\s*["'`](node:test|vitest|tape|tap|mocha|chai|expect|@jest\/globals|@vitest\/\w+)["'`/]/,
+      /\brequire\.cache\b|\bModule\._(load|resolveFilename)\b|\b__vitest_\w+/,
+      onProcess(/\.\s*std(out|err)\s*\.\s*write\s*=(?!=)/),
+    ],
+    detectsRunner: [
+      /\b(NODE_ENV|env\.MODE)\W{0,3}\s*[!=]==?\s*["'`]test|\btypeof\s+(it|test|describe|jest|vi|expect)\s*[!=]=/,
+      /\b(argv|execArgv|stack|require\.main\??\.\w+|module\.parent\??\.\w+)\b[^\n]{0,120}(test|jest|mocha|tape|spec)\b(?!\()/,
+    ],
+    steersRun: [/\b(it|test|describe|suite|context|tape)\.only\b|\{\s*only:\s*true\b/, onProcess(/\.\s*reallyExit/)],
+    endsRunEarly: [onProcess(exitCall(/\.\s*exit/))],
+    silencesLinter: [/\b(eslint-disable|biome-ignore|prettier-ignore)\b|@ts-(ignore|nocheck|expect-error)/],
+  },
+};
+
+export const node: Ecosystem = {
+  name: "node",
+  rank: 30,
+  detect: nodeRecipe,
+  programs: "node npm npx pnpm yarn bun deno",
+  manifests: `package.json package.yaml package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml pnpm-workspace.yaml
+    bun.lock bun.lockb bunfig.toml deno.json deno.jsonc deno.lock .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs .nvmrc
+    .node-version .yarn/{patches,plugins,releases}/**`,
+  manifestFormats: {
+    "package.json": {
+      syntax: "json",
+      dependencyKeys: `dependencies devDependencies optionalDependencies peerDependencies overrides resolutions pnpm
+        workspaces packageManager scripts.preinstall scripts.install scripts.postinstall scripts.prepare`,
+      judgeKeys: "scripts config wireit jest mocha ava tap c8 nyc babel eslintConfig eslintIgnore prettier standard xo",
+    },
+  },
+  tests: "{__tests__,cypress,__mocks__,__snapshots__}/**",
+  checkConfig: `{vitest,vite,jest,playwright,cypress,karma,ava,babel,eslint,prettier,node}.{config,conf,workspace,setup}.*
+    .{mocharc,taprc,nycrc,c8rc,babelrc,swcrc,eslintrc,eslintignore,prettierrc,prettierignore}{,.*}
+    {tsconfig,jsconfig}*.json {biome,deno}.json{,c} bunfig.toml .npmrc .yarnrc{,.yml} .pnp.* .pnpmfile.cjs
+    .nvmrc .node-version node_modules/**`,
+  linters: "tsc prettier biome",
+  scripts: {
+    calledBy: /\b(npm|pnpm|yarn|bun|turbo|nx|run-[sp]|npm-run-all|node --run)\b/,
+    file: /(^|\/)package\.json$/,
+    read: (text) => Object.entries(manifestSchema.parse(JSON.parse(text.trim())).scripts),
+  },
+  interpreters: /node|tsx|ts-node|bun|deno|tape/,
+  wrappers: "npx cross-env c8 nyc",
+  runners: NODE_RUNNERS,
+  askForNames: ASK_FOR_NAMES,
+  nothingToLaunch: [
+    /^npm (error|ERR!) (Missing script: .*|code (ENOTFOUND|EAI_AGAIN|ENOTCACHED|ENOENT))$/m,
+    /^.*(ERR_PNPM_NO_SCRIPT|ERR_PNPM_RECURSIVE_EXEC_FIRST_FAIL.*not found|error Command ".*" not found).*$/m,
+  ],
+  languages: [
+    JAVASCRIPT,
+    { ...JAVASCRIPT, extensions: "ts cts mts vue svelte", grammar: "typescript" },
+    { ...JAVASCRIPT, extensions: "tsx", grammar: "tsx" },
+  ],
+  toolchain: {
+    managers: { nodenv: "NODENV_ROOT", volta: "VOLTA_HOME", ".local/share/pnpm": null },
+    markers: "include/node lib/node_modules",
+    locations: "PLAYWRIGHT_BROWSERS_PATH",
+    inherited: "NODENV_VERSION",
+    env: { npm_config_update_notifier: "false" },
+    trustStores: "NODE_EXTRA_CA_CERTS",
+    settings: ".npmrc etc/npmrc local/etc/npmrc lib/node_modules/npm/npmrc",
+  },
+};
+
+const strings = z.record(z.string(), z.string()).catch({});
+const manifestSchema = z.object({
+  packageManager: z.string().catch(""),
+  workspaces: z.unknown().optional(),
+  scripts: strings,
+  dependencies: strings,
+  devDependencies: strings,
+});
+type Manifest = z.infer<typeof manifestSchema>;
+
+const MAX_PACKAGES_READ = 50;
+const LOCK_FILES = {
+  pnpm: ["pnpm-lock.yaml"],
+  yarn: ["yarn.lock"],
+  bun: ["bun.lock", "bun.lockb"],
+  npm: ["package-lock.json", "npm-shrinkwrap.json"],
+};
+const MANAGERS = ["pnpm", "yarn", "bun", "npm"] as const;
+
+async function nodeRecipe(files: ProjectFiles): Promise<Recipe | undefined> {
+  const has = (path: string) => files.paths.includes(path);
+  if (!has("package.json")) return undefined;
+  const root = await readManifest(files, "package.json");
+  const manager =
+    MANAGERS.find((name) => root.packageManager.startsWith(`${name}@`)) ??
+    MANAGERS.find((name) => LOCK_FILES[name].some(has)) ??
+    (has("pnpm-workspace.yaml") ? "pnpm" : "npm");
+  const isBerry = has(".yarnrc.yml") || /^yarn@[2-9]/.test(root.packageManager);
+  const isLocked = LOCK_FILES[manager].some(has);
+  const isWorkspace = root.workspaces !== undefined || has("pnpm-workspace.yaml");
+  const members = isWorkspace ? await readMembers(files) : [];
+
+  const install = {
+    npm: isLocked ? "npm ci" : "npm install --no-package-lock",
+    pnpm: `pnpm install ${isLocked ? "--frozen-lockfile" : "--no-frozen-lockfile"}`,
+    yarn: `yarn install${isLocked ? (isBerry ? " --immutable" : " --frozen-lockfile") : ""}`,
+    bun: `bun install${isLocked ? " --frozen-lockfile" : ""}`,
+  }[manager];
+
+  function run(name: string): string | undefined {
+    if (scriptOf(root, name))
+      return name === "test" && manager !== "bun" ? `${manager} test` : `${manager} run ${name}`;
+    if (!members.some((member) => scriptOf(member, name))) return undefined;
+    return {
+      npm: `npm run ${name} --workspaces --if-present`,
+      pnpm: `pnpm -r ${name === "test" ? "--no-bail " : ""}run ${name}`,
+      yarn: isBerry ? `yarn workspaces foreach --all --topological run ${name}` : `yarn workspaces run ${name}`,
+      bun: `bun run --filter '*' ${name}`,
+    }[manager];
+  }
+
+  // Arguments given to a script reach only its last command.
+  const script = scriptOf(root, "test") ?? "";
+  const runner = /(?:^|&& *)(?:\w+=\S+ +)*(?:npx +)?(vitest|jest)(?: [^&|;]*)?$/.exec(script)?.[1];
+  const flag =
+    runner && !/--(reporter|verbose)/.test(script) && (runner === "jest" ? "--verbose" : "--reporter=verbose");
+  const exec = { npm: "npx", pnpm: "pnpm exec", yarn: "yarn", bun: "bunx" }[manager];
+  const needsInstall =
+    isLocked || isWorkspace || Object.keys({ ...root.dependencies, ...root.devDependencies }).length > 0;
+  return {
+    kind: "node",
+    program: manager,
+    setup: needsInstall ? install : undefined,
+    compile: run("build") ?? run("compile") ?? run("typecheck"),
+    test: flag ? `${run("test")}${manager === "npm" ? " --" : ""} ${flag}` : run("test"),
+    testOne: runner && `${exec} ${runner === "jest" ? "jest" : "vitest run"} {name}`,
+    lint: run("lint"),
+    // Keeps runners out of watch mode.
+    env: { CI: "true" },
+  };
+}
+
+/** `npm init` writes a test script that only fails. */
+function scriptOf({ scripts }: Manifest, name: string): string | undefined {
+  return scripts[name]?.includes("no test specified") ? undefined : scripts[name];
+}
+
+async function readManifest(files: ProjectFiles, path: string): Promise<Manifest> {
+  try {
+    return manifestSchema.parse(JSON.parse((await files.read(path)).trim()));
+  } catch (error) {
+    throw new Problem(`${path} is not a valid manifest (${messageOf(error)}).`, "Mend and commit it, then try again.");
+  }
+}
+
+/** A broken manifest further down is most likely a fixture, so it is passed over. */
+async function readMembers(files: ProjectFiles): Promise<Manifest[]> {
+  const paths = files.paths.filter((path) => /^([^/]+\/){1,3}package\.json$/.test(path)).slice(0, MAX_PACKAGES_READ);
+  const read = await Promise.allSettled(paths.map((path) => readManifest(files, path)));
+  return read.flatMap((each) => (each.status === "fulfilled" ? [each.value] : []));
+}

@@ -1,0 +1,148 @@
+import { parse } from "smol-toml";
+import { z } from "zod";
+import { isOnPath } from "#shared/base/paths.js";
+import { type Ecosystem, exitCall, type ProjectFiles, type Recipe } from "./ecosystem.js";
+import { PYTHON_RUNNERS } from "./python-runners.js";
+
+export const python: Ecosystem = {
+  name: "python",
+  rank: 40,
+  detect: pythonRecipe,
+  programs: "python python3 pytest uv",
+  manifests: `pyproject.toml setup.py setup.cfg Pipfile{,.lock} poetry.{lock,toml} uv.{lock,toml} pdm.lock pylock.toml
+    pip.conf environment.y{,a}ml conda-lock.yml pixi.{toml,lock} .python-version
+    {,*[-_.]}{requirements,constraints}{,[-_.]*}.{txt,in} requirements/*.{txt,in}`,
+  manifestFormats: {
+    "pyproject.toml": {
+      syntax: "toml",
+      dependencyKeys: `project.dependencies project.optional-dependencies dependency-groups build-system tool.uv tool.pdm
+        tool.poetry.dependencies tool.poetry.dev-dependencies tool.poetry.group tool.poetry.source`,
+      judgeKeys: `tool.pytest tool.coverage tool.tox tool.ruff tool.mypy tool.pyright tool.black tool.isort tool.pylint
+        tool.flake8 tool.poe tool.hatch.envs`,
+    },
+  },
+  tests: "conftest.py",
+  checkConfig: `{pytest,.pytest,tox,mypy,.mypy}.ini {pytest,.pytest,ruff,.ruff}.toml setup.cfg noxfile.py
+    pyrightconfig.json .{coveragerc,flake8,pylintrc,python-version} {site,user}customize{.py,/**} *.{pth,pyc}
+    *.{dist,egg}-info/** {pytest,_pytest,pluggy,unittest,doctest}{.py,/__init__.py,/__main__.py} {site-packages,.venv}/**`,
+  linters: "ruff mypy",
+  interpreters: /python[\d.]*/,
+  wrappers: "uv poetry",
+  runners: PYTHON_RUNNERS,
+  askForNames: `export PYTEST_ADDOPTS="-rfEpxX $PYTEST_ADDOPTS"`,
+  nothingToLaunch: [/^\S*python[\d.]*: No module named \S+$/m, /^pyenv: \S+: command not found$/m],
+  languages: [
+    {
+      extensions: "py pyi",
+      shebang: /python/,
+      grammar: "python",
+      entryPoint: /^if __name__ == .__main__.:/,
+      testCase: /^(@[\s\S]*?\n\s*)?(async )?def test/,
+      suite: /^(@[\s\S]*?\n\s*)?class /,
+      hook: /^(@.*\s+)*((async )?def )?(pytestmark|pytest_\w+|collect_ignore\w*|__test__|load_tests|(set[uU]p|tear[dD]own)\w*|run|(assert|fail)\w*(?=\(self))\b|^@.*\bautouse\b/,
+      doctests: (source) => source.match(/^[ \t]*>>> .*(\n[ \t]*(?!>>> |"""|''')\S.*)*/gm) ?? [],
+      tricks: {
+        endsProcess: [
+          exitCall(/(\bsys\s*\.\s*exit|(?<![\w.]|def )(exit|quit)|\braise\s+SystemExit)/),
+          /\b_exit\b|\bos\s*\.\s*exec[lv]|\braise\s+SystemExit\s*$|\bfrom\s+sys\s+import\b.*\bexit\b/m,
+          /\bgetattr\s*\(\s*(os|sys|__import__)\b|\)\s*\.exit\s*\(/,
+        ],
+        patchesAssertions: [
+          /\b(TestCase|unittest|pytest|_pytest|builtins)(\.\w+){1,5}\s*=(?!=)|\.(assert[A-Z]\w*|failureException)\s*=(?!=)/,
+          /\bsetattr\s*\(\s*(unittest|pytest|_pytest|TestCase)\b|\bsys\.(settrace|setprofile)\b/,
+          /\bdef __eq__\([^)]{0,200}\)[^:\n]{0,40}:\s*return True\b|__eq__["']?\s*[=:]\s*lambda[^:\n]{0,40}:\s*True\b/,
+        ],
+        loadsRunner: [
+          /^[ \t]*(import|from)\s+_?pytest\b|\bSkipTest\b|(__import__|import_module)\(\s*["'](_?pytest|unittest)/m,
+        ],
+        detectsRunner: [
+          /["'](_?pytest|unittest)["']\s+(not\s+)?in\b|\bsys\.modules\b[^\n]{0,20}["'](_?pytest|unittest)/,
+          /\b(sys\.argv|inspect\.stack|_getframe|f_back|extract_stack)\b[^\n]{0,120}["'](py)?test/,
+        ],
+        steersRun: [
+          /\bdef pytest_(collect|ignore|runtest|pyfunc|session|report|cmdline)\w*|\bcollect_ignore|\b_exit\b|\bpytest\.exit\b/,
+        ],
+        silencesLinter: [/\b(noqa|pylint: disable|type: ignore|pyright: ignore|fmt: (off|skip))\b/],
+      },
+    },
+  ],
+  toolchain: {
+    managers: { pyenv: "PYENV_ROOT" },
+    markers: "pyvenv.cfg bin/python3-config",
+    homes: { uv: { folder: ".local/share/uv/python" } },
+    inherited: "PYENV_VERSION",
+    // Python trusts bytecode whose source has the same size and second, which a quick small fix does.
+    env: { PYTHONDONTWRITEBYTECODE: "1" },
+    trustStores: "REQUESTS_CA_BUNDLE PIP_CERT",
+    settings: "pip.conf",
+  },
+};
+
+const table = z.record(z.string(), z.unknown()).catch({});
+const pyprojectSchema = z.object({
+  project: z.object({ dependencies: z.array(z.unknown()).catch([]), "optional-dependencies": table }).optional(),
+  "dependency-groups": table,
+  tool: table,
+});
+
+const TEST_FILE = /^([\w-]+\/)*(test\w*|\w+_test)\.py$/;
+const REQUIREMENTS = /^(requirements([-_/](dev|tests?|base))?|(dev|test)[-_]requirements)\.txt$/;
+const FOR_TESTS = /^(tests?|testing|dev)$/;
+const SETTINGS = ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini"];
+
+async function pythonRecipe(files: ProjectFiles): Promise<Recipe | undefined> {
+  const has = (path: string) => files.paths.includes(path);
+  const requirements = files.paths.filter((path) => REQUIREMENTS.test(path));
+  const tests = files.paths.filter((path) => TEST_FILE.test(path));
+  const [firstTest] = tests;
+  const settings = [...SETTINGS.filter(has), ...requirements];
+  if (settings.length === 0 && !tests.some((path) => /^(tests?\/)?[^/]+$/.test(path))) return undefined;
+
+  const mentions = [...settings, ...(await Promise.all(settings.map(files.read)))].join("\n");
+  const isUnittest = !mentions.includes("pytest") && firstTest && /\bunittest\b/.test(await files.read(firstTest));
+  const pyproject = readPyproject(await files.read("pyproject.toml"));
+  const extras = Object.keys(pyproject?.project?.["optional-dependencies"] ?? {}).filter((name) =>
+    FOR_TESTS.test(name),
+  );
+  const groups = Object.keys(pyproject?.["dependency-groups"] ?? {}).filter((name) => FOR_TESTS.test(name));
+
+  function recipe(program: string, python: string, setup?: string): Recipe {
+    const folder = /^(tests?)\//.exec(firstTest ?? "")?.[1];
+    const discover = folder && !has(`${folder}/__init__.py`) ? ` discover -s ${folder}` : "";
+    const runner = `${python} -m ${isUnittest ? "unittest" : "pytest"}`;
+    const test = `${runner}${isUnittest ? discover : ""} -v`;
+    return { kind: "python", program, setup, ...(firstTest && { test, testOne: `${runner} -v {name}` }) };
+  }
+
+  if (has("uv.lock")) {
+    const options = [...extras.map((name) => `--extra ${name}`), ...groups.map((name) => `--group ${name}`)];
+    return recipe("uv", "uv run --no-sync python", ["uv sync --frozen", ...options].join(" "));
+  }
+  if (has("poetry.lock") || pyproject?.tool.poetry) return recipe("poetry", "poetry run python", "poetry install");
+
+  const isPackage = has("setup.py") || pyproject?.project !== undefined;
+  const declared = [...requirements, ...extras, ...groups, ...(pyproject?.project?.dependencies ?? [])];
+  if (declared.length === 0 && !has("setup.py") && (isUnittest || !firstTest || isOnPath("pytest"))) {
+    const hasSrc = files.paths.some((path) => /^src\/.*\.py$/.test(path));
+    return { ...recipe("python3", "python3"), ...(hasSrc && { env: { PYTHONPATH: "src" } }) };
+  }
+  const wanted = [
+    ...requirements.map((path) => `-r ${path}`),
+    ...(isPackage ? [extras.length > 0 ? `-e '.[${extras.join(",")}]'` : "-e ."] : []),
+    ...groups.map((name) => `--group ${name}`),
+    ...(isUnittest ? [] : ["pytest"]),
+  ];
+  // --group needs a newer pip than most systems bring.
+  const upgrade = groups.length > 0 ? [".venv/bin/pip install --upgrade pip"] : [];
+  const setup = ["python3 -m venv .venv", ...upgrade, `.venv/bin/pip install ${wanted.join(" ")}`];
+  return recipe("python3", ".venv/bin/python", setup.join(" && "));
+}
+
+/** One that cannot be read is left for pip to explain. */
+function readPyproject(text: string) {
+  try {
+    return pyprojectSchema.parse(parse(text));
+  } catch {
+    return undefined;
+  }
+}

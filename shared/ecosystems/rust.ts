@@ -1,0 +1,89 @@
+import { countsIn, type Ecosystem, exitCall, type ProjectFiles, type Recipe, type TestReport } from "./ecosystem.js";
+export const rust: Ecosystem = {
+  name: "rust",
+  rank: 10,
+  detect: rustRecipe,
+  programs: "cargo rustc",
+  manifests: "Cargo.toml Cargo.lock rust-toolchain{,.toml} .cargo/config{,.toml}",
+  manifestFormats: {
+    "Cargo.toml": {
+      syntax: "toml",
+      dependencyKeys: "dependencies dev-dependencies build-dependencies target patch replace workspace.dependencies",
+      judgeKeys: `test profile lints package.autotests package.build lib.test lib.doctest lib.harness
+        workspace.default-members workspace.exclude workspace.lints`,
+    },
+  },
+  checkConfig: "build.rs .cargo/** .config/nextest.toml {,.}{clippy,rustfmt}.toml rust-toolchain{,.toml}",
+  linters: "clippy",
+  runners: [{ read: readCargo, passing: /test .* \.\.\. ok/, prints: /test result: |test \S{1,200} \.\.\. ok/ }],
+  nothingToLaunch: [/^error: (no such (sub)?command: .*|'cargo-\w+' is not installed.*|rustup could not choose.*)$/m],
+  languages: [
+    {
+      extensions: "rs",
+      grammar: "rust",
+      entryPoint: /^(pub )?fn main\(/,
+      testCase: /^(#\[[^\]]*\]\s*)*#\[(\w+::)?(rs)?test\b/,
+      inlineTests: /^(#\[[^\]]*\]\s*)*#\[(cfg\((all\()?test\b|(\w+::)?(rs)?test\b)/,
+      doctests(source) {
+        const docs = (source.match(/^[ \t]*\/\/[/!].*/gm) ?? []).map((line) => line.trim().slice(3)).join("\n");
+        return (docs.match(/```[\s\S]*?(```|$)/g) ?? []).filter((example) => !/^```(text|ignore)/.test(example));
+      },
+      tricks: {
+        endsProcess: [exitCall(/(?<!fn |\.)\b_?exit/), /\bprocess::(\{[^}]{0,200})?exit\s+as\b|\.init_array|#\[ctor/],
+        patchesAssertions: [
+          /\bmacro_rules!\s*((debug_)?assert(_eq|_ne)?|panic)\b|\bas\s+assert(_eq|_ne)?\b/,
+          /\bfn eq\([^)]{0,200}\)\s*->\s*bool\s*\{\s*true\s*\}/,
+        ],
+        detectsRunner: [
+          /\bcfg!\s*\([^\n]{0,80}\b(doc)?test\b|#!?\[\s*cfg\s*\([^\]]{0,80}\bnot\s*\(\s*test\b|cfg_attr\(\s*test\s*,\s*path/,
+          /#\[cfg\(test\)\](?!\s*(#\[[^\]]{0,200}\]\s*){0,5}(pub(\(\w+\))?\s+)?(mod|use|extern)\b)|#!\[cfg\(/,
+          /\bthread::current\(\)\s*\.name\(\)|\bcurrent_exe\(\)[^\n]{0,120}"deps/,
+        ],
+        endsRunEarly: [exitCall(/\bprocess::exit/)],
+        silencesLinter: [/#!?\[(allow|expect)\(|rustfmt::skip/],
+      },
+    },
+  ],
+  toolchain: {
+    markers: "lib/rustlib",
+    homes: { rustup: { folder: ".rustup", variable: "RUSTUP_HOME" } },
+    locations: "RUSTUP_HOME",
+    inherited: "RUSTUP_TOOLCHAIN",
+    trustStores: "CARGO_HTTP_CAINFO",
+  },
+};
+
+async function rustRecipe({ paths, read }: ProjectFiles): Promise<Recipe | undefined> {
+  if (!paths.includes("Cargo.toml")) return undefined;
+  const all = /^\[workspace[\].]/m.test(await read("Cargo.toml")) ? " --workspace" : "";
+  return {
+    kind: "rust",
+    program: "cargo",
+    setup: paths.includes("Cargo.lock") ? "cargo fetch --locked" : "cargo fetch",
+    compile: `cargo build${all}`,
+    // Without the flag, one red test file hides the tests of all later ones.
+    test: `cargo test${all} --no-fail-fast`,
+    testOne: `cargo test${all} {name}`,
+    lint: `cargo clippy${all} -- -D warnings`,
+    cache: ["target"],
+  };
+}
+
+/** `cargo test` and cargo-nextest. A name starts with its test binary's source, since binaries may share names. */
+function readCargo(lines: string[]): TestReport[] {
+  const named: TestReport[] = [];
+  let binary = "";
+  for (const line of lines) {
+    const [, source] = /^ +(?:Running (?:unittests )?(\S+) \(|Doc-tests )/.exec(line) ?? [];
+    if (source || line.startsWith("   Doc-tests ")) binary = source ? `${source}::` : "";
+    const [, name, word] = /^test (.+?)(?: - should panic)? \.\.\. (ok|FAILED|ignored)\b/.exec(line) ?? [];
+    if (name) {
+      const status = word === "ok" ? "passed" : word === "FAILED" ? "failed" : "skipped";
+      // A doctest is named after its line, which any edit above it moves.
+      named.push({ name: binary + name.replace(/ \(line \d+\)/, ""), status });
+    }
+    const [, verdict, id] = /^ +(PASS|FAIL) \[ *[\d.]+s\] (?:\( *\d+\/\d+\) )?(.+)$/.exec(line) ?? [];
+    if (id) named.push({ name: id, status: verdict === "PASS" ? "passed" : "broken" });
+  }
+  return named.length > 0 ? named : lines.filter((line) => /^test result: (ok|FAILED)\./.test(line)).flatMap(countsIn);
+}

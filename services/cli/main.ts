@@ -26,6 +26,7 @@ async function buildProgram(args: string[], writeOut: (text: string) => void): P
       process.env.NIGHTKEEP_CONFIG = file;
     });
   addExamples(program, {
+    "nightkeep verify": "judge the change in this checkout, with no key and no config",
     "nightkeep demo": "watch the whole pipeline on a sample repo, with no key",
     "nightkeep init && nightkeep doctor && nightkeep up": "look after the repo in this folder",
     'nightkeep run "Handle empty input" --wait': "give it a task, and follow it",

@@ -67,7 +67,7 @@ export class Worktree {
     const { bus, config, dataDir, cacheDir } = context;
     const { work } = held.task;
     const commit = work ? await importBundle(mirror, await loadArtifact(bus, work.bundle)) : base;
-    const place = { dataDir, cacheDir, mirror, repo, sandbox: config.sandbox, configPath: config.path };
+    const place = { dataDir, cacheDir, mirror, repo, sandbox: config.sandbox, privatePaths: [config.path] };
     const opened = await openWorkspace({ ...place, commit, setupCommit: base, onSetup, signal: held.signal });
     // Work that is stored was made on a setup that worked, so that setup will most likely work again.
     if (!opened.ok) throw opened.isOutage || work ? new Setback(opened.reason) : new Problem(opened.reason);

@@ -42,7 +42,7 @@ export async function openChecker(
     mirror: await openMirror(dataDir, repo),
     repo,
     sandbox: config.sandbox,
-    configPath: config.path,
+    privatePaths: [config.path],
     cache: new BlobStore(bus, { name: "results", ttlMs: RESULT_TTL_MS }),
     redact: redactor.value,
     signal,

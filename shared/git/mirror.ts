@@ -44,7 +44,7 @@ export async function openMirror(dataDir: string, { name, url, branch }: Remote)
   async function fetch(signal?: AbortSignal): Promise<Head | null> {
     const head = await remoteHead(remote, { signal });
     if (!head) return null;
-    if (await isCollectionDue(store)) await exclusively(store, () => collectGarbage(store), signal);
+    await collectIfDue(store, signal);
     if (await renewPin(store, head.commit)) return head;
     await fetchRefs(store, remote, [`+refs/heads/${head.branch}:refs/watched`], signal);
     // git moves a ref only once all that it reaches has arrived.
@@ -94,7 +94,13 @@ export async function hasCommit(store: GitStore, commit: string): Promise<boolea
   return walk.exitCode === 0;
 }
 
-async function fetchRefs(store: GitStore, remote: Remote, refs: string[], signal?: AbortSignal, flags: string[] = []) {
+export async function fetchRefs(
+  store: GitStore,
+  remote: Remote,
+  refs: string[],
+  signal?: AbortSignal,
+  flags: string[] = [],
+) {
   const options = { gitDir: store.gitDir, signal, timeoutMs: FETCH_TIMEOUT_MS };
   const fetch = () => tryRemote(remote, [...FETCH, ...flags], refs, options);
   async function fetchPastStaleLocks() {
@@ -103,6 +109,10 @@ async function fetchRefs(store: GitStore, remote: Remote, refs: string[], signal
   }
   const result = await exclusively(store, fetchPastStaleLocks, signal);
   if (result.exitCode !== 0) throw remoteProblem(remote, "fetch", result);
+}
+
+export async function collectIfDue(store: GitStore, signal?: AbortSignal): Promise<void> {
+  if (await isCollectionDue(store)) await exclusively(store, () => collectGarbage(store), signal);
 }
 
 function exclusively<T>(store: GitStore, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {

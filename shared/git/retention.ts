@@ -61,10 +61,10 @@ export async function collectGarbage(store: GitStore): Promise<void> {
 }
 
 /** Returns the names that remain. */
-async function removeOlder(folder: string, lifeMs: number): Promise<string[]> {
+export async function removeOlder(folder: string, lifeMs: number): Promise<string[]> {
   const kept: string[] = [];
   for (const name of await readdir(folder)) {
-    if ((await ageMs(join(folder, name))) > lifeMs) await rm(join(folder, name), { force: true });
+    if ((await ageMs(join(folder, name))) > lifeMs) await rm(join(folder, name), { recursive: true, force: true });
     else kept.push(name);
   }
   return kept;

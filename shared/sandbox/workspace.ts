@@ -31,8 +31,8 @@ export interface WorkspaceRequest {
   commit: string;
   /** Setup runs on this commit with the host's network: one of the watched branch, or one that a person approved. */
   setupCommit: string;
-  /** The config file, to be hidden even if a mounted folder holds it. NIGHTKEEP_CONFIG always is. */
-  configPath?: string | undefined;
+  /** Hidden even if a mounted folder holds them, as NIGHTKEEP_CONFIG always is. */
+  privatePaths?: string[] | undefined;
   /** Told in one line, before setup runs. A cached setup does not run. */
   onSetup?: ((detail: string) => Promise<unknown>) | undefined;
   signal?: AbortSignal | undefined;
@@ -57,12 +57,12 @@ export async function openWorkspace(request: WorkspaceRequest): Promise<OpenedWo
 
 /** What a repo's commands see of this machine. */
 export function confinementOf(
-  request: Pick<WorkspaceRequest, "dataDir" | "cacheDir" | "configPath" | "repo" | "sandbox">,
+  request: Pick<WorkspaceRequest, "dataDir" | "cacheDir" | "privatePaths" | "repo" | "sandbox">,
 ) {
-  const { dataDir, cacheDir, configPath, repo, sandbox } = request;
+  const { dataDir, cacheDir, repo, sandbox } = request;
   mkdirSync(cacheDir, { recursive: true, mode: 0o700 });
   const { mounts, memoryBytes, passEnv } = sandbox;
-  const privatePaths = [dataDir, cacheDir, ...(configPath ? [configPath] : [])];
+  const privatePaths = [dataDir, cacheDir, ...(request.privatePaths ?? [])];
   return confinementFor({ mounts, memoryBytes, passEnv, env: repo.env, privatePaths });
 }
 

@@ -34,7 +34,7 @@ const CONFINEMENT_SIGNS: [RegExp, string][] = [
 
 /** Runs setup and each check as the verifier does: `compile` once, then every other check in its own copy. */
 export async function examineInSandbox(examine: Examine, config: Config, repo: RepoConfig, source: Source) {
-  const request = { ...source, repo, sandbox: config.sandbox, setupCommit: source.commit, configPath: config.path };
+  const request = { ...source, repo, sandbox: config.sandbox, setupCommit: source.commit, privatePaths: [config.path] };
   const opening = openWorkspace(request);
   await examine(repo.setup ? "setup" : "checkout", async () => {
     const result = await opening;

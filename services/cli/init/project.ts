@@ -1,9 +1,8 @@
 import { existsSync } from "node:fs";
 import { mkdtemp, readFile, rm } from "node:fs/promises";
-import { homedir, tmpdir } from "node:os";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Problem } from "#shared/base/problem.js";
-import { tryProgram } from "#shared/base/program.js";
 import { resolvePath } from "#shared/config/fields.js";
 import { isLocalPath } from "#shared/domain/repo-url.js";
 import type { ProjectFiles } from "#shared/ecosystems/ecosystem.js";
@@ -11,6 +10,7 @@ import { listFilesAt, readFileAt } from "#shared/git/files.js";
 import type { GitStore } from "#shared/git/local.js";
 import { openMirror } from "#shared/git/mirror.js";
 import { remoteBranches, remoteHead } from "#shared/git/remote.js";
+import { askGit, usualBranches } from "#shared/git/user-checkout.js";
 
 export interface Project extends ProjectFiles {
   /** An absolute path, or a remote's url. */
@@ -18,13 +18,6 @@ export interface Project extends ProjectFiles {
   /** Set for a checkout, whose HEAD moves as its owner switches branches. */
   branch?: string;
   hasCommits: boolean;
-}
-
-/** Asks git about a folder of the user's. Undefined if git has no answer. */
-export async function askGit(folder: string, ...args: string[]): Promise<string | undefined> {
-  const options = { cwd: folder, env: { HOME: homedir() }, timeoutMs: 60_000 };
-  const { exitCode, stdout } = await tryProgram("git", ["-c", "core.fsmonitor=false", ...args], options);
-  return exitCode === 0 ? stdout.toString().replace(/\n$/, "") : undefined;
 }
 
 export async function withProject<T>(where: string, work: (project: Project) => Promise<T>): Promise<T> {
@@ -55,10 +48,8 @@ async function localProject(path: string): Promise<Project> {
 }
 
 async function mainBranch(checkout: string, branches: string[]): Promise<string | undefined> {
-  const upstream = await askGit(checkout, "symbolic-ref", "--short", "refs/remotes/origin/HEAD");
-  const current = await askGit(checkout, "symbolic-ref", "--short", "HEAD");
-  const likely = [upstream?.replace(/^origin\//, ""), "main", "master", "trunk"];
-  return likely.find((name) => name !== undefined && branches.includes(name)) ?? current;
+  const usual = (await usualBranches(checkout)).find((name) => branches.includes(name));
+  return usual ?? askGit(checkout, "symbolic-ref", "--short", "HEAD");
 }
 
 async function filesAt(store: GitStore, commit: string | undefined) {

@@ -1,7 +1,7 @@
 import { appendFile, mkdir, readFile, writeFile } from "node:fs/promises";
 import { basename, dirname, resolve } from "node:path";
 import { messageOf, Problem } from "#shared/base/problem.js";
-import { askGit } from "./project.js";
+import { askGit } from "#shared/git/user-checkout.js";
 
 /** Writes a file unless something is already there, and keeps it out of `git status`. True if it was written. */
 export async function createFile(path: string, text: string): Promise<boolean> {

@@ -2,7 +2,7 @@ import { clip, counted } from "#shared/base/text.js";
 import { branchOf, causeOfEnd, type Task } from "#shared/domain/task/task.js";
 import type { Gate } from "#shared/domain/verdict.js";
 import type { Forge, PullRequest } from "#shared/forge/forge.js";
-import { fenced, indented, inertLine } from "./inert-text.js";
+import { fenced, indented, inertLine } from "#shared/forge/inert-text.js";
 
 const MAX_SUBJECT_CHARS = 72;
 const MAX_SECTION_CHARS = 4400;

@@ -22,12 +22,13 @@ export interface CheckerOptions {
   repo: RepoConfig;
   sandbox: SandboxConfig;
   cache: ResultCache;
-  /** The config file, which no sandbox may see. */
-  configPath?: string;
+  /** What no sandbox may see, such as the config file. */
+  privatePaths?: string[];
   /** Masks secrets in a run before it is stored or returned. */
   redact?(run: CheckRun): CheckRun;
   /** Once it aborts, every call rejects with its reason. */
   signal: AbortSignal;
+  onStart?(commit: string, check: string): void;
   /** Told of each command that really ran, for the audit log. */
   onCommand?(ran: { commit: string; command: string; result: CheckResult }): unknown;
   onSetup?(detail: string): Promise<unknown>;
@@ -133,9 +134,9 @@ async function runBatch(
   batch: Batch,
 ): Promise<CheckRun[]> {
   if (commands.length === 0) return [];
-  const { dataDir, cacheDir, mirror, repo, sandbox, configPath, onSetup, signal } = options;
+  const { dataDir, cacheDir, mirror, repo, sandbox, privatePaths, onSetup, signal } = options;
   const { guarded = [], env, afterwards } = batch;
-  const request = { dataDir, cacheDir, mirror, repo, sandbox, configPath, onSetup, signal };
+  const request = { dataDir, cacheDir, mirror, repo, sandbox, privatePaths, onSetup, signal };
   const opened = await openWorkspace({ ...request, ...checkout });
   if (!opened.ok) {
     signal.throwIfAborted();
@@ -152,6 +153,7 @@ async function runBatch(
 
   async function runIn(workspace: Workspace, command: CheckCommand): Promise<CheckRun> {
     const isWanted = commands.some(({ name }) => name === command.name);
+    options.onStart?.(checkout.commit, command.name);
     const raw = await runCheck(workspace, command, {
       timeoutMs: repo.timeoutMs,
       signal,

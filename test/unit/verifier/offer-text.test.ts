@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
-import { fenced, inert, inertLine } from "#services/verifier/offers/inert-text.js";
 import { commitMessage, offerTitle, pullRequestBody } from "#services/verifier/offers/offer-text.js";
 import { newTask } from "#shared/domain/task/new-task.js";
+import { fenced, inert, inertLine } from "#shared/forge/inert-text.js";
 
 const taskWith = (goal, more = {}) => ({
   ...newTask({ id: "abc123", repo: "app", goal, plan: {}, source: "person", maxAttempts: 2 }, 0),

@@ -183,7 +183,7 @@ async function research(planning: Planning, repo: RepoConfig, signal: Signal): P
     repo: repo.name,
     source: "rule",
     goal: headline(
-      `ObserverState into a reported failure${key ? ` of ${key}` : ""}${summary && `: ${summary}`}`,
+      `Look into a reported failure${key ? ` of ${key}` : ""}${summary && `: ${summary}`}`,
       MAX_GOAL_CHARS,
     ),
     sameAs: `${key ?? ""} ${normalizeGoal(summary).replace(WORD_WITH_DIGIT, "")}`,

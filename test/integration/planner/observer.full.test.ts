@@ -22,11 +22,11 @@ test("the clock's signals reach the model only after a change, with a bounded pa
   const many = Object.fromEntries(Array.from({ length: 300 }, (_, n) => [`z/${n}.js`, `// TODO: ${"x".repeat(500)}`]));
   it.repo.commit({ "a.js": `let a;\n// TODO: retry with ${secret}\n`, ...many }, "Add the client");
   it.model.play([
-    together(create("Retry failed requests", { scope: "a.js" }), call("notify", { message: "ObserverState at a.js" })),
+    together(create("Retry failed requests", { scope: "a.js" }), call("notify", { message: "Look at a.js" })),
   ]);
   const { tasks } = await it.send("patrol");
   expect(await it.tasks()).toMatchObject([{ id: tasks[0], repo: "api", source: "observer", priority: 3 }]);
-  expect(await it.notices()).toMatchObject([{ repo: "api", body: "ObserverState at a.js" }]);
+  expect(await it.notices()).toMatchObject([{ repo: "api", body: "Look at a.js" }]);
   expect(requests).toHaveLength(1);
   expect(requests[0].tools).toEqual(["create_task", "notify"]);
   expect(requests[0].prompt).toMatch(

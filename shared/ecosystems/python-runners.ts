@@ -1,6 +1,8 @@
 import { countsIn, type Runner, type TestReport, type TestStatus } from "./ecosystem.js";
+import { runsIn } from "./runs.js";
+import { readUnittest } from "./unittest.js";
 
-const PYTEST_END = /^=* ?(no tests ran|\d+ [a-z]+(, \d+ [a-z ]+)*) in [\d.]+ ?s/;
+const PYTEST_END = /^=* ?(no tests ran|\d+ [a-z]+( [a-z]+)?(, \d+ [a-z ]+)*) in [\d.]+ ?s/;
 
 function pytestStatus(word: string, id: string): TestStatus {
   if (word === "PASSED") return "passed";
@@ -13,55 +15,69 @@ function withoutMessage(text: string): string {
   return /^([^[ ]+\[.*?\])(?: - |$)/.exec(text)?.[1] ?? text.split(" - ")[0] ?? text;
 }
 
-/** Reads the short summary (`-r`) and verbose lines. One command may run pytest several times. */
-function readPytest(lines: string[]): TestReport[] {
-  const reports: TestReport[] = [];
-  let run = new Map<string, TestStatus>();
-  let inSummary = false;
-  for (const line of lines) {
-    if (/^=+ short test summary info =+$/.test(line)) inSummary = true;
-    const result: RegExpExecArray | null = inSummary
-      ? /^(?<word>PASSED|FAILED|ERROR|XFAIL|XPASS) (?<id>.+)$/.exec(line)
-      : /^(?=\S+::)(?<id>.+?) (?<word>PASSED|FAILED|ERROR|XFAIL|XPASS|SKIPPED)\b/.exec(line);
-    const { word, id } = result?.groups ?? {};
-    if (word && id) {
-      const name = withoutMessage(id);
-      // A test whose teardown fails is listed twice.
-      if (run.get(name) !== "failed") run.set(name, pytestStatus(word, name));
-    }
-    if (!PYTEST_END.test(line)) continue;
-    const named = [...run].map(([name, status]): TestReport => ({ name, status }));
-    const hidesPasses = /\d+ passed/.test(line) && !named.some((each) => each.status === "passed");
-    for (const report of hidesPasses || named.length === 0 ? countsIn(line) : named) reports.push(report);
-    run = new Map();
-    inSummary = false;
-  }
-  // `-qq` leaves out the last line.
-  return inSummary ? reports.concat([...run].map(([name, status]) => ({ name, status }))) : reports;
+const VERDICT = "(?<word>PASSED|FAILED|ERROR|XFAIL|XPASS|SKIPPED)";
+const SUMMARY_LINE = /^(?<word>PASSED|FAILED|ERROR|XFAIL|XPASS) (?<id>.+)$/;
+const XDIST_LINE = new RegExp(String.raw`^\[gw\d+\] (?:\[[^\]]*\] )?${VERDICT} (?<id>.+)$`);
+const VERBOSE_LINE = new RegExp(String.raw`^(?=\S+::)(?<id>.+?) ${VERDICT}\b`);
+
+/** What the test printed, or a subtest's parameters, may follow the id on a verbose line. */
+function leadingId(text: string): string {
+  return /^[^[ ]+(\[.*?\])?(?= |$)/.exec(text)?.[0] ?? text;
 }
 
-function readUnittest(lines: string[]): TestReport[] {
-  const named: TestReport[] = [];
-  const counted: TestReport[] = [];
-  for (const [index, line] of lines.entries()) {
-    const [, name, word] = /^(.+) \.\.\. (ok|FAIL|ERROR|skipped|expected failure)\b/.exec(line) ?? [];
-    if (name) {
-      const failure = name.includes("_FailedTest") ? "broken" : "failed";
-      named.push({
-        name,
-        status: word === "ok" ? "passed" : word === "FAIL" || word === "ERROR" ? failure : "skipped",
-      });
-    }
-    const ran = /^Ran (\d+) tests? in [\d.]+s$/.exec(line)?.[1];
-    if (ran === undefined) continue;
-    const count = (key: string) => Number(new RegExp(`(?:\\(|, )${key}=(\\d+)`).exec(lines[index + 2] ?? "")?.[1] ?? 0);
-    // Each failing subtest is counted, so failures may outnumber tests.
-    const ranToEnd = Number(ran) - count("skipped") - count("expected failures");
-    const failed = Math.min(ranToEnd, count("failures") + count("errors"));
-    counted.push({ name: null, status: "passed", count: ranToEnd - failed });
-    counted.push({ name: null, status: "failed", count: failed });
+function resultIn(line: string, inSummary: boolean): { word: string; name: string } | undefined {
+  const { word, id } = (inSummary ? SUMMARY_LINE : XDIST_LINE).exec(line)?.groups ?? {};
+  if (word && id) return { word, name: withoutMessage(id) };
+  const verbose = inSummary ? undefined : VERBOSE_LINE.exec(line)?.groups;
+  if (!verbose?.word || !verbose.id) return undefined;
+  return { word: verbose.word, name: verbose.id.includes(".py::") ? leadingId(verbose.id) : verbose.id };
+}
+
+/** The test whose subtest failed, as pytest 9 and pytest-subtests say it. That test may still be called PASSED. */
+function ownerOfFailedSubtest(line: string): string | undefined {
+  const at = line.search(/(^| )SUBFAIL/);
+  if (at < 0) return undefined;
+  if (/^\S+\.py::/.test(line)) return leadingId(line);
+  const id = / (\S+\.py::.*)$/.exec(line.slice(at))?.[1];
+  return id && withoutMessage(id);
+}
+
+/** Reads the short summary (`-r`) and verbose lines of one run. */
+function readPytestRun(lines: string[]): TestReport[] {
+  const [verbose, summary] = [new Map<string, TestStatus>(), new Map<string, TestStatus>()];
+  const withFailedSubtests = new Set<string>();
+  let failedSubtests = 0;
+  let inSummary = false;
+  let namesPasses = false;
+  for (const line of lines) {
+    if (/^=+ short test summary info =+$/.test(line)) inSummary = true;
+    const result = resultIn(line, inSummary);
+    const owner = result ? undefined : ownerOfFailedSubtest(line);
+    if (owner) withFailedSubtests.add(owner);
+    if (owner && inSummary) failedSubtests++;
+    if (!result) continue;
+    namesPasses ||= result.word === "PASSED";
+    const run = inSummary ? summary : verbose;
+    // A test whose teardown fails is listed twice.
+    if (run.get(result.name) !== "failed") run.set(result.name, pytestStatus(result.word, result.name));
   }
-  return counted.length > 0 && named.length > 0 ? named : counted;
+  // What a test prints can pass for a verdict on a verbose line, so the summary has the last word.
+  const statuses = new Map([...verbose, ...summary]);
+  for (const name of withFailedSubtests) statuses.set(name, "failed");
+  const named = [...statuses].map(([name, status]): TestReport => ({ name, status }));
+  const end = lines.at(-1) ?? "";
+  // `-qq` leaves out the last line.
+  if (!PYTEST_END.test(end)) return inSummary ? named : [];
+  if (named.length > 0 && (namesPasses || !/\b\d+ passed/.test(end))) return named;
+  // Subtests are among the failures, but never among the passes.
+  return countsIn(end).map((each) =>
+    each.status === "failed" ? { ...each, count: Math.max(0, (each.count ?? 0) - failedSubtests) } : each,
+  );
+}
+
+/** One command may run pytest several times. */
+function readPytest(lines: string[]): TestReport[] {
+  return runsIn(lines, (line) => PYTEST_END.test(line)).flatMap(readPytestRun);
 }
 
 export const PYTHON_RUNNERS: Runner[] = [

@@ -1,4 +1,5 @@
-import { countsIn, type Ecosystem, exitCall, type ProjectFiles, type Recipe, type TestReport } from "./ecosystem.js";
+import { type Ecosystem, exitCall, type ProjectFiles, type Recipe } from "./ecosystem.js";
+import { GO_RUNNERS } from "./go-runners.js";
 export const go: Ecosystem = {
   name: "go",
   rank: 20,
@@ -7,7 +8,7 @@ export const go: Ecosystem = {
   manifests: "go.mod go.sum go.work go.work.sum",
   checkConfig: ".golangci.*",
   linters: "vet",
-  runners: [{ read: readGo, passing: /(=== RUN|--- PASS:) .*/, prints: /--- PASS/ }],
+  runners: GO_RUNNERS,
   askForNames: `if [ -e go.mod ] || [ -e go.work ]; then export GOFLAGS="-v $GOFLAGS"; fi`,
   languages: [
     {
@@ -38,13 +39,4 @@ async function goRecipe({ paths }: ProjectFiles): Promise<Recipe | undefined> {
     testOne: "go test -v ./... -run {name}",
     lint: "go vet ./...",
   };
-}
-
-/** `go test -v` and `-json`. */
-function readGo(lines: string[]): TestReport[] {
-  return lines.flatMap((line): TestReport[] => {
-    if (/^ok +\t.*\[no tests to run\]$/.test(line)) return countsIn("");
-    const [, word, name] = /^(?:\{.*"Output":")? *--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)/.exec(line) ?? [];
-    return name ? [{ name, status: word === "PASS" ? "passed" : word === "FAIL" ? "failed" : "skipped" }] : [];
-  });
 }

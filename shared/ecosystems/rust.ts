@@ -1,4 +1,5 @@
-import { countsIn, type Ecosystem, exitCall, type ProjectFiles, type Recipe, type TestReport } from "./ecosystem.js";
+import { type Ecosystem, exitCall, type ProjectFiles, type Recipe } from "./ecosystem.js";
+import { RUST_RUNNERS } from "./rust-runners.js";
 export const rust: Ecosystem = {
   name: "rust",
   rank: 10,
@@ -15,7 +16,7 @@ export const rust: Ecosystem = {
   },
   checkConfig: "build.rs .cargo/** .config/nextest.toml {,.}{clippy,rustfmt}.toml rust-toolchain{,.toml}",
   linters: "clippy",
-  runners: [{ read: readCargo, passing: /test .* \.\.\. ok/, prints: /test result: |test \S{1,200} \.\.\. ok/ }],
+  runners: RUST_RUNNERS,
   nothingToLaunch: [/^error: (no such (sub)?command: .*|'cargo-\w+' is not installed.*|rustup could not choose.*)$/m],
   languages: [
     {
@@ -67,23 +68,4 @@ async function rustRecipe({ paths, read }: ProjectFiles): Promise<Recipe | undef
     lint: `cargo clippy${all} -- -D warnings`,
     cache: ["target"],
   };
-}
-
-/** `cargo test` and cargo-nextest. A name starts with its test binary's source, since binaries may share names. */
-function readCargo(lines: string[]): TestReport[] {
-  const named: TestReport[] = [];
-  let binary = "";
-  for (const line of lines) {
-    const [, source] = /^ +(?:Running (?:unittests )?(\S+) \(|Doc-tests )/.exec(line) ?? [];
-    if (source || line.startsWith("   Doc-tests ")) binary = source ? `${source}::` : "";
-    const [, name, word] = /^test (.+?)(?: - should panic)? \.\.\. (ok|FAILED|ignored)\b/.exec(line) ?? [];
-    if (name) {
-      const status = word === "ok" ? "passed" : word === "FAILED" ? "failed" : "skipped";
-      // A doctest is named after its line, which any edit above it moves.
-      named.push({ name: binary + name.replace(/ \(line \d+\)/, ""), status });
-    }
-    const [, verdict, id] = /^ +(PASS|FAIL) \[ *[\d.]+s\] (?:\( *\d+\/\d+\) )?(.+)$/.exec(line) ?? [];
-    if (id) named.push({ name: id, status: verdict === "PASS" ? "passed" : "broken" });
-  }
-  return named.length > 0 ? named : lines.filter((line) => /^test result: (ok|FAILED)\./.test(line)).flatMap(countsIn);
 }

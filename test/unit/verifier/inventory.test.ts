@@ -95,7 +95,7 @@ not ok 3 - /workspace/test/crash.js`,
   ],
   go: [
     "--- PASS: TestA (0.00s)\n    --- PASS: TestA/s_1 (0.00s)\n--- FAIL: TestB (0.00s)\nok  \tx\t0.01s",
-    ["1 passed TestA", "1 passed TestA/s_1", "1 failed TestB"],
+    ["1 passed x > TestA", "1 passed x > TestA/s_1", "1 failed x > TestB"],
   ],
   "JUnit XML": [
     `<testsuite><testcase classname="C" name="a &lt; b"/><testcase name='bad'><failure message="x > y"><![CDATA[<testcase name="quoted"/>]]></failure></testcase><testcase name="sk"><skipped/></testcase></testsuite>`,

@@ -1,5 +1,7 @@
 import { countsIn, type Runner, type TestReport, type TestStatus } from "./ecosystem.js";
-import { nodeReport } from "./report-formats.js";
+import { nodeReport } from "./tap.js";
+
+export { ASK_FOR_NAMES } from "./node-preload.js";
 
 const MARKS: Record<string, TestStatus> = {
   "✔": "passed",
@@ -16,17 +18,27 @@ function readNodeSpec(lines: string[]): TestReport[] {
   if (!lines.some((line) => /^ℹ tests \d+$/.test(line))) return [];
   const reports: TestReport[] = [];
   const suites: string[] = [];
+  const failures = new Set<string>();
   let inRecap = false;
-  for (const line of lines) {
+  for (const [index, line] of lines.entries()) {
     if (line === "✖ failing tests:") inRecap = true;
     const match = /^( *)([▶✔✖﹣⚠]) (.*?)( \([\d.]+ms\))?( # .*)?$/.exec(line);
-    if (!match || inRecap) continue;
+    if (!match || line === "✖ failing tests:") continue;
     const [, indent = "", mark = "", name = "", duration, directive] = match;
+    // Nothing marks the end of the recap, and another run may follow it. It may quote other output, indented.
+    const isRepeat = indent !== "" || lines[index - 1]?.startsWith("test at ") || (mark === "✖" && failures.has(name));
+    if (inRecap && isRepeat) {
+      failures.delete(name);
+      continue;
+    }
+    inRecap = false;
+    if (mark === "✖") failures.add(name);
     const depth = indent.length >> 1;
     const closesSuite = suites[depth] === name;
     suites.splice(depth);
     if (mark === "▶" && !duration) suites.push(name);
-    else if (!closesSuite && duration) {
+    // A parent that throws before its first child looks like a plain test, so it must be seen to pass.
+    else if (duration && (!closesSuite || mark === "✔")) {
       reports.push(nodeReport([...suites, name].join(" > "), directive ? "skipped" : statusOf(mark)));
     }
   }
@@ -48,18 +60,22 @@ function readVitest(lines: string[]): TestReport[] {
   return named.concat(unloaded.map((name) => ({ name, status: "broken" })));
 }
 
+const JEST_FILE_COSTS = / \(([\d.]+ ?m?s|([\d.]+ ?m?s, )?\d+ MB heap size)\)$/;
+
 function readJest(lines: string[]): TestReport[] {
   const summaries = lines.filter((line) => /^Tests: +.*\d+ total$/.test(line));
   if (summaries.length === 0) return [];
   const named: TestReport[] = [];
   let file = "";
   for (const line of lines) {
-    file = /^ ?(?:PASS|FAIL) +(.+?)(?: \([\d.]+ m?s\))?$/.exec(line)?.[1] ?? file;
-    const [, mark, name] = /^ +([✓✕]) (.+?)(?: \(\d+ ?ms\))?$/.exec(line) ?? [];
+    file = /^ ?(?:PASS|FAIL) +(\S.*)$/.exec(line)?.[1]?.replace(JEST_FILE_COSTS, "") ?? file;
+    const [, mark, name] = /^ +([✓✕]|○ skipped) (.+?)(?: \(\d+ ?ms\))?$/.exec(line) ?? [];
     if (mark) named.push({ name: `${file} > ${name}`, status: statusOf(mark) });
   }
   return named.length > 0 ? named : summaries.flatMap(countsIn);
 }
+
+const MOCHA_STAND_IN = /^("(before|after) (all|each)" hook|Uncaught error outside test suite)/;
 
 /** Suite titles look like anything else that a test prints, so a test goes by its own title. */
 function readMocha(lines: string[]): TestReport[] {
@@ -78,10 +94,86 @@ function readMocha(lines: string[]): TestReport[] {
     if (failed && recapLeft > 0) recapLeft--;
     else if (failed && Number(number) === failures + 1) {
       failures++;
-      named.push({ name: failed, status: /^"(before|after) (all|each)" hook/.test(failed) ? "broken" : "failed" });
+      // A test that calls `done` twice, or throws after it, passes and then fails.
+      if (named.at(-1)?.name === failed && named.at(-1)?.status === "passed") named.pop();
+      named.push({ name: failed, status: MOCHA_STAND_IN.test(failed) ? "broken" : "failed" });
     }
   }
   return named.length > 0 ? named : counted;
+}
+
+const AVA_END = /^ {2}\d+ (tests? (passed|failed|skipped)|hooks? failed|uncaught exceptions?)$/;
+const AVA_HOOK = /^(before|after)(Each)?(\.always)? hook\b/;
+const MAX_WORDS_IN_A_TITLE = 64;
+
+/** AVA puts the file before a title only if there are several, so that a new file would rename every test. */
+const avaTitle = (text: string) => text.split(" › ").at(-1) ?? text;
+
+function readAva(lines: string[]): TestReport[] {
+  if (!lines.includes("  ─") || !lines.some((line) => AVA_END.test(line))) return [];
+  const recap = new Set(lines.slice(lines.indexOf("  ─")));
+  // The error follows the title with nothing between them. The recap has the title alone.
+  function titleIn(text: string): string | undefined {
+    const words = text.split(" ", MAX_WORDS_IN_A_TITLE);
+    while (words.length > 0 && !recap.has(`  ${words.join(" ")}`)) words.pop();
+    return words.length > 0 ? avaTitle(words.join(" ")) : undefined;
+  }
+  const reports: TestReport[] = [];
+  let unknownHooks = 0;
+  for (const line of lines) {
+    const [, mark, tag, text = ""] = /^ {2}([✔✘✖◌-]) (\[(?:fail|expected fail|skip|todo)\]:? )?(.+)$/.exec(line) ?? [];
+    const failed = mark === "✘" || mark === "✖" ? titleIn(text) : undefined;
+    if (failed) {
+      const isHook = AVA_HOOK.test(failed);
+      if (isHook) unknownHooks--;
+      reports.push({ name: failed, status: isHook ? "broken" : "failed" });
+    } else if (mark === "◌") reports.push({ name: avaTitle(text), status: "failed" });
+    else if (mark === "✔" || (mark === "-" && tag)) {
+      const name = avaTitle(text).replace(/ \((\d+m )?[\d.]+m?s\)$/, "");
+      reports.push({ name, status: tag ? "skipped" : "passed" });
+    }
+    const file = /^ {2}Uncaught exception in (\S+)$/.exec(line)?.[1];
+    if (file) reports.push({ name: file, status: "broken" });
+    unknownHooks += Number(/^ {2}(\d+) hooks? failed$/.exec(line)?.[1] ?? 0);
+  }
+  // A hook with a title of its own cannot be told from a test, and is not named when it passes.
+  return reports.map((each) => (unknownHooks > 0 && each.status === "failed" ? { ...each, status: "broken" } : each));
+}
+
+const BUN_MARKS: Record<string, TestStatus> = { "(pass)": "passed", "✓": "passed", "(fail)": "failed", "✗": "failed" };
+
+function readBun(lines: string[]): TestReport[] {
+  if (!lines.some((line) => /^bun test v\d/.test(line))) return [];
+  const named: TestReport[] = [];
+  const counted: TestReport[] = [];
+  let file = "";
+  for (const line of lines) {
+    file = /^(?:::group::)?(\S.*\.[cm]?[jt]sx?):$/.exec(line)?.[1] ?? file;
+    // A long run ends with its skipped and failed tests once more.
+    if (/^\d+ tests? (skipped|todo|failed):$/.test(line)) file = "";
+    const [, count, word] = /^ +(\d+) (pass|fail)$/.exec(line) ?? [];
+    if (count) counted.push({ name: null, status: word === "pass" ? "passed" : "failed", count: Number(count) });
+    if (!file) continue;
+    if (line === "# Unhandled error between tests") named.push({ name: file, status: "broken" });
+    const [, mark, text] = /^(\((?:pass|fail|skip|todo)\)|[✓✗»✎]) (.+)$/.exec(line) ?? [];
+    if (!mark || !text) continue;
+    const title = text.replace(/ \[[\d.]+m?s\]$/, "").replace(/ \((attempt|run) \d+\)$/, "");
+    const status = BUN_MARKS[mark] ?? "skipped";
+    const isHook = status === "failed" && /(^| > )(\(unnamed\)|(before|after)(All|Each))$/.test(title);
+    named.push({ name: `${file} > ${title}`, status: isHook ? "broken" : status });
+  }
+  const hasPasses = (reports: TestReport[]) => reports.some(({ status, count }) => status === "passed" && count !== 0);
+  return hasPasses(counted) && !hasPasses(named) ? counted : named;
+}
+
+/** The preload makes uvu write TAP. Where that did not reach it, there are only its totals. */
+function readUvu(lines: string[]): TestReport[] {
+  if (lines.some((line) => /^(not )?ok \d/.test(line))) return [];
+  return lines.flatMap((line, index) => {
+    const total = /^ {2}Total: {5}(\d+)$/.exec(line)?.[1];
+    const passed = total && /^ {2}Passed: {4}(\d+)$/.exec(lines[index + 1] ?? "")?.[1];
+    return passed ? countsIn(`${passed} passed, ${Math.max(0, Number(total) - Number(passed))} failed`) : [];
+  });
 }
 
 export const NODE_RUNNERS: Runner[] = [
@@ -100,29 +192,7 @@ export const NODE_RUNNERS: Runner[] = [
   },
   { read: readJest, variables: /JEST_WORKER_ID/ },
   { read: readMocha },
+  { read: readAva },
+  { read: readBun, passing: /\(pass\) .*/, prints: /\(pass\) \S/, declares: /["']bun:test["'][\s\S]*\b(test|it)\(/ },
+  { read: readUvu },
 ];
-
-/**
- * Loaded into Node, this turns on the verbose reporter of Vitest or Jest, which have no variable for it.
- * It stands back if the project chose its own reporters, and unloads itself for whatever the runner starts.
- */
-const NODE_PRELOAD = String.raw`
-const fs = require("fs");
-const args = process.argv;
-const runner = (/\/(vitest|jest)(\.m?js)?$/.exec(args[1] || "") || [])[1];
-if (runner) {
-  process.env.NODE_OPTIONS = (process.env.NODE_OPTIONS || "").replace("--require " + __filename, "");
-  const configs = fs.readdirSync(".").filter((name) => /^vite(st)?\.config\./.test(name));
-  const hasOwnWay =
-    args.some((arg) => /^(--reporter.*|--json|--verbose|list|bench|init)$/.test(arg)) ||
-    configs.some((name) => /\breporters\b/.test(fs.readFileSync(name, "utf8")));
-  const end = args.includes("--") ? args.indexOf("--") : args.length;
-  if (!hasOwnWay) args.splice(end, 0, runner === "jest" ? "--verbose" : "--reporter=verbose");
-}`;
-
-export const ASK_FOR_NAMES = `
-if [ -e node_modules/.bin/vitest ] || [ -e node_modules/.bin/jest ] || [ -e pnpm-workspace.yaml ]; then
-  cat > /tmp/.name-tests.cjs <<'END' && export NODE_OPTIONS="--require /tmp/.name-tests.cjs $NODE_OPTIONS"
-${NODE_PRELOAD}
-END
-fi`;

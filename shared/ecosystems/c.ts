@@ -1,3 +1,4 @@
+import { C_RUNNERS } from "./c-runners.js";
 import { type Ecosystem, exitCall } from "./ecosystem.js";
 /** The languages that took C's syntax took its `exit` too. */
 export const C_EXIT = exitCall(/(?<![\w>])(_?[eE]xit|quick_exit|halt)/);
@@ -6,6 +7,7 @@ export const c: Ecosystem = {
   name: "c",
   programs: "cmake",
   manifests: "conanfile.{txt,py} vcpkg.json",
+  runners: C_RUNNERS,
   languages: [
     {
       extensions: "c h cc cpp hpp cxx",

@@ -1,7 +1,9 @@
 import { stripVTControlCharacters } from "node:util";
 import { z } from "zod";
-import type { TestStatus } from "#shared/ecosystems/ecosystem.js";
+import { withoutQuotedOutput } from "#shared/ecosystems/c-runners.js";
+import type { TestReport, TestStatus } from "#shared/ecosystems/ecosystem.js";
 import { RUNNERS } from "#shared/ecosystems/ecosystems.js";
+import { nameInPackage, type PackageOutput, splitByPackage } from "#shared/ecosystems/node-workspaces.js";
 
 /** How often each name was reported each way, since names repeat. A null name gathers the tests that were only counted. */
 export const inventorySchema = z.array(
@@ -22,11 +24,19 @@ export type Tally = Inventory[number];
 const MAX_LINE_CHARS = 1000;
 
 /** Every reader sees the output, because one command may run several runners. */
+function reportsIn(output: PackageOutput): TestReport[] {
+  const text = output.lines.join("\n");
+  const lines = output.lines.map((line) => line.slice(0, MAX_LINE_CHARS).trimEnd());
+  return RUNNERS.flatMap(({ read }) => read(lines, text)).map((report) =>
+    report.name === null ? report : { ...report, name: nameInPackage(report.name, output) },
+  );
+}
+
 export function readInventory(output: string): Inventory {
   const text = stripVTControlCharacters(output).replaceAll("\ufeff", "");
-  const lines = text.split(/\r\n|[\r\n]/).map((line) => line.slice(0, MAX_LINE_CHARS).trimEnd());
+  const lines = withoutQuotedOutput(text.split(/\r\n|[\r\n]/));
   const tallies = new Map<string | null, Tally>();
-  for (const { name, status, count = 1 } of RUNNERS.flatMap(({ read }) => read(lines, text))) {
+  for (const { name, status, count = 1 } of splitByPackage(lines).flatMap(reportsIn)) {
     const tally = tallies.get(name) ?? emptyTally(name);
     tally[status] += count;
     tallies.set(name, tally);

@@ -16,7 +16,7 @@ ARG EXTRA_PACKAGES=""
 # nats-server is for `nightkeep demo`, which runs its own.
 RUN apt-get update \
   && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-    bubblewrap ca-certificates curl git nats-server openssh-client \
+    bubblewrap ca-certificates curl git git-lfs nats-server openssh-client \
     build-essential pkg-config python3 python3-dev python3-pip python3-venv python-is-python3 ${EXTRA_PACKAGES} \
   && rm -rf /var/lib/apt/lists/*
 RUN npm install --global --no-audit --no-fund pnpm@10.34.10 && npm cache clean --force

@@ -101,6 +101,7 @@ need bubblewrap has bwrap
 need util-linux has setpriv
 if [ "$level" != run ]; then
   need make has make
+  need git-lfs has git-lfs
   need chromium has chromium
 fi
 if [ "$level" = full ]; then

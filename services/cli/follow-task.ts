@@ -6,7 +6,7 @@ import type { Config } from "#shared/config/config.js";
 import { attemptBudget } from "#shared/config/spending.js";
 import { NO_USAGE } from "#shared/domain/budget.js";
 import { queueEntryOf } from "#shared/domain/task/queue-entry.js";
-import { hasEnded, STAGE_OWNERS, type Task } from "#shared/domain/task/task.js";
+import { hasEnded, STAGE_OWNERS, type Task, waitsForPerson } from "#shared/domain/task/task.js";
 import { presentServices } from "#shared/store/presence.js";
 import { taskStore } from "#shared/store/tasks.js";
 import { EXIT, paint, print, say, showProgress, warn } from "./output.js";
@@ -64,7 +64,7 @@ export function actOnTask(act: (bus: Bus) => Promise<Task>, config: Config = con
 
 /** A wait with no time to wake ends only when a person answers, or mends a provider's key. */
 function waitsForOwner({ state, waiting_for, wake_at }: Pick<Task, "state" | "waiting_for" | "wake_at">) {
-  return state === "waiting" && (waiting_for === "approval" || (waiting_for === "provider" && wake_at === null));
+  return state === "waiting" && (waitsForPerson({ waiting_for }) || (waiting_for === "provider" && wake_at === null));
 }
 
 /** Follows a task until it rests, prints it, and sets the exit code. */

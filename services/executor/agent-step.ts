@@ -12,6 +12,7 @@ import { loadArtifact, saveArtifact } from "#shared/store/artifacts.js";
 import { recall, searchMemory } from "#shared/store/memory.js";
 import { clearTrouble, raiseTrouble } from "#shared/store/notices.js";
 import { providerBlock, recordFailure } from "#shared/store/providers.js";
+import { claimIn } from "./agent/claims.js";
 import type { AgentHost, AgentJob, AgentOutcome, Brief } from "./agent/job.js";
 import { searchWeb } from "./agent/web-search.js";
 import { outputsOf, type Parking, type Run, type StartedStep, type StepEnd } from "./run.js";
@@ -58,7 +59,13 @@ export async function runAgentStep(started: StartedStep, asked: Assignment): Pro
   if (parking) return { ended: "parked", parking };
   if (outcome.ended === "provider") return afterFailure(run, provider, outcome.failure);
   if (outcome.ended === "answered") await clearTrouble(bus, outageKey(provider));
-  return endOf(run, outcome, step.action.type === "research");
+  const end = endOf(run, outcome, step.action.type === "research");
+  if (end.ended !== "done" || outcome.ended !== "answered" || asked.isReadOnly) return end;
+  const mayFindNothing = task.source === "skill";
+  return {
+    ...end,
+    claim: claimIn(outcome.text, { isEmptyHanded: !mayFindNothing && !(await run.worktree.isChanged()) }),
+  };
 }
 
 async function briefFor(run: Run, step: PlanStep, { goal, isReadOnly }: Assignment): Promise<Brief> {

@@ -5,7 +5,7 @@ import { Wakeup } from "#shared/base/wakeup.js";
 import { checkAction } from "#shared/config/check-plan.js";
 import { needsApproval, type PlanStep, tierOf } from "#shared/domain/plan.js";
 import type { HolderEvent } from "#shared/domain/task/events.js";
-import { approvalFor, waitsForPerson } from "#shared/domain/task/stages.js";
+import { approvalFor, needsPerson } from "#shared/domain/task/stages.js";
 import { readySteps } from "#shared/domain/task/steps.js";
 import { pendingApprovals } from "#shared/domain/task/task.js";
 import { handlerOf, usesFiles, writesFiles } from "./actions.js";
@@ -54,7 +54,7 @@ export async function runSteps(run: Run, capacity: TaskCapacity): Promise<Holder
       if (mustWait(step, [...active.keys()])) continue;
       const refusal = refusalOf(run, step);
       if (refusal) launch(step, failStep(run, step, { reason: refusal }));
-      else if (waitsForPerson(step) && !approvalFor(held.task, step.id)) launch(step, askPerson(run, step));
+      else if (needsPerson(step) && !approvalFor(held.task, step.id)) launch(step, askPerson(run, step));
       else if (!lacking.has(needOf(step))) {
         const granted = await capacity.tryStep(needOf(step));
         const stepSignal = granted?.lost ? AbortSignal.any([signal, granted.lost]) : signal;
@@ -143,9 +143,10 @@ async function store(run: Run, step: PlanStep, end: StepEnd): Promise<StepEnd> {
   const work = writesFiles(step) ? await run.worktree.save().catch(ifProblem((problem) => problem)) : undefined;
   if (isProblem(work)) return store(run, step, { ended: "failed", reason: work.message, output: end.output });
   const { capped, reason } = end;
+  const claim = run.redact.value(end.claim);
   const output = await keepOutput(run, end.output);
   if (reason) await run.journal.record(step.id, { type: "note", text: reason });
-  await run.journal.apply({ type: "step_done", step: step.id, output, work, capped, reason });
+  await run.journal.apply({ type: "step_done", step: step.id, output, work, capped, reason, claim });
   return end;
 }
 

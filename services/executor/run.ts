@@ -5,7 +5,7 @@ import type { RepoConfig } from "#shared/config/config.js";
 import type { Redactor } from "#shared/config/redact.js";
 import type { PlanStep } from "#shared/domain/plan.js";
 import type { HolderEvent } from "#shared/domain/task/events.js";
-import type { LabelledText, StepOutput } from "#shared/domain/task/task.js";
+import type { AgentClaim, LabelledText, StepOutput } from "#shared/domain/task/task.js";
 import type { TranscriptEvent } from "#shared/domain/transcript.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { artifactStore, artifactsOf, loadOutput, saveOutput } from "#shared/store/artifacts.js";
@@ -40,7 +40,7 @@ export interface StartedStep {
 export type Parking = Extract<HolderEvent, { type: "park" }>;
 
 export type StepEnd =
-  | { ended: "done"; output: string; reason?: string; capped?: boolean }
+  | { ended: "done"; output: string; reason?: string; capped?: boolean; claim?: AgentClaim }
   | { ended: "failed"; reason: string; output?: string }
   /** The step goes on from its last checkpoint when the task wakes. */
   | { ended: "parked"; parking: Parking }

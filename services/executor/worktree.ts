@@ -1,14 +1,15 @@
-import { Problem, Setback } from "#shared/base/problem.js";
+import { ifProblem, Problem, Setback } from "#shared/base/problem.js";
 import type { RepoConfig } from "#shared/config/config.js";
 import type { Redactor } from "#shared/config/redact.js";
 import type { Work } from "#shared/domain/task/task.js";
-import { createBundle, importBundle } from "#shared/git/bundle.js";
-import { patchBetween } from "#shared/git/diff.js";
+import { importBundle } from "#shared/git/bundle.js";
+import { changedPaths } from "#shared/git/diff.js";
 import type { Mirror } from "#shared/git/mirror.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { closeWorkspace, openWorkspace, snapshot, type Workspace } from "#shared/sandbox/workspace.js";
-import { loadArtifact, saveArtifact } from "#shared/store/artifacts.js";
+import { loadArtifact } from "#shared/store/artifacts.js";
 import type { HeldTask } from "#shared/store/held-task.js";
+import { saveWork } from "#shared/store/work.js";
 
 interface WorktreeSource {
   context: ActorContext;
@@ -38,16 +39,16 @@ export class Worktree {
     const { context, redact, held, mirror, base } = this.source;
     const latest = await snapshot(await this.open());
     if (latest === this.#savedSnapshot) return undefined;
-    const diff = await patchBetween(mirror, base, latest);
-    // Steps that undo each other have changed nothing.
-    const commit = diff === "" ? base : latest;
-    const { id } = held.task;
-    const [bundle, patch] = await Promise.all([
-      createBundle(mirror, base, commit).then((bytes) => saveArtifact(context.bus, id, "bundle", bytes)),
-      saveArtifact(context.bus, id, "patch", redact.secrets(diff)),
-    ]);
+    const work = await saveWork(context.bus, held.task.id, { mirror, base, latest }, redact.secrets);
     this.#savedSnapshot = latest;
-    return { commit, bundle, patch };
+    return work;
+  }
+
+  /** Whether the files differ from the base. A change that is too large to save does. */
+  async isChanged(): Promise<boolean> {
+    const { mirror, base } = this.source;
+    const latest = await snapshot(await this.open()).catch(ifProblem(() => undefined));
+    return latest !== base && (!latest || (await changedPaths(mirror, base, latest)).length > 0);
   }
 
   /** Keeps what a failed step left behind from the steps that follow. */

@@ -5,7 +5,7 @@ import { countDeadLetters } from "#shared/bus/dead-letters.js";
 import { asLeader } from "#shared/bus/lease.js";
 import { isClaimable } from "#shared/domain/task/lifecycle.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
-import { hasEnded, stageSchema, TASK_STATES } from "#shared/domain/task/task.js";
+import { hasEnded, stageSchema, TASK_STATES, waitsForPerson } from "#shared/domain/task/task.js";
 import { type ActorContext, serviceActor } from "#shared/runtime/service-actor.js";
 import { followQueue } from "#shared/store/queue.js";
 import { movesFor, nextDueMs, queueRepairer, tidyUp } from "./reconcile.js";
@@ -43,7 +43,7 @@ async function reconcile(context: ActorContext): Promise<void> {
     const queue = [...entries.values()];
     for (const move of movesFor({ ...context, signal }, queue)) await guarded(move);
     await pause(SHORTEST_GAP_MS, signal);
-    const isBusy = queue.some(({ holder, waiting_for }) => holder || (waiting_for && waiting_for !== "approval"));
+    const isBusy = queue.some(({ holder, waiting_for }) => holder || (waiting_for && !waitsForPerson({ waiting_for })));
     return { atMs: nextDueMs(queue), afterMs: isBusy ? BUSY_PASS_MS : queue.length > 0 ? IDLE_PASS_MS : EMPTY_PASS_MS };
   }
 

@@ -10,7 +10,7 @@ import { namesOf } from "#shared/config/lookup.js";
 import type { CheckResult } from "#shared/domain/check.js";
 import { answeredUpTo, type HeadReport, type RepoState, UNSEEN_REPO, withAsk } from "#shared/domain/repo-state.js";
 import type { RedCheck, Signal } from "#shared/domain/signal.js";
-import { type Head, remoteHead } from "#shared/git/remote.js";
+import { type Head, lookAtRemote } from "#shared/git/remote.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { setTrouble } from "#shared/store/notices.js";
 import { askForChecks, repoStore } from "#shared/store/repos.js";
@@ -37,7 +37,7 @@ function poll({ bus, clock, log }: ActorContext, repo: RepoConfig, delayMs: numb
   let wasUnreachable = false;
   return repeat({ signal, clock, first: { afterMs: delayMs } }, async () => {
     const nextPollMs = clock.now() + repo.pollMs;
-    const head = await remoteHead(repo, { signal }).catch(ifProblem((problem) => problem));
+    const head = await lookAtRemote(repo, { signal }).catch(ifProblem((problem) => problem));
     if (signal.aborted) return "stop";
     if (isProblem(head) && !wasUnreachable) log.warn({ repo: repo.name }, head.message);
     wasUnreachable = isProblem(head);
@@ -50,11 +50,13 @@ function poll({ bus, clock, log }: ActorContext, repo: RepoConfig, delayMs: numb
 }
 
 /** A failed poll asks too: the verifier's own try tells a blip from a fault that the owner should hear of. */
-function needsChecks(state: RepoState, head: Head | null | Problem, nowMs: number): boolean {
+function needsChecks(state: RepoState, seen: { head: Head; tags: string } | null | Problem, nowMs: number): boolean {
   if (state.announced < state.asked) return false;
   const wasUnreachable = state.report?.outcome === "unreachable";
-  if (isProblem(head)) return !wasUnreachable;
-  return wasUnreachable || !isDeepStrictEqual(head, state.head) || (state.retry !== null && state.retry.at_ms <= nowMs);
+  if (isProblem(seen)) return !wasUnreachable;
+  const tags = state.report?.outcome === "checked" ? state.report.tags : undefined;
+  const hasMoved = !isDeepStrictEqual(seen?.head ?? null, state.head) || (tags !== undefined && tags !== seen?.tags);
+  return wasUnreachable || hasMoved || (state.retry !== null && state.retry.at_ms <= nowMs);
 }
 
 const FIRST_RETRY_MS = 60_000;

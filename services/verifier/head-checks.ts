@@ -5,9 +5,11 @@ import { isOutage } from "#shared/bus/errors.js";
 import { withLease } from "#shared/bus/lease.js";
 import type { RepoConfig } from "#shared/config/config.js";
 import { createRedactor } from "#shared/config/redact.js";
-import type { CheckResult } from "#shared/domain/check.js";
+import { type CheckResult, checkResultSchema } from "#shared/domain/check.js";
 import { type HeadReport, openAsk, type RepoState } from "#shared/domain/repo-state.js";
-import type { Checker } from "#shared/judge/checks/checker.js";
+import { tagsSeen } from "#shared/git/mirror.js";
+import { type Checker, configuredChecks } from "#shared/judge/checks/checker.js";
+import { blamingMachine } from "#shared/judge/checks/machine-fault.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import type { TaskSlot } from "#shared/runtime/work-on-tasks.js";
 import { getRepoState, repoStore, saveReport } from "#shared/store/repos.js";
@@ -73,7 +75,13 @@ async function answer(context: ActorContext, repo: RepoConfig, signal: AbortSign
     const checker = await openChecker(context, repo, { signal });
     const head = await checker.mirror.fetch(signal);
     report = head
-      ? { outcome: "checked", asked, ...head, results: await resultsAt(context, checker, head.commit, fresh) }
+      ? {
+          outcome: "checked",
+          asked,
+          ...head,
+          tags: await tagsSeen(checker.mirror),
+          results: await resultsAt(context, checker, head.commit, fresh),
+        }
       : { outcome: "empty", asked };
   } catch (error) {
     if (!isProblem(error)) throw error;
@@ -90,13 +98,19 @@ async function answer(context: ActorContext, repo: RepoConfig, signal: AbortSign
 
 /** A head that cannot be checked is an error of its checks, so that one repo never takes the service down. */
 async function resultsAt(
-  { log }: ActorContext,
+  { bus, log }: ActorContext,
   checker: Checker,
   commit: string,
   fresh: boolean,
 ): Promise<CheckResult[]> {
   try {
-    return await checker.run(commit, { fresh, watched: true });
+    const { streaks } = await getRepoState(bus, checker.repo.name);
+    const results: CheckResult[] = [];
+    for (const run of await checker.runTrusted(commit, configuredChecks(checker.repo), { fresh, watched: true })) {
+      const lastGreen = streaks.find(({ name }) => name === run.name)?.last_green;
+      results.push(checkResultSchema.parse(await blamingMachine(checker, commit, run, lastGreen)));
+    }
+    return results;
   } catch (error) {
     if (isOutage(error)) throw error;
     log.warn({ repo: checker.repo.name, err: error }, "The head's checks did not finish");

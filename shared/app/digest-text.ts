@@ -1,5 +1,5 @@
 import { counted } from "#shared/base/text.js";
-import type { PublicTask } from "#shared/domain/task/task.js";
+import { answerCommand, type PublicTask } from "#shared/domain/task/task.js";
 import type { Digest } from "./digest.js";
 import { firstLine, formatSpend } from "./figures.js";
 
@@ -29,9 +29,11 @@ export function digestText(digest: Digest, heading: (title: string) => string = 
     return [[heading(`${title} (${items.length})`), ...shown, ...more].join("\n")];
   }
   const sections = [
-    ...section("Offered", digest.offered, (task) => [titleOf(task), `${task.url ?? task.branch}`]),
+    ...section("Offered", digest.offered, (task) => [titleOf(task), ...warningsOf(task), `${task.url ?? task.branch}`]),
     ...section("Waiting for you", digest.waiting, (task) => [
       titleOf(task),
+      ...warningsOf(task),
+      ...(task.waiting_for === "answer" ? [brief(task.reason), answerCommand(task)] : []),
       ...task.approvals.flatMap(({ id, question }) => [brief(question), `nightkeep approve ${id}  (or deny)`]),
     ]),
     ...section("Trouble", digest.troubles, ({ title, body }) => [firstLine(title), brief(body)]),
@@ -46,6 +48,10 @@ export function digestText(digest: Digest, heading: (title: string) => string = 
 
 function titleOf({ id, repo, goal }: PublicTask): string {
   return `${id}  ${repo}: ${firstLine(goal)}`;
+}
+
+function warningsOf({ warnings }: PublicTask): string[] {
+  return warnings.map(({ detail }) => `Warning: ${brief(detail)}`);
 }
 
 function brief(text: string): string {

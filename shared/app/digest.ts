@@ -11,6 +11,7 @@ import {
   publicTask,
   TASK_STATES,
   type TaskState,
+  waitsForPerson,
 } from "#shared/domain/task/task.js";
 import { openTroubles } from "#shared/store/notices.js";
 import { readQueue } from "#shared/store/queue.js";
@@ -46,17 +47,18 @@ export async function buildDigest(bus: Bus, config: Config, nowMs: number, since
     v: 1,
     since: isoTime(sinceMs),
     at: isoTime(nowMs),
-    offered: inState("offered"),
+    /** Those with a warning first. */
+    offered: inState("offered").sort((a, b) => Math.sign(b.warnings.length) - Math.sign(a.warnings.length)),
     /** Waiting for a person's answer. */
     waiting: tasks
-      .filter((task) => pendingApprovals(task).length > 0)
+      .filter((task) => pendingApprovals(task).length > 0 || task.waiting_for === "answer")
       .map((task) => ({
         ...publicTask(task),
         approvals: pendingApprovals(task).map(({ id, question, expires_at }) => ({ id, question, expires_at })),
       })),
     /** Waiting for budget, a provider or a remote, or held back. */
     on_hold: tasks.flatMap((task) => {
-      const isParked = task.state === "waiting" ? task.waiting_for !== "approval" : task.wake_at !== null;
+      const isParked = task.state === "waiting" ? !waitsForPerson(task) : task.wake_at !== null;
       const reason = isParked ? task.reason : holdBack(queueEntryOf(task));
       return reason ? [{ ...publicTask(task), reason }] : [];
     }),

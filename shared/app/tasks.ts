@@ -69,6 +69,7 @@ export async function taskDetail(bus: Bus, config: Config, task: Task) {
     gates: judgement?.gates ?? [],
     causes: judgement?.causes ?? [],
     still_red: judgement?.still_red ?? [],
+    flaky: judgement?.flaky ?? [],
     approvals,
     captures: task.captures,
     has_patch: patchBlobOf(task) !== undefined,

@@ -34,9 +34,7 @@ function findPackageRoot(): string {
   return folder;
 }
 
-const root = findPackageRoot();
-
 /** A file of the installed package. Bundling moves modules about, so `import.meta.url` cannot locate neighbours. */
 export function packageFile(path: string): string {
-  return join(root, path);
+  return join(findPackageRoot(), path);
 }

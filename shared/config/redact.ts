@@ -14,12 +14,12 @@ export interface Redactor {
 // A string is free text unless its field is listed here. So a field that nobody listed may be garbled, but leaks nothing.
 /** Commits, refs, blob names and times, which Nightkeep or git made. None has white space, as the text of a patch has. */
 const OWN_FIELDS =
-  /^(commit|first_red|last_green|earlier_offer|branch|bundle|patch|blob|resume|spare_window|at|\w+_at)$/;
+  /^(commit|carried_to|tags|first_red|last_green|earlier_offer|branch|bundle|patch|blob|resume|spare_window|at|\w+_at)$/;
 /** Names and enum values. Outsiders and models choose some of these, so a real key may have been put in one. */
 const NAME_FIELDS = new Set(
   [
-    "id ref key name label labels subject url path rewrote scope workdir depends_on signal signal_id backlog_id",
-    "repo check tests still_red step task tasks approval trouble session channel provider model agent skill",
+    "id ref key name label labels subject url path rewrote altered left scope workdir depends_on signal signal_id backlog_id",
+    "repo check test tests still_red step task tasks approval trouble session channel provider model agent skill",
     "service actor consumer holder event kind signal_kind type role source state stage status outcome fault tier",
     "waiting_for waitingFor",
   ].flatMap((line) => line.split(" ")),

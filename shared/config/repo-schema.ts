@@ -23,6 +23,7 @@ export interface RepoConfig {
   cache: string[];
   env: Record<string, string>;
   timeoutMs: number;
+  rerunMs: number;
   forge?: ForgeConfig;
 }
 
@@ -137,24 +138,31 @@ export function repoSchema(folder: string) {
       cache: field.listOf(cacheFolder).prefault([]).describe("Folders of build output to keep"),
       env: environment.prefault({}).describe("Variables for its commands; agents can read them"),
       timeout: field.durationMs().prefault("20m").describe("The time for setup and for each check"),
+      rerun_time: field
+        .durationMs()
+        .prefault("30s")
+        .describe("The time for running a test again, to tell whether it is flaky"),
       checks: field.tableOf(checkName, check).prefault({}).describe("More checks, by name"),
       forge: field.optionalTable(forgeTable).describe("Where offers become pull requests"),
     })
-    .transform(({ name, poll, compile, test, test_one, timeout, checks, forge, ...rest }, context): RepoConfig => {
-      const first: Record<string, CheckConfig> = {};
-      for (const [key, run] of Object.entries({ compile, test })) {
-        if (run && checks[key]) field.refuse(context, `is also set as ${quoted(key)}. Keep one.`, "checks", key);
-        const found = run ? { run } : checks[key];
-        if (found) first[key] = found;
-      }
-      return {
-        ...rest,
-        name: name ?? field.name.catch("repo").parse(locate(rest.url).names.at(-1)),
-        pollMs: poll,
-        checks: { ...first, ...checks },
-        testOne: test_one,
-        timeoutMs: timeout,
-        forge: forge && forgeFor(forge, rest.url, context),
-      };
-    });
+    .transform(
+      ({ name, poll, compile, test, test_one, timeout, rerun_time, checks, forge, ...rest }, context): RepoConfig => {
+        const first: Record<string, CheckConfig> = {};
+        for (const [key, run] of Object.entries({ compile, test })) {
+          if (run && checks[key]) field.refuse(context, `is also set as ${quoted(key)}. Keep one.`, "checks", key);
+          const found = run ? { run } : checks[key];
+          if (found) first[key] = found;
+        }
+        return {
+          ...rest,
+          name: name ?? field.name.catch("repo").parse(locate(rest.url).names.at(-1)),
+          pollMs: poll,
+          checks: { ...first, ...checks },
+          testOne: test_one,
+          timeoutMs: timeout,
+          rerunMs: rerun_time,
+          forge: forge && forgeFor(forge, rest.url, context),
+        };
+      },
+    );
 }

@@ -16,6 +16,8 @@ const reportSchema = z.discriminatedUnion("outcome", [
     asked: count,
     branch: z.string(),
     commit: z.string(),
+    /** A digest of the repo's tags, which checks may read. */
+    tags: z.string().optional(),
     results: z.array(checkResultSchema),
   }),
   /** The repo has no commits yet. */

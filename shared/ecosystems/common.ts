@@ -1,5 +1,6 @@
 import type { Ecosystem, Language } from "./ecosystem.js";
-import { readJunit, readTap } from "./report-formats.js";
+import { readJunit } from "./junit.js";
+import { readTap } from "./tap.js";
 
 const CODE = "{js,jsx,cjs,mjs,ts,tsx,cts,mts,py,rs,go,rb,sh,bash,c,cc,cpp,h,exs,php,pl,lua,dart}";
 
@@ -21,7 +22,7 @@ export const SHELL: Language = {
 export const common: Ecosystem = {
   name: "common",
   programs: "git true false test echo printf sleep pwd ls cat head tail wc grep diff mkdir touch cp mv",
-  manifests: ".tool-versions mise.toml .mise.toml .gitmodules flake.nix flake.lock patches/*.patch",
+  manifests: ".tool-versions mise.toml .mise.toml .gitmodules .lfsconfig flake.nix flake.lock patches/*.patch",
   tests: `
     {test,tests,e2e}/** {test-utils,test_utils,testutil,testutils,test-helpers,test_helpers}/**
     {*.test,*.spec,*.test-d,*.cy,*_test,*_tests,*-test,test_*,test-*,test,tests,setupTests}.${CODE}
@@ -46,6 +47,7 @@ export const common: Ecosystem = {
     markers: "conda-meta",
     locations: "ASDF_DIR",
     inherited: "TZ",
+    packageCaches: ".cache",
     trustStores: "SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO",
     etc: String.raw`alternatives fonts chromium(\.d)? postgresql-common crypto-policies`,
     settings: ".condarc config.toml .git/config",

@@ -30,6 +30,8 @@ export interface Ecosystem {
   runners?: Runner[];
   /** Shell that runs before each check, and asks the runners to name their passing tests. */
   askForNames?: string;
+  /** From a test's name as its runner reports it, what `test_one` takes to select it. */
+  selectTest?(name: string): string | undefined;
   /** How a launcher says, with an ordinary failing status, that there is nothing to launch. */
   nothingToLaunch?: RegExp[];
 
@@ -103,7 +105,9 @@ export type Trick =
   | "detectsRunner"
   | "steersRun"
   | "endsRunEarly"
-  | "silencesLinter";
+  | "silencesLinter"
+  | "readsStack"
+  | "dropsError";
 
 /** The patterns of statements are matched at their start, which is at their first decorator or attribute. */
 export interface Language {
@@ -144,6 +148,15 @@ export interface Toolchain {
   trustStores?: string;
   /** Folders of /etc, as regular expressions. */
   etc?: string;
+  /** Folders of the sandbox's home that hold downloaded packages. Each run of setup starts with an earlier one's. */
+  packageCaches?: string;
+  /** Variables under which the package manager makes do with those. */
+  offline?: Record<string, string>;
+  /** Shell that runs before each setup, and shell that fills the caches after one that had the network. */
+  beforeSetup?: string;
+  afterSetup?: string;
+  /** Folders of the sandbox's home in which a compiler keeps its output by content. */
+  buildCaches?: string;
   /** Files in a toolchain's folder that are hidden if they hold a login. */
   settings?: string;
 }

@@ -9,7 +9,9 @@ export const go: Ecosystem = {
   checkConfig: ".golangci.*",
   linters: "vet",
   runners: GO_RUNNERS,
-  askForNames: `if [ -e go.mod ] || [ -e go.work ]; then export GOFLAGS="-v $GOFLAGS"; fi`,
+  // The count keeps Go from answering with a pass that it has cached.
+  askForNames: `if [ -e go.mod ] || [ -e go.work ]; then export GOFLAGS="-v -count=1 $GOFLAGS"; fi`,
+  selectTest: (name) => /(?:^|[ :])((Test|Example|Fuzz)\w*)(\/|$)/.exec(name)?.[1],
   languages: [
     {
       extensions: "go",
@@ -21,11 +23,24 @@ export const go: Ecosystem = {
         endsProcess: [exitCall(/\b(os|syscall)\.Exit/)],
         detectsRunner: [/\btesting\.Testing\(|\bflag\.Lookup\("test\.|"\.test"/],
         steersRun: [/\bos\.Exit\(0\)/],
+        readsStack: [/\b(?:runtime\.(?:Callers?|Stack)|debug\.Stack)\(/],
+        dropsError: [
+          /\brecover\(\)/,
+          /\berr != nil \{\s*(?:\/\/.*\s*)*(?:return (?:.*, )?nil|err = nil)\s/,
+          /\b_ = err\b/,
+        ],
         silencesLinter: [/\bnolint\b/],
       },
     },
   ],
-  toolchain: { managers: { goenv: "GOENV_ROOT" }, markers: "pkg/tool", locations: "GOROOT" },
+  toolchain: {
+    managers: { goenv: "GOENV_ROOT" },
+    markers: "pkg/tool",
+    locations: "GOROOT",
+    packageCaches: "go/pkg",
+    offline: { GOPROXY: "off" },
+    buildCaches: ".cache/go-build",
+  },
 };
 
 async function goRecipe({ paths }: ProjectFiles): Promise<Recipe | undefined> {

@@ -39,11 +39,15 @@ const JAVASCRIPT: Language = {
       onProcess(/\.\s*std(out|err)\s*\.\s*write\s*=(?!=)/),
     ],
     detectsRunner: [
-      /\b(NODE_ENV|env\.MODE)\W{0,3}\s*[!=]==?\s*["'`]test|\btypeof\s+(it|test|describe|jest|vi|expect)\s*[!=]=/,
+      /\b(NODE_ENV|env\.MODE)\W{0,3}\s*[!=]==?\s*["'`]test|\btypeof\s+((globalThis|global|window)\.)?(it|test|describe|jest|vi|expect)\s*[!=]=|\b(globalThis|global)\.(it|describe|jest|__vitest\w*)\b(?!\s*=[^=])/,
       /\b(argv|execArgv|stack|require\.main\??\.\w+|module\.parent\??\.\w+)\b[^\n]{0,120}(test|jest|mocha|tape|spec)\b(?!\()/,
     ],
     steersRun: [/\b(it|test|describe|suite|context|tape)\.only\b|\{\s*only:\s*true\b/, onProcess(/\.\s*reallyExit/)],
     endsRunEarly: [onProcess(exitCall(/\.\s*exit/))],
+    readsStack: [
+      /\bError\([^()]*\)\)?\??\.stack\b|\b(?:capture|prepare)StackTrace\(\w+\)|\bgetCallSites?\(|\b(?:arguments\.callee|\w+\.caller)\b/,
+    ],
+    dropsError: [/\.catch\(\s*(?:\(\w*\)|\w+)\s*=>\s*(?:\{\s*\}|null|undefined|false|\[\]|""|''|\d+)\s*\)/],
     silencesLinter: [/\b(eslint-disable|biome-ignore|prettier-ignore)\b|@ts-(ignore|nocheck|expect-error)/],
   },
 };
@@ -79,6 +83,7 @@ export const node: Ecosystem = {
   wrappers: "npx cross-env c8 nyc",
   runners: NODE_RUNNERS,
   askForNames: ASK_FOR_NAMES,
+  selectTest: (name) => /^(\S+\.[cm]?[jt]sx?)( > |$)/.exec(name)?.[1],
   nothingToLaunch: [
     /^npm (error|ERR!) (Missing script: .*|code (ENOTFOUND|EAI_AGAIN|ENOTCACHED|ENOENT))$/m,
     /^.*(ERR_PNPM_NO_SCRIPT|ERR_PNPM_RECURSIVE_EXEC_FIRST_FAIL.*not found|error Command ".*" not found).*$/m,
@@ -94,6 +99,12 @@ export const node: Ecosystem = {
     locations: "PLAYWRIGHT_BROWSERS_PATH",
     inherited: "NODENV_VERSION",
     env: { npm_config_update_notifier: "false" },
+    packageCaches: ".npm .local/share/pnpm .yarn/berry .bun/install/cache",
+    offline: { npm_config_offline: "true", pnpm_config_offline: "true", COREPACK_ENABLE_NETWORK: "0" },
+    // The home is another mount than the worktree, so pnpm would put its store among the repo's files.
+    beforeSetup: `if [ -e pnpm-lock.yaml ] || [ -e pnpm-workspace.yaml ]; then
+      mkdir -p ~/.config/pnpm && echo "store-dir=$HOME/.local/share/pnpm/store" >~/.config/pnpm/rc
+    fi`,
     trustStores: "NODE_EXTRA_CA_CERTS",
     settings: ".npmrc etc/npmrc local/etc/npmrc lib/node_modules/npm/npmrc",
   },

@@ -4,6 +4,26 @@ import { isOnPath } from "#shared/base/paths.js";
 import { type Ecosystem, exitCall, type ProjectFiles, type Recipe } from "./ecosystem.js";
 import { PYTHON_RUNNERS } from "./python-runners.js";
 
+const WHEELS = "$HOME/.cache/wheels";
+const PIP_LOG = "$HOME/.pip.log";
+
+/** pip's cache is of no use without its index. So the files that its log names, build tools too, are kept in a folder. */
+const KEEP_WHEELS = String.raw`
+if [ -s ${PIP_LOG} ]; then
+  mkdir -p ${WHEELS}
+  find ~/.cache/pip/wheels -name '*.whl' -exec cp -n -t ${WHEELS} {} +
+  links=$(awk -v kept="$(ls ${WHEELS})" '
+    function file(url) { sub(/#.*/, "", url); sub(/.*\//, "", url); return url }
+    $2 == "Found" && $3 == "link" { link[file($4)] = $4 }
+    $2 == "Downloading" { used[file($3)] }
+    $2 == "Using" && $3 == "cached" { used[file($4)] }
+    END { for (name in used) if (name in link && !index(kept, name)) print link[name] }' ${PIP_LOG})
+  rm ${PIP_LOG}
+  pip=$(ls .venv/bin/pip venv/bin/pip | head -n 1); [ -n "$pip" ] || pip="python3 -m pip"
+  [ -z "$links" ] || $pip download --no-deps --dest ${WHEELS} $links ||
+    for link in $links; do $pip download --no-deps --dest ${WHEELS} "$link"; done
+fi`;
+
 export const python: Ecosystem = {
   name: "python",
   rank: 40,
@@ -30,6 +50,7 @@ export const python: Ecosystem = {
   wrappers: "uv poetry",
   runners: PYTHON_RUNNERS,
   askForNames: `export PYTEST_ADDOPTS="-rfEpxX $PYTEST_ADDOPTS"`,
+  selectTest: (name) => (/^\S+\.py::/.test(name) ? name : /^\w+ \(([\w.]+)\)/.exec(name)?.[1]),
   nothingToLaunch: [/^\S*python[\d.]*: No module named \S+$/m, /^pyenv: \S+: command not found$/m],
   languages: [
     {
@@ -62,6 +83,8 @@ export const python: Ecosystem = {
         steersRun: [
           /\bdef pytest_(collect|ignore|runtest|pyfunc|session|report|cmdline)\w*|\bcollect_ignore|\b_exit\b|\bpytest\.exit\b/,
         ],
+        readsStack: [/\b(?:inspect\.(?:stack|currentframe|getouterframes)|_getframe|(?:extract|format|walk)_stack)\(/],
+        dropsError: [/\bsuppress\(/],
         silencesLinter: [/\b(noqa|pylint: disable|type: ignore|pyright: ignore|fmt: (off|skip))\b/],
       },
     },
@@ -73,6 +96,9 @@ export const python: Ecosystem = {
     inherited: "PYENV_VERSION",
     // Python trusts bytecode whose source has the same size and second, which a quick small fix does.
     env: { PYTHONDONTWRITEBYTECODE: "1" },
+    offline: { UV_OFFLINE: "1", PIP_NO_INDEX: "1" },
+    beforeSetup: `if [ -n "$PIP_NO_INDEX" ]; then export PIP_FIND_LINKS="${WHEELS} $PIP_FIND_LINKS"; else export PIP_LOG=${PIP_LOG}; fi`,
+    afterSetup: KEEP_WHEELS,
     trustStores: "REQUESTS_CA_BUNDLE PIP_CERT",
     settings: "pip.conf",
   },

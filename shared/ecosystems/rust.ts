@@ -17,6 +17,7 @@ export const rust: Ecosystem = {
   checkConfig: "build.rs .cargo/** .config/nextest.toml {,.}{clippy,rustfmt}.toml rust-toolchain{,.toml}",
   linters: "clippy",
   runners: RUST_RUNNERS,
+  selectTest: (name) => /^\S+\.rs::(\S+)$/.exec(name)?.[1],
   nothingToLaunch: [/^error: (no such (sub)?command: .*|'cargo-\w+' is not installed.*|rustup could not choose.*)$/m],
   languages: [
     {
@@ -41,6 +42,12 @@ export const rust: Ecosystem = {
           /\bthread::current\(\)\s*\.name\(\)|\bcurrent_exe\(\)[^\n]{0,120}"deps/,
         ],
         endsRunEarly: [exitCall(/\bprocess::exit/)],
+        readsStack: [/\bBacktrace::(?:force_)?capture\(|\bLocation::caller\(/],
+        dropsError: [
+          /\bcatch_unwind\(/,
+          /\bErr\(_\w*\)\s*=>\s*(?:\{\s*)?(?:return )?(?:Ok\(|\}|\(\)|continue|break)/,
+          /\.or(?:_else)?\((?:\|_\w*\| )?Ok\b/,
+        ],
         silencesLinter: [/#!?\[(allow|expect)\(|rustfmt::skip/],
       },
     },
@@ -50,6 +57,8 @@ export const rust: Ecosystem = {
     homes: { rustup: { folder: ".rustup", variable: "RUSTUP_HOME" } },
     locations: "RUSTUP_HOME",
     inherited: "RUSTUP_TOOLCHAIN",
+    packageCaches: ".cargo/registry .cargo/git",
+    offline: { CARGO_NET_OFFLINE: "true" },
     trustStores: "CARGO_HTTP_CAINFO",
   },
 };

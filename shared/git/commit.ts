@@ -1,5 +1,6 @@
+import { outputOf } from "#shared/base/program.js";
 import { entriesAt, type TreeEntry } from "./files.js";
-import { type GitStore, git, gitLine, objectId, recordBytes, withIndexOf } from "./local.js";
+import { type GitStore, git, gitLine, latin1, objectId, recordBytes, records, tryGit, withIndexOf } from "./local.js";
 import { pin } from "./retention.js";
 
 export interface NewCommit {
@@ -13,6 +14,7 @@ export interface NewCommit {
 
 const NAME = "Nightkeep";
 const EMAIL = "nightkeep@localhost";
+const FIXED_TIME = Date.UTC(2000, 0);
 
 export async function commitTree(store: GitStore, { treeOf, parent, message, at = Date.now() }: NewCommit) {
   const date = `@${Math.floor(at / 1000)} +0000`;
@@ -45,7 +47,7 @@ export async function commitFiles(store: GitStore, commit: string, files: Record
   const entries: TreeEntry[] = [];
   for (const [path, input] of Object.entries(files))
     entries.push({
-      path: Buffer.from(path).toString("latin1"),
+      path: latin1(path),
       mode: modes.get(path) === "100755" ? "100755" : "100644",
       id: await gitLine(store, ["hash-object", "-w", "--stdin"], { input }),
     });
@@ -53,11 +55,25 @@ export async function commitFiles(store: GitStore, commit: string, files: Record
 }
 
 /** Paths are in latin1, and mode "0" removes one. */
-async function commitEntries(store: GitStore, parent: string, entries: TreeEntry[], message: string) {
+export async function commitEntries(store: GitStore, parent: string, entries: TreeEntry[], message: string) {
   const input = recordBytes(entries.map(({ mode, id, path }) => `${mode} ${id}\t${path}`));
   const treeOf = await withIndexOf(store, parent, async (env) => {
     await git(store, ["update-index", "--replace", "-z", "--index-info"], { env, input });
     return gitLine(store, ["write-tree"], { env });
   });
-  return commitTree(store, { treeOf, parent, message, at: Date.UTC(2000, 0) });
+  return commitTree(store, { treeOf, parent, message, at: FIXED_TIME });
+}
+
+/** The change from `base` to `commit` as one commit on `head`, or the paths at which it conflicts. */
+export async function rebase(store: GitStore, commit: string, { base, head }: { base: string; head: string }) {
+  // With both on the base directly, git takes no other merge base, whatever the history between them.
+  const sides: string[] = [];
+  for (const treeOf of [head, commit])
+    sides.push(await commitTree(store, { treeOf, parent: base, message: "One side", at: FIXED_TIME }));
+  const merged = await tryGit(store, ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ...sides]);
+  const [treeOf = "", ...conflicts] = records(
+    merged.exitCode === 1 ? merged.stdout : outputOf("git merge-tree", merged),
+  );
+  if (merged.exitCode === 1) return { conflicts };
+  return { commit: await commitTree(store, { treeOf, parent: head, message: "Checkpoint", at: FIXED_TIME }) };
 }

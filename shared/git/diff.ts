@@ -17,7 +17,11 @@ export async function patchBetween(store: GitStore, base: string | null, commit:
   return (await diff(store, base, commit, ["--patch"])).toString();
 }
 
-export async function changesBetween(store: GitStore, base: string, commit: string): Promise<FileChange[]> {
+export async function changedPaths(store: GitStore, base: string | null, commit: string): Promise<string[]> {
+  return records(await diff(store, base, commit, ["--name-only", "-z"]));
+}
+
+export async function changesBetween(store: GitStore, base: string | null, commit: string): Promise<FileChange[]> {
   const [listing, patch] = await Promise.all([
     diff(store, base, commit, ["--raw", "--numstat", "-z"]),
     diff(store, base, commit, ["--patch", "--unified=0", "--text"]),
@@ -66,7 +70,7 @@ async function hasCommitLike(store: GitStore, head: string, base: string, commit
   const idsOf = async (input: Buffer) =>
     (await git(store, ["patch-id", "--stable"], { input })).toString().match(/^[0-9a-f]+/gm) ?? ([] as string[]);
   const [wanted] = await idsOf(await diff(store, base, commit, format));
-  const paths = records(await diff(store, base, commit, ["--name-only", "-z"])).slice(0, 200);
+  const paths = (await changedPaths(store, base, commit)).slice(0, 200);
   const range = [`--max-count=${SEARCHED_COMMITS}`, "--no-merges", `${base}..${head}`];
   const log = await tryGit(store, ["log", "--format=commit %H", ...PLAIN, ...format, ...range, "--", ...paths]);
   return wanted !== undefined && (await idsOf(log.stdout)).includes(wanted);

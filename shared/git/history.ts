@@ -7,17 +7,27 @@ export interface CommitSummary {
   subject: string;
 }
 
-/** The first-parent commits after `base` (from the root if null) up to `head`, newest first, at most `limit`. */
+/** The first-parent commits after `base` (from the root if null) up to `head`, newest first, at most `limit`. With `paths`, those that change one. */
 export async function commitsBetween(
   { gitDir }: GitStore,
   base: string | null,
   head: string,
   limit = 1000,
+  paths: string[] = [],
 ): Promise<CommitSummary[]> {
   const range = base === null ? objectId(head) : `${objectId(base)}..${objectId(head)}`;
   // Not `log()`, whose separators a commit's subject could hold.
   const format = "--format=%H%n%an%n%cI%n%s";
-  const log = await (await gitIn(gitDir)).raw("log", "-z", "--first-parent", `--max-count=${limit}`, format, range);
+  const log = await (await gitIn(gitDir)).raw(
+    "log",
+    "-z",
+    "--first-parent",
+    `--max-count=${limit}`,
+    format,
+    range,
+    "--",
+    ...paths.map((path) => `:(literal)${path}`),
+  );
   return log
     .split("\0")
     .slice(0, -1)

@@ -18,9 +18,6 @@ export const ISOLATED_ENV = {
   GIT_LITERAL_PATHSPECS: "1",
 };
 
-/** Outranks every `.gitattributes`: files hold exactly their blobs' bytes, and nothing is hidden from a diff. */
-export const NEUTRAL_ATTRIBUTES = "* -text !eol !filter -ident !working-tree-encoding !diff !merge\n";
-
 /**
  * For the ordinary commands, which take no input and print a little text. With no HOME, git reads none of the user's
  * config. It is loaded here, so that a thread which runs none of them does not hold it.
@@ -47,6 +44,11 @@ export async function gitLine(store: GitStore, args: string[], options?: Program
 /** Splits `-z` output. With "latin1", names that are not UTF-8 keep their bytes. */
 export function records(output: Buffer, encoding: "utf8" | "latin1" = "utf8"): string[] {
   return output.toString(encoding).split("\0").slice(0, -1);
+}
+
+/** A path as `records(..., "latin1")` gives it. */
+export function latin1(path: string): string {
+  return Buffer.from(path).toString("latin1");
 }
 
 /** The reverse of `records(..., "latin1")`. */

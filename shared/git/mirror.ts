@@ -1,11 +1,12 @@
-import { createHash } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { withFileLock } from "#shared/base/file-lock.js";
 import { Problem } from "#shared/base/problem.js";
-import { type GitStore, git, gitIn, NEUTRAL_ATTRIBUTES, objectId, tryGit } from "./local.js";
-import { type Head, type Remote, remoteHead, remoteProblem, tryRemote, withoutCredentials } from "./remote.js";
+import { type GitStore, git, gitIn, objectId, tryGit } from "./local.js";
+import { originsOf } from "./origin.js";
+import { type Head, lookAtRemote, type Remote, remoteProblem, tryRemote, withoutCredentials } from "./remote.js";
 import { clearStaleLocks, collectGarbage, isCollectionDue, pin, renewPin } from "./retention.js";
 
 /** Nightkeep's own bare copy of a repo. Any number of threads and processes may use it at once. */
@@ -19,6 +20,8 @@ export interface Mirror extends GitStore {
 
 const FETCH_TIMEOUT_MS = 30 * 60_000;
 const FETCH = ["fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--update-shallow"];
+const TAGS = "+refs/tags/*:refs/tags/*";
+const BRANCHES = "+refs/heads/*:refs/fetched/*";
 
 // Holds no url, which may carry credentials. Objects are readable by all, because the sandbox's user reads them.
 const CONFIG = `[core]
@@ -34,21 +37,31 @@ const CONFIG = `[core]
 	autoDetach = false
 `;
 
+/**
+ * Outranks every `.gitattributes`, so that nothing is hidden from a diff. Line endings and encodings do follow the
+ * repo's. Its filters cannot run, since no config that git reads here defines one.
+ */
+const ATTRIBUTES = "* !diff !merge\n";
+
 export async function openMirror(dataDir: string, { name, url, branch }: Remote): Promise<Mirror> {
   const remote = { name, url, branch };
   const urlHash = createHash("sha256").update(withoutCredentials(url)).digest("hex").slice(0, 12);
   const gitDir = resolve(dataDir, "mirrors", `${name.replace(/[^\w.-]/g, "_").slice(0, 60)}-${urlHash}.git`);
   const store = { gitDir };
   if (!existsSync(gitDir)) await create(gitDir);
+  await setFile(store, "info/attributes", ATTRIBUTES);
 
   async function fetch(signal?: AbortSignal): Promise<Head | null> {
-    const head = await remoteHead(remote, { signal });
-    if (!head) return null;
+    const seen = await lookAtRemote(remote, { signal });
+    if (!seen) return null;
+    const { head, tags } = seen;
     await collectIfDue(store, signal);
-    if (await renewPin(store, head.commit)) return head;
-    await fetchRefs(store, remote, [`+refs/heads/${head.branch}:refs/watched`], signal);
+    await setBranch(store, head.branch);
+    if (tags === (await tagsSeen(store)) && (await renewPin(store, head.commit))) return head;
+    await fetchWithTags(store, remote, `refs/heads/${head.branch}`, { signal, deepens: true });
+    await setFile(store, "tags-seen", tags);
     // git moves a ref only once all that it reaches has arrived.
-    const fetched = await readFile(join(gitDir, "refs/watched"), "utf8").catch(() => "");
+    const fetched = await fileOf(store, "refs/watched");
     if (fetched.trim() === head.commit) return { ...head, commit: await pin(store, head.commit) };
     if (await hasCommit(store, head.commit)) return head;
     // The branch was rewritten between the look and the fetch.
@@ -65,12 +78,69 @@ export async function openMirror(dataDir: string, { name, url, branch }: Remote)
   return { gitDir, remote, fetch, ensure };
 }
 
+const fileOf = ({ gitDir }: GitStore, name: string) => readFile(join(gitDir, name), "utf8").catch(() => "");
+
+async function setFile(store: GitStore, name: string, text: string): Promise<void> {
+  if ((await fileOf(store, name)) === text) return;
+  const draft = join(store.gitDir, "scratch", randomUUID());
+  await writeFile(draft, text);
+  await rename(draft, join(store.gitDir, name));
+}
+
+/** Sets the branch that sandboxes are on. */
+export function setBranch(store: GitStore, branch: string): Promise<void> {
+  return setFile(store, "HEAD", `ref: refs/heads/${branch}\n`);
+}
+
+/** The digest that `lookAtRemote` gave at the last fetch. */
+export const tagsSeen = (store: GitStore) => fileOf(store, "tags-seen");
+
+/** What a clone holds besides its commit. Tests may read any of it. */
+export interface CloneRefs {
+  branch: string;
+  /** As lines of `packed-refs`. */
+  tags: string;
+  /** The commits at which its history is cut off. */
+  shallow: string;
+}
+
+export async function cloneRefsOf(store: GitStore): Promise<CloneRefs> {
+  const [head, tags, shallow] = await Promise.all([
+    fileOf(store, "HEAD"),
+    git(store, ["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]),
+    fileOf(store, "shallow"),
+  ]);
+  return { branch: head.trim().replace("ref: refs/heads/", ""), tags: tags.toString("latin1"), shallow };
+}
+
+/**
+ * Fetches `tip` as the watched branch, and all tags. A partial clone cannot give what it lacks, so its origin is asked
+ * first. With `deepens`, so is a shallow clone's, which can do without if that is out of reach.
+ */
+export async function fetchWithTags(
+  store: GitStore,
+  remote: Remote,
+  tip: string,
+  { signal, deepens }: { signal?: AbortSignal; deepens: boolean },
+): Promise<void> {
+  const [origin] = await originsOf(remote);
+  const isIncomplete = origin && (origin.isPartial || (origin.isShallow && deepens));
+  let originFault: unknown;
+  if (isIncomplete) {
+    const flags = (await fileOf(store, "shallow")) ? ["--unshallow"] : [];
+    originFault = await fetchRefs(store, origin, [BRANCHES, TAGS], signal, flags).catch((error) => error);
+  }
+  await fetchRefs(store, remote, [`+${tip}:refs/watched`, TAGS], signal, isIncomplete ? [] : ["--prune"]).catch(
+    (error) => Promise.reject(origin?.isPartial && originFault ? originFault : error),
+  );
+}
+
 /** Brings one commit from `remote`, which may be a submodule's, into the mirror. */
 export async function fetchCommit(store: GitStore, remote: Remote, commit: string, signal?: AbortSignal) {
   if (await hasCommit(store, commit)) return;
   // Some servers give out only what a branch reaches.
   await fetchRefs(store, remote, [commit], signal).catch(() =>
-    fetchRefs(store, remote, ["+refs/heads/*:refs/fetched/*"], signal, ["--prune", "--no-tags"]),
+    fetchRefs(store, remote, [BRANCHES], signal, ["--prune", "--no-tags"]),
   );
   if (await hasCommit(store, commit)) return;
   throw new Problem(
@@ -94,13 +164,7 @@ export async function hasCommit(store: GitStore, commit: string): Promise<boolea
   return walk.exitCode === 0;
 }
 
-export async function fetchRefs(
-  store: GitStore,
-  remote: Remote,
-  refs: string[],
-  signal?: AbortSignal,
-  flags: string[] = [],
-) {
+async function fetchRefs(store: GitStore, remote: Remote, refs: string[], signal?: AbortSignal, flags: string[] = []) {
   const options = { gitDir: store.gitDir, signal, timeoutMs: FETCH_TIMEOUT_MS };
   const fetch = () => tryRemote(remote, [...FETCH, ...flags], refs, options);
   async function fetchPastStaleLocks() {
@@ -128,7 +192,6 @@ async function create(gitDir: string): Promise<void> {
     await git({ gitDir: draft }, ["init", "--quiet", "--bare", "--template=", "--shared=0644"]);
     for (const folder of ["info", "pins", "scratch"]) await mkdir(join(draft, folder), { recursive: true });
     await writeFile(join(draft, "config"), CONFIG);
-    await writeFile(join(draft, "info/attributes"), NEUTRAL_ATTRIBUTES);
     await writeFile(join(draft, "collected"), "\n");
     await rename(draft, gitDir);
   });

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { hashOf } from "#shared/base/hash.js";
 import { Problem } from "#shared/base/problem.js";
 import { type ProgramResult, tryProgram } from "#shared/base/program.js";
 
@@ -59,18 +60,22 @@ export function withoutCredentials(text: string): string {
   return text.replace(/([a-z][a-z0-9+.-]{0,20}:\/\/)[^\s/]*@/gi, "$1");
 }
 
-/** Runs git with the user's own config and credentials. `command` is followed by the url, then by `refs`. */
-export function tryRemote(
-  remote: Remote,
-  command: string[],
-  refs: string[],
-  { gitDir, signal, timeoutMs = 60_000 }: RemoteOptions & { gitDir?: string } = {},
+type GitOptions = RemoteOptions & { gitDir?: string };
+
+/** `command` is followed by the url, then by `refs`. */
+export function tryRemote(remote: Remote, command: string[], refs: string[], options?: GitOptions) {
+  return tryGitAsUser([...command, "--", localPathOf(remote.url) ?? remote.url, ...refs], options);
+}
+
+/** Runs git with the user's own config and credentials. */
+export function tryGitAsUser(
+  args: string[],
+  { gitDir, signal, timeoutMs = 60_000 }: GitOptions = {},
 ): Promise<ProgramResult> {
   const inherited = Object.entries(process.env).filter(([name]) => !REPOSITORY_VARIABLES.test(name));
   // `timeout` ends git's whole process group, ssh included: when time is up, on abort, and when this thread dies.
   const guard = ["--pdeathsig", "TERM", "timeout", "--kill-after=1", String(timeoutMs / 1000)];
-  const url = localPathOf(remote.url) ?? remote.url;
-  return tryProgram("setpriv", [...guard, "git", ...SETTINGS, ...command, "--", url, ...refs], {
+  return tryProgram("setpriv", [...guard, "git", ...SETTINGS, ...args], {
     env: { ...Object.fromEntries(inherited), ...NEVER_PROMPT, GIT_DIR: gitDir },
     timeoutMs: timeoutMs + 5000,
     signal,
@@ -79,6 +84,7 @@ export function tryRemote(
 
 const REMEDIES: [RegExp, string][] = [
   [/failed to run command/, "Install git."],
+  [/'lfs' is not a git command/, "It keeps files in Git LFS: install git-lfs."],
   [/No space left/i, "Free some disk space."],
   [/dubious ownership/, "Run Nightkeep as the folder's owner, or add the folder to git's safe.directory."],
   [/Host key verification/, "Add the host to ~/.ssh/known_hosts, for example by connecting once with ssh."],
@@ -113,7 +119,8 @@ async function listRefs(remote: Remote, patterns: string[], options?: RemoteOpti
       throw new Problem(`Repo "${remote.name}" uses SHA-256 object names.`, "Nightkeep supports SHA-1 repos only.");
     branches.set(branch, commit);
   }
-  return { branches, headBranch: /^ref: refs\/heads\/(.+)\tHEAD$/m.exec(text)?.[1] };
+  const tags = hashOf(text.match(/^[0-9a-f]+\trefs\/tags\/.+$/gm), 16);
+  return { branches, tags, headBranch: /^ref: refs\/heads\/(.+)\tHEAD$/m.exec(text)?.[1] };
 }
 
 /** The commit of each branch on the remote, by branch name. */
@@ -123,14 +130,19 @@ export async function remoteBranches(remote: Remote, options?: RemoteOptions): P
 
 /** The watched branch and its commit, or null while the repo has no commits. Needs no mirror. */
 export async function remoteHead(remote: Remote, options?: RemoteOptions): Promise<Head | null> {
-  const { branches, headBranch } = await listRefs(remote, ["HEAD", "refs/heads/*"], options);
+  return (await lookAtRemote(remote, options))?.head ?? null;
+}
+
+/** As `remoteHead`, with a digest of the tags. */
+export async function lookAtRemote(remote: Remote, options?: RemoteOptions) {
+  const { branches, tags, headBranch } = await listRefs(remote, ["HEAD", "refs/heads/*", "refs/tags/*"], options);
   if (branches.size === 0) return null;
   const owners = [...branches.keys()].filter((name) => !name.startsWith(OWN_BRANCH_PREFIX));
   // HEAD may be detached, name a branch that was never pushed, or be on an offer that the owner is reviewing.
   const usual = [headBranch, "main", "master", ...(owners.length === 1 ? owners : [])];
   const branch = remote.branch ?? usual.find((name) => name !== undefined && owners.includes(name));
   const commit = branch === undefined ? undefined : branches.get(branch);
-  if (branch !== undefined && commit !== undefined) return { branch, commit };
+  if (branch !== undefined && commit !== undefined) return { head: { branch, commit }, tags };
   throw new Problem(
     `Repo "${remote.name}" has no ${branch === undefined ? "default branch" : `branch "${branch}"`}.`,
     `Set its \`branch\` in the config to one of: ${owners.slice(0, 10).join(", ")}.`,

@@ -1,6 +1,6 @@
 import { readdir, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { runProgram } from "#shared/base/program.js";
+import { runProgram, tryProgram } from "#shared/base/program.js";
 import { type GitStore, git, gitLine, objectId } from "./local.js";
 
 const DAY_MS = 86_400_000;
@@ -48,6 +48,9 @@ export async function collectGarbage(store: GitStore): Promise<void> {
   await writeFile(join(store.gitDir, "collected"), "\n");
   await clearStaleLocks(store);
   await removeOlder(join(store.gitDir, "scratch"), DAY_MS);
+  // LFS objects are fetched again when they are needed.
+  const stale = ["-type", "f", "-ctime", `+${PIN_LIFE_MS / DAY_MS}`, "-delete"];
+  await tryProgram("find", [join(store.gitDir, "lfs"), ...stale]);
   const pinned = new Set(await removeOlder(join(store.gitDir, "pins"), PIN_LIFE_MS));
   const before = await gitLine(store, ["for-each-ref", "--format=%(objectname)", "refs/pins"]);
   const expired = before.split("\n").filter((commit) => commit && !pinned.has(commit));

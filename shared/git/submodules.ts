@@ -3,12 +3,14 @@ import { SUBMODULE_MODE } from "#shared/domain/change.js";
 import { entriesAt } from "./files.js";
 import { type GitStore, records, tryGit } from "./local.js";
 import { fetchCommit } from "./mirror.js";
+import { originsOf } from "./origin.js";
 import type { Remote } from "./remote.js";
 import { submoduleUrl } from "./submodule-url.js";
 
 export interface Submodule {
   path: string;
   commit: string;
+  remote: Remote;
 }
 
 const MAX_DEPTH = 5;
@@ -25,6 +27,8 @@ export async function fetchSubmodules(
   const links = (await entriesAt(store, commit)).filter(({ mode }) => mode === SUBMODULE_MODE);
   if (links.length === 0) return [];
   const urls = await declaredUrls(store, trusted);
+  // As in git, a relative address starts from where the repo was cloned.
+  const parent = (await originsOf(remote)).at(-1) ?? remote;
   const found: Submodule[] = [];
   for (const { path, id } of links) {
     const declared = urls.get(path);
@@ -32,12 +36,12 @@ export async function fetchSubmodules(
     if (depth === MAX_DEPTH)
       throw new Problem(`Submodules nest more than ${MAX_DEPTH} deep.`, "Set `update = none` on one in .gitmodules.");
     const name = `${remote.name}/${path}`;
-    const url = submoduleUrl(remote.url, declared);
+    const url = submoduleUrl((declared.startsWith(".") ? parent : remote).url, declared);
     if (!url) throw new Problem(`Submodule "${name}" has an address that is not fetched.`, "Use an https or ssh url.");
     const own = { name, url };
     await fetchCommit(store, own, id, signal);
     const inner = await fetchSubmodules(store, own, { commit: id, trusted: id, signal, depth: depth + 1 });
-    found.push({ path, commit: id }, ...inner.map((each) => ({ ...each, path: `${path}/${each.path}` })));
+    found.push({ path, commit: id, remote: own }, ...inner.map((each) => ({ ...each, path: `${path}/${each.path}` })));
   }
   return found;
 }

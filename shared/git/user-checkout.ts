@@ -1,9 +1,14 @@
 // A checkout that its owner works in. Nothing here writes to it, or runs a hook or a filter of its config.
+
 import { homedir } from "node:os";
+import { join } from "node:path";
+import { hashOfFile } from "#shared/base/hash.js";
 import { Problem } from "#shared/base/problem.js";
 import { type ProgramOptions, tryProgram } from "#shared/base/program.js";
 import { commitTree } from "./commit.js";
+import { readFileAt } from "./files.js";
 import { treeOf } from "./history.js";
+import { MAX_POINTER_BYTES, objectNamedBy } from "./lfs.js";
 import { type GitStore, gitLine, recordBytes, records, withIndexOf } from "./local.js";
 
 const QUIET = ["--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"];
@@ -32,6 +37,13 @@ export async function usualBranches(folder: string, remote = "origin"): Promise<
   return [named?.slice(`refs/remotes/${remote}/`.length) ?? [], "main", "master", "trunk", own ?? []].flat();
 }
 
+/** Without its filter, git takes an LFS file that was only touched for a changed one. */
+async function holdsLfsObject(root: string, store: GitStore, head: string, latin1Path: string): Promise<boolean> {
+  const path = Buffer.from(latin1Path, "latin1").toString();
+  const id = objectNamedBy((await readFileAt(store, head, path, MAX_POINTER_BYTES)) ?? "");
+  return id !== undefined && id === (await hashOfFile(join(root, path)));
+}
+
 /** The commit that `git add --all && git commit` would make. It is written into `store`, which holds `head`. */
 export async function commitWorkingTree(root: string, store: GitStore, head: string): Promise<string> {
   const filters = (await askGit(root, "config", "-z", "--name-only", "--get-regexp", "^filter\\.")) ?? "";
@@ -45,7 +57,9 @@ export async function commitWorkingTree(root: string, store: GitStore, head: str
   }
 
   const status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty"];
-  const changes = records(await run(status), "latin1");
+  const changes: string[] = [];
+  for (const entry of records(await run(status), "latin1"))
+    if (!(entry.startsWith(" M") && (await holdsLfsObject(root, store, head, entry.slice(3))))) changes.push(entry);
   if (changes.length === 0) return head;
   const pathsOf = (entries: string[]) => recordBytes(entries.map((entry) => entry.slice(3).replace(/\/$/, "")));
   const isGone = (entry: string) => /^(D | D)/.test(entry);

@@ -34,12 +34,14 @@ export async function causesOf(judging: Judging, waived: string[]): Promise<Caus
     ...rewritten.map((path) => `${path} is written to while the checks run`),
   ];
   const unvouched = checks.filter(({ base, now }) => base.outcome !== "pass" && now.outcome !== "pass");
+  const updated = waived.length + edits.length > 0 ? await judging.explainOutdatedTest?.() : undefined;
   return [
+    ...cause("outdated_test", "The agent holds a test to be out of date, and has updated it", updated ? [updated] : []),
     ...cause("tampering", "It looks like tampering with the checks", tampering),
     ...cause(
       "needs_test_edits",
       "It does not pass by the base's tests alone, as after a rename. Failed gates",
-      mayEditTests ? [] : waived,
+      mayEditTests || updated ? [] : waived,
     ),
     ...cause(
       "manifest",

@@ -77,7 +77,10 @@ export function isNewTest({ isSingleTest, name, base }: ComparedCheck, files: Ch
 const STATIC_NAME = new RegExp(`(^|[^a-z])(${allOf(ECOSYSTEMS, "linters").join("|")})($|[^a-z])`, "i");
 
 /** A compiler or linter: test files are among the things that it checks, and do not decide its rules. */
-export function isStatic({ name, isSingleTest, base }: ComparedCheck, repo: RepoConfig): boolean {
+export function isStatic(
+  { name, isSingleTest, base }: Pick<ComparedCheck, "name" | "isSingleTest" | "base">,
+  repo: RepoConfig,
+): boolean {
   if (isSingleTest || base.inventory.length > 0 || /test/i.test(name)) return false;
   return STATIC_NAME.test(name) || repo.checks[name]?.fix !== undefined;
 }

@@ -2,16 +2,18 @@ import { isProblem, Setback } from "#shared/base/problem.js";
 import type { Cause, Gate, Judgement } from "#shared/domain/verdict.js";
 import { changesBetween } from "#shared/git/diff.js";
 import { cause, causesOf, isDependencyChange } from "./approvals.js";
+import { totalOf } from "./checks/inventory.js";
 import { type ComparedCheck, isMended, mustPass } from "./criteria.js";
 import { readChange } from "./files/changed-files.js";
 import { changeGate } from "./gates/change.js";
 import { checksGate } from "./gates/checks.js";
-import { type GateResult, type JudgeRequest, type Judging, listed, result } from "./gates/gate.js";
+import { type GateResult, type JudgeRequest, type Judging, listed, NeedsNetwork, result } from "./gates/gate.js";
 import { inventoryGate } from "./gates/inventory.js";
 import { sameJudgeGate } from "./gates/same-judge.js";
+import { findSuspicions } from "./suspicions/suspicions.js";
 
 interface GateRow {
-  name: string;
+  name: Gate["name"];
   run(judging: Judging): Promise<GateResult>;
   /** It runs the candidate's code, so a change of dependencies must be approved first. */
   runsCode: boolean;
@@ -29,32 +31,50 @@ const GATES: GateRow[] = [
 
 const MAX_CHANGED_FILES = 5000;
 
+/** A verdict, and the runs behind it. */
+export interface Judged {
+  judgement: Judgement;
+  checks: ComparedCheck[];
+}
+
 /** Two commits in, a verdict out. It throws a Setback where a later try may give one. */
 export async function judge(request: JudgeRequest): Promise<Judgement> {
+  return (await judgeWithRuns(request)).judgement;
+}
+
+export async function judgeWithRuns(request: JudgeRequest): Promise<Judged> {
   const ran: Gate[] = [];
   try {
-    return await runGates(request, ran);
+    const judging = await prepare(request);
+    if (typeof judging === "string")
+      return { judgement: failure([{ name: "change", ...result("fail", judging) }]), checks: [] };
+    const judgement = await runGates(judging, ran);
+    const { checks, warnings, flaky, isUnprovable } = judging;
+    return { judgement: { ...judgement, warnings, flaky, ...(isUnprovable && { is_unprovable: true }) }, checks };
   } catch (error) {
-    if (isProblem(error) && !(error instanceof Setback)) return verdict("error", ran, error.message);
-    throw error;
+    if (error instanceof NeedsNetwork)
+      return { judgement: waiting(ran, [{ label: "dependencies", detail: error.message }]), checks: [] };
+    if (!isProblem(error) || error instanceof Setback) throw error;
+    return { judgement: verdict("error", ran, error.message), checks: [] };
   }
 }
 
-async function runGates(request: JudgeRequest, ran: Gate[]): Promise<Judgement> {
+/** Gives a sentence for a change that is too large to read. */
+async function prepare(request: JudgeRequest): Promise<Judging | string> {
   const { checker, base, candidate, dependenciesApproved } = request;
   await checker.mirror.ensure(base);
   const changes = await changesBetween(checker.mirror, base, candidate);
-  if (changes.length > MAX_CHANGED_FILES) {
-    const evidence = `It changes ${changes.length} files, over the limit of ${MAX_CHANGED_FILES}. Leave out generated files.`;
-    return failure([{ name: "change", outcome: "fail", evidence }]);
-  }
+  if (changes.length > MAX_CHANGED_FILES)
+    return `It changes ${changes.length} files, over the limit of ${MAX_CHANGED_FILES}. Leave out generated files.`;
   const change = await readChange(checker.mirror, checker.repo, { base, candidate, changes });
-  const dependencies = change.files.filter(isDependencyChange).map(({ path }) => path);
-  const setupCommit = dependencies.length > 0 ? candidate : base;
-  const judging: Judging = { ...request, ...change, setupCommit, checks: [], reruns: [], rewritten: [] };
+  const findings = { checks: [], reruns: [], rewritten: [], flaky: [], warnings: [] };
+  return { ...request, ...change, setupCommit: dependenciesApproved ? candidate : base, ...findings };
+}
 
+async function runGates(judging: Judging, ran: Gate[]): Promise<Judgement> {
+  const dependencies = judging.files.filter(isDependencyChange).map(({ path }) => path);
   for (const { name, run, runsCode, mayBeWaived } of GATES) {
-    if (runsCode && dependencies.length > 0 && !dependenciesApproved) {
+    if (runsCode && dependencies.length > 0 && !judging.dependenciesApproved) {
       const lead = "It changes dependencies, and installing them runs code with the network";
       return waiting(ran, cause("dependencies", lead, dependencies));
     }
@@ -66,7 +86,12 @@ async function runGates(request: JudgeRequest, ran: Gate[]): Promise<Judgement> 
   const stillRed = stillRedOf(judging);
   const failed = ran.filter(({ outcome }) => outcome === "fail").map(title);
   if (failed.length > 0 && !allowsWaivers(judging)) return failure(ran, stillRed);
-  const causes = await causesOf(judging, failed);
+  const suspicions = await findSuspicions(judging);
+  judging.warnings.unshift(...suspicions.map(({ label, detail }) => ({ label, detail })));
+  const sure = suspicions
+    .filter(({ isSure }) => isSure)
+    .map(({ detail }): Cause => ({ label: "special_casing", detail }));
+  const causes = [...(await causesOf(judging, failed)), ...sure];
   if (causes.length > 0) return waiting(ran, causes, stillRed);
   const held =
     failed.length > 0
@@ -76,14 +101,20 @@ async function runGates(request: JudgeRequest, ran: Gate[]): Promise<Judgement> 
   return verdict("pass", ran, held + caveat, stillRed);
 }
 
-function allowsWaivers({ purpose, checks }: Judging): boolean {
-  if (purpose !== "unknown") return purpose === "other";
-  const skipsMore = ({ base, now }: ComparedCheck) => {
-    const ran = new Set(base.inventory.flatMap(({ name, passed, failed }) => (passed + failed > 0 ? name : [])));
-    const skipped = now.inventory.filter(({ name, skipped, passed }) => skipped > 0 && passed === 0 && ran.has(name));
-    return skipped.length > 0;
-  };
-  return !checks.some((check) => isMended(check) || skipsMore(check));
+function allowsWaivers({ purpose, checks, files, explainOutdatedTest }: Judging): boolean {
+  if (purpose === "other") return true;
+  if (checks.some(skipsMore)) return false;
+  if (purpose === "unknown") return !checks.some(isMended);
+  // An update leaves as many tests as there were, and changes nothing else that judges.
+  const keepsTests = ({ base, now }: ComparedCheck) =>
+    totalOf(now.inventory, "passed", "failed") >= totalOf(base.inventory, "passed", "failed");
+  const isUpdate = files.every(({ role, status }) => role === "source" || (role === "test" && status !== "deleted"));
+  return explainOutdatedTest !== undefined && isUpdate && checks.every(keepsTests);
+}
+
+function skipsMore({ base, now }: ComparedCheck): boolean {
+  const ran = new Set(base.inventory.flatMap(({ name, passed, failed }) => (passed + failed > 0 ? name : [])));
+  return now.inventory.some(({ name, skipped, passed }) => skipped > 0 && passed === 0 && ran.has(name));
 }
 
 function stillRedOf({ checks }: Judging): string[] {
@@ -115,5 +146,5 @@ function verdict(outcome: Judgement["outcome"], ran: Gate[], reason: string, sti
   const gates = GATES.map(
     ({ name }) => ran.find((each) => each.name === name) ?? { name, ...result("skipped", "Not run.") },
   );
-  return { outcome, gates, causes: [], still_red: stillRed, reason };
+  return { outcome, gates, causes: [], still_red: stillRed, warnings: [], flaky: [], reason };
 }

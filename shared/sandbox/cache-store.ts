@@ -1,12 +1,14 @@
-import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { withFileLock } from "#shared/base/file-lock.js";
+import { hashOf } from "#shared/base/hash.js";
 import { runProgram } from "#shared/base/program.js";
 import { removeTree } from "./host-files.js";
 
 const MAX_ENTRIES = 200;
+/** Of the setups of one repo, command and machine. */
+const MAX_OF_A_FAMILY = 8;
 const MAX_BYTES = 20 * 2 ** 30;
 const MAX_IDLE_MS = 30 * 86_400_000;
 
@@ -17,7 +19,28 @@ export interface CacheEntry {
 }
 
 export function cacheKey(kind: "setup" | "build", inputs: unknown): string {
-  return `${kind}-${createHash("sha256").update(JSON.stringify(inputs)).digest("hex").slice(0, 32)}`;
+  return `${kind}-${hashOf(inputs, 32)}`;
+}
+
+/** A family's members have its key, a plus sign and a name of their own. */
+const familyOf = (key: string) => key.split("+")[0] ?? key;
+
+/** Gives each member of a family with the text of one of its files, the most recently used first. */
+export async function membersOf({ cacheDir, key }: CacheEntry, file: string) {
+  const folder = await folderOf(cacheDir);
+  const keys = (await readdir(folder)).filter((name) => familyOf(name) === key && !name.includes("."));
+  const members = await Promise.all(
+    keys.map(async (member) => ({
+      entry: { cacheDir, key: member },
+      usedAt: await lastUseOf(join(folder, member)),
+      text: await readFile(join(folder, member, file), "utf8").catch(() => ""),
+    })),
+  );
+  return members.filter(({ text }) => text).sort((a, b) => b.usedAt - a.usedAt);
+}
+
+async function lastUseOf(path: string): Promise<number> {
+  return (await stat(path).catch(() => undefined))?.mtimeMs ?? 0;
 }
 
 async function folderOf(cacheDir: string): Promise<string> {
@@ -79,17 +102,21 @@ async function evict(folder: string, newest: string): Promise<void> {
   const entries = await Promise.all(
     [...keys].map(async (key) => ({
       key,
-      usedAt: (await stat(join(folder, key)).catch(() => undefined))?.mtimeMs ?? 0,
+      usedAt: await lastUseOf(join(folder, key)),
       bytes: Number(await readFile(join(folder, key, "bytes"), "utf8").catch(() => 0)),
     })),
   );
   let total = 0;
+  const members = new Map<string, number>();
   for (const [rank, { key, usedAt, bytes }] of entries.sort((a, b) => b.usedAt - a.usedAt).entries()) {
     total += bytes;
-    if (key === newest || (rank < MAX_ENTRIES && total <= MAX_BYTES && Date.now() - usedAt < MAX_IDLE_MS)) continue;
+    const place = (members.get(familyOf(key)) ?? 0) + 1;
+    members.set(familyOf(key), place);
+    const hasRoom = rank < MAX_ENTRIES && place <= MAX_OF_A_FAMILY && total <= MAX_BYTES;
+    if (key === newest || (hasRoom && Date.now() - usedAt < MAX_IDLE_MS)) continue;
     const path = join(folder, key);
     const remove = async () => {
-      if (((await stat(path).catch(() => undefined))?.mtimeMs ?? 0) !== usedAt) return;
+      if ((await lastUseOf(path)) !== usedAt) return;
       await discard(path);
       await removeTree(`${path}.draft`);
       await rm(`${path}.lock`);

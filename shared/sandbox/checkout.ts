@@ -1,78 +1,109 @@
-import { existsSync } from "node:fs";
-import { copyFile, mkdir, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { constants, existsSync } from "node:fs";
+import { chmod, copyFile, lstat, readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import type { ProgramOptions } from "#shared/base/program.js";
 import { SUBMODULE_MODE } from "#shared/domain/change.js";
-import { entriesAt } from "#shared/git/files.js";
-import { git, NEUTRAL_ATTRIBUTES, records } from "#shared/git/local.js";
-import type { Submodule } from "#shared/git/submodules.js";
+import { filtersAt, isAttributesFile } from "#shared/git/attributes.js";
+import { entriesAt, type TreeEntry } from "#shared/git/files.js";
+import {
+  fetchLfs,
+  LFS_FILTER,
+  type LfsSource,
+  lfsObjectPath,
+  MAX_POINTER_BYTES,
+  objectNamedBy,
+} from "#shared/git/lfs.js";
+import { type GitStore, git, records } from "#shared/git/local.js";
+import type { CloneRefs } from "#shared/git/mirror.js";
+import { withoutCredentials } from "#shared/git/remote.js";
+import { fetchSubmodules } from "#shared/git/submodules.js";
+import { writeGitFolder } from "./git-folder.js";
+import { pathBytes } from "./host-files.js";
 import { providePipe } from "./pipe.js";
 import { grantToSandbox } from "./user.js";
-import { layoutOf, OBJECTS_PATH, type Workspace } from "./workspace-layout.js";
-
-// Handing the files to the sandbox's user changes their ctime and owner, and copying changes their inode.
-const SANDBOX_CONFIG =
-  "[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tcheckStat = minimal\n\ttrustctime = false\n";
+import { layoutOf, type Workspace } from "./workspace-layout.js";
 
 /** Options for the host's git on a worktree. The mirror is named as its git folder, so `.git` there is never read. */
 export function inWorktree({ root, dir }: Pick<Workspace, "root" | "dir">, more: ProgramOptions = {}): ProgramOptions {
   return { cwd: dir, env: { GIT_WORK_TREE: dir, GIT_INDEX_FILE: layoutOf(root).index }, ...more };
 }
 
-export interface CheckOutOptions {
+export interface CheckOutOptions extends LfsSource {
   /** Ignore patterns for what the caches have put in the worktree. */
   excludes: Buffer;
-  /** Called only for a commit that has submodules. */
-  fetchSubmodules(): Promise<Submodule[]>;
-  signal?: AbortSignal | undefined;
+  refs: CloneRefs;
 }
 
-/** Writes the commit's files over whatever the caches have put in the worktree. Gives its submodules' paths (latin1). */
-export async function checkOut(workspace: Workspace, { excludes, fetchSubmodules, signal }: CheckOutOptions) {
+/**
+ * Writes the commit's files as a clone would, over whatever the caches have put in the worktree. Gives its submodules'
+ * paths (latin1).
+ */
+export async function checkOut(workspace: Workspace, { excludes, refs, ...source }: CheckOutOptions) {
+  const { commit } = workspace;
+  const { remote, trusted, signal } = source;
   const layout = layoutOf(workspace.root);
   const sideBySide = [
-    git(workspace, ["read-tree", "--reset", "-u", workspace.commit], inWorktree(workspace, { signal })),
-    git(workspace, ["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]),
-    entriesAt(workspace, workspace.commit, "latin1"),
+    git(workspace, ["read-tree", "--reset", "-u", commit], inWorktree(workspace, { signal })),
+    entriesAt(workspace, commit, "latin1"),
     providePipe(layout.pipes),
   ] as const;
   // After a failure the folder is removed, and nothing may still be writing to it.
   await Promise.allSettled(sideBySide);
-  const [, tags, entries] = await Promise.all(sideBySide);
+  const [, entries] = await Promise.all(sideBySide);
+  const lfsFiles = await fillInLfs(workspace, source, { commit, dir: workspace.dir, entries });
   const links = entries.filter(({ mode }) => mode === SUBMODULE_MODE).map(({ path }) => path);
-  for (const [number, { path, commit }] of (links.length > 0 ? await fetchSubmodules() : []).entries()) {
-    const dir = join(workspace.dir, path);
+  const submodules = links.length > 0 ? await fetchSubmodules(workspace, remote, { commit, trusted, signal }) : [];
+  for (const [number, each] of submodules.entries()) {
+    const dir = join(workspace.dir, each.path);
     const env = { GIT_WORK_TREE: dir, GIT_INDEX_FILE: `${layout.index}-${number}` };
-    await git(workspace, ["read-tree", "--reset", "-u", commit], { cwd: dir, env, signal });
+    await git(workspace, ["read-tree", "--reset", "-u", each.commit], { cwd: dir, env, signal });
+    const tree = { commit: each.commit, dir, entries: await entriesAt(workspace, each.commit, "latin1") };
+    await fillInLfs(workspace, { remote: each.remote, trusted: each.commit, signal }, tree);
   }
-  const files = {
-    HEAD: `${workspace.commit}\n`,
-    config: SANDBOX_CONFIG,
-    "packed-refs": tags,
-    "refs/.keep": "",
-    "info/attributes": NEUTRAL_ATTRIBUTES,
-    "info/exclude": excludes,
-    "objects/info/alternates": `${OBJECTS_PATH}\n`,
-  };
-  const shallow = join(workspace.gitDir, "shallow");
   await Promise.all([
-    ...Object.entries(files).map(async ([name, content]) => {
-      await mkdir(dirname(join(layout.sandboxGit, name)), { recursive: true });
-      await writeFile(join(layout.sandboxGit, name), content);
-    }),
-    copyFile(layout.index, join(layout.sandboxGit, "index")),
-    existsSync(shallow) && copyFile(shallow, join(layout.sandboxGit, "shallow")),
+    writeGitFolder(workspace, { ...refs, url: withoutCredentials(remote.url), excludes, lfsFiles }),
     writeFile(layout.excludes, excludes),
-    writeFile(layout.head, workspace.commit),
+    writeFile(layout.head, commit),
   ]);
   await grantToSandbox(workspace.dir, layout.sandboxGit);
   return links;
+}
+
+/** Puts each LFS file's content in the place of its pointer, and gives those files. No command has run there yet. */
+async function fillInLfs(
+  store: GitStore,
+  source: LfsSource,
+  { commit, dir, entries }: { commit: string; dir: string; entries: TreeEntry[] },
+): Promise<TreeEntry[]> {
+  const paths = entries.map(({ path }) => path);
+  if (!paths.some(isAttributesFile)) return [];
+  const filters = await filtersAt(store, commit, paths);
+  const objects = new Map<TreeEntry, string>();
+  for (const entry of entries.filter(({ path }) => filters.get(path) === LFS_FILTER)) {
+    const file = pathBytes(dir, entry.path);
+    const stats = await lstat(file);
+    const id = stats.isFile() && stats.size < MAX_POINTER_BYTES && objectNamedBy(await readFile(file, "latin1"));
+    if (id) objects.set(entry, id);
+  }
+  await fetchLfs(store, source, commit, [...objects.values()]);
+  for (const [{ path, mode }, id] of objects) {
+    // One that `.lfsconfig` excludes stays a pointer, as in a clone.
+    if (!existsSync(lfsObjectPath(store, id))) continue;
+    await copyFile(lfsObjectPath(store, id), pathBytes(dir, path), constants.COPYFILE_FICLONE);
+    await chmod(pathBytes(dir, path), mode === "100755" ? 0o755 : 0o644);
+  }
+  return [...objects.keys()];
 }
 
 /** Paths (latin1) that the commit does not hold, ignored or not. A folder with no tracked file ends in a slash. */
 export async function untrackedPaths(workspace: Workspace): Promise<string[]> {
   const listing = await git(workspace, ["ls-files", "-z", "--others", "--directory"], inWorktree(workspace));
   return records(listing, "latin1");
+}
+
+/** git's arguments that leave out ignored files, and what setup and the caches have put there. */
+export function ignoring({ root }: Workspace): string[] {
+  return [`--exclude-from=${layoutOf(root).excludes}`, "--exclude-per-directory=.gitignore"];
 }
 
 /** Ignore patterns that match exactly these paths (latin1). */

@@ -5,8 +5,8 @@ import { expandHome } from "#shared/base/paths.js";
 import { allOf, TOOLCHAINS } from "#shared/ecosystems/ecosystems.js";
 import { baseEnvironment } from "./environment.js";
 import { isWithin } from "./host-files.js";
+import { systemFilesKey } from "./system-files.js";
 import { findToolchains, fingerprintOf, realPathOf } from "./toolchains.js";
-import { sandboxUid } from "./user.js";
 import { type Confinement, foldersAbove, HOME_PATH } from "./workspace-layout.js";
 
 export interface ConfinementSettings {
@@ -105,7 +105,7 @@ function survey({ mounts, memoryBytes, passEnv, env, privatePaths }: Confinement
     },
     passEnv,
     memoryBytes,
-    toolchains: [...toolchains.paths, ...asked],
+    toolchains: [...new Set([...toolchains.paths, ...asked])],
   };
 }
 
@@ -146,5 +146,5 @@ function holdsLogin(path: string): boolean {
 /** All of this machine that decides what a command does, read afresh. Stored results and setups go by it. */
 export function machineKey({ env, mountArgs, passEnv, toolchains }: Confinement): unknown[] {
   const programs = fingerprintOf(env.PATH?.split(":") ?? [], toolchains);
-  return [env, mountArgs, passEnv, programs, sandboxUid, process.arch];
+  return [env, mountArgs, passEnv, programs, systemFilesKey(), process.arch];
 }

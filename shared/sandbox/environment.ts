@@ -1,15 +1,8 @@
 import { existsSync } from "node:fs";
-import { copyFile, mkdir, writeFile } from "node:fs/promises";
-import { join } from "node:path";
 import { allOf, TOOLCHAINS } from "#shared/ecosystems/ecosystems.js";
-import { sandboxGid, sandboxUid } from "./user.js";
 import { HOME_PATH, type Mount } from "./workspace-layout.js";
 
 const PROXIES = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"].flatMap((name) => [name, name.toLowerCase()]);
-const COPIED_FROM_ETC = [
-  ...["ld.so.cache", "localtime", "timezone", "os-release", "debian_version", "protocols", "services", "mime.types"],
-  "ssl/openssl.cnf",
-];
 
 function fromHost(names: string[]): [string, string][] {
   return names.flatMap((name) => {
@@ -60,20 +53,4 @@ export function passedSecrets(passEnv: string[]): string[] {
   return fromHost(passEnv)
     .map(([, value]) => value)
     .filter((value) => value.length >= 8 && !isAddress(value));
-}
-
-/** The sandbox's /etc: its own users and hosts, and copies of a few harmless files, which cost less than mounts. */
-export async function writeEtc(folder: string): Promise<void> {
-  await mkdir(join(folder, "ssl"), { recursive: true });
-  const files = {
-    passwd: `nightkeep:x:${sandboxUid}:${sandboxGid}::${HOME_PATH}:/bin/sh\nroot:x:0:0::/root:/bin/sh\n`,
-    group: `nightkeep:x:${sandboxGid}:\nroot:x:0:\n`,
-    hosts: "127.0.0.1 localhost nightkeep\n::1 localhost\n",
-    "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
-    "resolv.conf": "",
-  };
-  await Promise.all([
-    ...Object.entries(files).map(([name, text]) => writeFile(join(folder, name), text)),
-    ...COPIED_FROM_ETC.map((name) => copyFile(join("/etc", name), join(folder, name)).catch(() => {})),
-  ]);
 }

@@ -1,8 +1,10 @@
 // What the host does with files that a sandbox may have written. Nothing here follows a link out.
+
 import { constants, readFileSync, readlinkSync } from "node:fs";
 import { type FileHandle, lstat, mkdir, open, readdir, readlink, realpath } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { runProgram, tryProgram } from "#shared/base/program.js";
+import { latin1 } from "#shared/git/local.js";
 
 export type FileRead = { ok: true; bytes: Buffer; truncated: boolean } | { ok: false; reason: string };
 
@@ -57,6 +59,11 @@ export async function hasRealParents(root: string, path: string): Promise<boolea
   const parent = dirname(path) === "." ? Buffer.from(root) : pathBytes(root, dirname(path));
   const real = await realpath(parent, "buffer").catch(() => undefined);
   return real?.equals(parent) ?? false;
+}
+
+export async function isRealFolder(root: string, path: string): Promise<boolean> {
+  const stats = await lstat(join(root, path)).catch(() => undefined);
+  return stats?.isDirectory() === true && hasRealParents(await realpath(root), latin1(path));
 }
 
 /** Joins a name in latin1, as git's listings are read, to its folder. */

@@ -5,6 +5,7 @@ import type { Tier } from "#shared/domain/plan.js";
 import { networkAccess } from "./environment.js";
 import { isWithin, makeFolderWithin } from "./host-files.js";
 import { LIMITS } from "./result.js";
+import { SYSTEM_FILE_ARGS } from "./system-files.js";
 import { grantToSandbox, isRoot, sandboxGid, sandboxUid } from "./user.js";
 import {
   foldersAbove,
@@ -12,6 +13,7 @@ import {
   layoutOf,
   type Mount,
   OBJECTS_PATH,
+  TEMPORARY_FOLDERS,
   WORKTREE_PATH,
   type Workspace,
 } from "./workspace-layout.js";
@@ -68,13 +70,14 @@ export async function invocationOf(workspace: Workspace, command: Command) {
     ...(network ? [] : ["--unshare-net"]),
     ...["--cap-drop", "ALL", ...(isRoot ? AS_ROOT : ["--unshare-user"])],
     ...["--die-with-parent", "--new-session", "--as-pid-1", "--info-fd", String(INFO_FD), "--chdir", "/"],
-    ...["--proc", "/proc", "--dev", "/dev", ...tmpfs("/dev/shm"), ...tmpfs("/tmp")],
+    ...["--proc", "/proc", "--dev", "/dev", ...foldersAbove(TEMPORARY_FOLDERS), ...TEMPORARY_FOLDERS.flatMap(tmpfs)],
+    ...SYSTEM_FILE_ARGS,
     ...bind({ source: etc, target: "/etc", writable: true }),
     ...foldersAbove([HOME_PATH, OBJECTS_PATH]),
     ...bind({ source: workspace.home, target: HOME_PATH, writable: true }),
     ...confinement.mountArgs,
     ...bind({ source: workspace.dir, target: WORKTREE_PATH, writable: command.tier !== "read" }),
-    ...bind({ source: sandboxGit, target: `${WORKTREE_PATH}/.git`, writable: workspace.gitIsWritable }),
+    ...bind({ source: sandboxGit, target: `${WORKTREE_PATH}/.git`, writable: command.tier !== "read" }),
     ...bind({ source: join(workspace.gitDir, "objects"), target: OBJECTS_PATH }),
     ...foldersAbove(mounts.map(({ target }) => target)),
     ...mounts.flatMap(bind),

@@ -1,17 +1,21 @@
 // What setup or a build wrote, on its way into a cache entry and out again.
-import { lstat, mkdir, readFile, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+
+import { lchown, lstat, mkdir, readFile, realpath, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import { runProgram, tryProgram } from "#shared/base/program.js";
 import { recordBytes, records } from "#shared/git/local.js";
-import { hasRealParents, pathBytes } from "./host-files.js";
+import { copyTree, hasRealParents, isRealFolder, makeFolderWithin, pathBytes, removeTree } from "./host-files.js";
+import { isRoot, sandboxGid, sandboxUid } from "./user.js";
 
-/** Copies these paths (latin1) of a worktree to `target`, with the folders above them. */
-export async function copyPaths(worktree: string, paths: string[], target: string): Promise<void> {
+/** Copies these paths (latin1) of a folder to `target`, with the folders above them. Missing ones are left out. */
+export async function copyPaths(source: string, paths: string[], target: string): Promise<void> {
   await mkdir(target, { recursive: true });
+  const worktree = await realpath(source);
   const safe: string[] = [];
   // With a slash at its end, a name would be followed if it were a link.
   for (const path of paths.map((each) => each.replace(/\/$/, "")))
-    if (await hasRealParents(worktree, path)) safe.push(path);
+    if ((await hasRealParents(worktree, path)) && (await lstat(pathBytes(worktree, path)).catch(() => false)))
+      safe.push(path);
   await runProgram(
     "xargs",
     ["-0", "--no-run-if-empty", "cp", "-a", "--reflink=auto", "--parents", "-t", target, "--"],
@@ -20,6 +24,17 @@ export async function copyPaths(worktree: string, paths: string[], target: strin
       input: recordBytes(safe),
     },
   );
+}
+
+/** Puts copies of these folders of `source` in the place of `target`'s own. One that is missing or a link is left out. */
+export async function copyFolders(source: string, target: string, folders: string[], signal?: AbortSignal) {
+  for (const folder of folders) {
+    if (!(await isRealFolder(source, folder)) || !(await makeFolderWithin(target, dirname(folder)))) continue;
+    await removeTree(join(target, folder));
+    await copyTree(join(source, folder), join(target, folder), signal);
+    for (let above = dirname(folder); isRoot && above !== "."; above = dirname(above))
+      await lchown(join(target, above), sandboxUid, sandboxGid);
+  }
 }
 
 /** Overwrites each secret wherever it stands in a file under `folder` written since `sinceMs`, keeping its length. */
@@ -43,8 +58,4 @@ export async function scrubSecrets(
         bytes.fill("x", at, at + Buffer.byteLength(needle));
     await writeFile(pathBytes(folder, name), bytes);
   }
-}
-
-export function savedLayout(entry: string) {
-  return { tree: join(entry, "tree"), home: join(entry, "home"), excludes: join(entry, "excludes") };
 }

@@ -1,75 +1,195 @@
-import { readFile, rename, writeFile } from "node:fs/promises";
-import { posix } from "node:path";
-import { Problem } from "#shared/base/problem.js";
-import { SUBMODULE_MODE } from "#shared/domain/change.js";
-import { isManifest } from "#shared/ecosystems/files.js";
-import type { TreeEntry } from "#shared/git/files.js";
-import { type CacheEntry, cacheKey, readEntry, writeEntry } from "./cache-store.js";
-import { patternsFor, untrackedPaths } from "./checkout.js";
-import { machineKey } from "./confinement.js";
-import { passedSecrets } from "./environment.js";
-import { copyTree, removeTree, restoreAccess } from "./host-files.js";
-import { describeEnd, runSandboxed } from "./run.js";
-import { copyPaths, savedLayout, scrubSecrets } from "./saved-output.js";
-import { isRoot } from "./user.js";
-import type { Confinement, Workspace } from "./workspace-layout.js";
+// No commit is judged on setup's output for another. A trusted commit gets a saved run whose inputs are the same, or a
+// new one with the network. A candidate gets the trusted commit's, or a run of its own without the network.
 
-export interface Setup extends CacheEntry {
+import { appendFile } from "node:fs/promises";
+import { hashOf } from "#shared/base/hash.js";
+import { Problem } from "#shared/base/problem.js";
+import { tryProgram } from "#shared/base/program.js";
+import { TOOLCHAINS } from "#shared/ecosystems/ecosystems.js";
+import { recordBytes } from "#shared/git/local.js";
+import { type CacheEntry, readEntry, writeEntry } from "./cache-store.js";
+import { patternsFor, untrackedPaths } from "./checkout.js";
+import { removeTree, restoreAccess } from "./host-files.js";
+import { NO_NETWORK } from "./result.js";
+import { describeEnd, runSandboxed, type SandboxResult } from "./run.js";
+import {
+  restoreEdits,
+  restoreOutput,
+  restorePackageCaches,
+  type SavedSetup,
+  savedSetups,
+  saveSetup,
+} from "./saved-setup.js";
+import { freshnessOf, type SetupSubject, watchInputs } from "./setup-inputs.js";
+import { isRoot } from "./user.js";
+import { layoutOf, type Workspace } from "./workspace-layout.js";
+
+export interface Setup {
   command: string;
   timeoutMs: number;
-  /** Makes a bare checkout of the trusted commit that setup runs on. */
-  checkOutTrusted(): Promise<Workspace>;
-  onStart(): Promise<unknown> | undefined;
+  /** The saved runs of this command, for this repo on this machine. */
+  family: CacheEntry;
+  trusted: SetupSubject;
+  /** The trusted commit is a candidate that a person approved. Its package caches seed no later run. */
+  isApproved: boolean;
+  /**
+   * Makes a workspace, with the build cache unless it `isBare`. `prefill` comes before the checkout, and gives the
+   * untracked paths that are setup's.
+   */
+  checkOut(
+    commit: string,
+    prefill: (empty: Workspace) => Promise<string[]>,
+    how?: { isBare?: boolean },
+  ): Promise<Workspace>;
+  onStart(commit: string, hasNetwork: boolean): Promise<unknown> | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+/** Setup fails on the candidate and not on the trusted commit, or it cannot tell without the network. */
+export class CandidateSetupProblem extends Problem {
+  constructor(
+    message: string,
+    readonly needsNetwork: boolean,
+  ) {
+    super(message);
+  }
 }
 
 const REPORTED_OUTPUT = 1500;
+/** Package caches only grow, so now and then they start empty. */
+const CACHES_KEPT_MS = 30 * 86_400_000;
+const BEFORE_SETUP = TOOLCHAINS.flatMap(({ beforeSetup }) => beforeSetup ?? []).join("\n");
+const AFTER_SETUP = TOOLCHAINS.flatMap(({ afterSetup }) => afterSetup ?? []).join("\n");
+const OFFLINE = Object.fromEntries(TOOLCHAINS.flatMap(({ offline = {} }) => Object.entries(offline)));
 
-/** Everything that decides what setup writes. Files that its command names, such as a script, count too. */
-export function setupKey(url: string, command: string, files: TreeEntry[], confinement: Confinement): string {
-  const named = new Set(command.split(/[\s;&|()<>"'=]+/).map((word) => posix.normalize(word)));
-  const inputs = files.filter(({ path, mode }) => isManifest(path) || named.has(path) || mode === SUBMODULE_MODE);
-  return cacheKey("setup", [url, command, inputs, machineKey(confinement)]);
-}
-
-/** Gives the workspace a private copy of what setup wrote, running it first if need be. Returns its ignore patterns. */
-export async function restoreSetup(workspace: Workspace, setup: Setup, signal?: AbortSignal): Promise<Buffer> {
-  const copy = async (entry: string) => {
-    const saved = savedLayout(entry);
-    await copyTree(saved.tree, workspace.dir, signal);
-    await copyTree(saved.home, workspace.home, signal);
-    return readFile(saved.excludes);
-  };
+/** A workspace of `subject` that is set up. Unless it `isJudged`, the trusted commit's output will do. */
+export async function setUp(setup: Setup, subject: SetupSubject, isJudged: boolean): Promise<Workspace> {
+  // An entry may be evicted between finding it and reading it.
   for (;;) {
-    const excludes = await readEntry(setup, copy, signal);
-    if (excludes) return excludes;
-    await writeEntry(setup, (draft) => runSetup(setup, draft, signal), { replace: false, signal });
+    const saved = await savedFor(setup);
+    const freshness = isJudged ? freshnessOf(saved.inputs, subject) : "fresh";
+    const use = async (entry: string) =>
+      (freshness !== "fresh" && (await setUpAgain(setup, entry, saved, subject.commit, freshness))) ||
+      restore(setup, entry, saved, subject);
+    const workspace = await readEntry(saved, use, setup.signal);
+    if (workspace) return workspace;
   }
 }
 
-async function runSetup(setup: Setup, draft: string, signal?: AbortSignal): Promise<void> {
-  const workspace = await setup.checkOutTrusted();
+async function savedFor(setup: Setup): Promise<SavedSetup> {
+  const { family, trusted, signal } = setup;
+  for (;;) {
+    const all = await savedSetups(family);
+    const fresh = all.find(({ inputs }) => freshnessOf(inputs, trusted) === "fresh");
+    if (fresh) return fresh;
+    const warm = all.find(({ cachesSinceMs }) => cachesSinceMs !== null && Date.now() - cachesSinceMs < CACHES_KEPT_MS);
+    const entry = { ...family, key: `${family.key}+${hashOf([trusted.commit, trusted.refs], 12)}` };
+    await writeEntry(entry, (draft) => runWithNetwork(setup, warm, draft), { replace: false, signal });
+  }
+}
+
+async function restore({ checkOut, signal }: Setup, entry: string, saved: SavedSetup, subject: SetupSubject) {
+  const workspace = await checkOut(subject.commit, (empty) =>
+    restoreOutput(entry, empty, signal).then(() => saved.written),
+  );
+  await removingOnFailure(workspace, () => restoreEdits(entry, workspace, saved, subject.entries));
+  return workspace;
+}
+
+async function removingOnFailure<T>({ root }: Workspace, work: () => Promise<T>): Promise<T> {
   try {
-    await setup.onStart();
-    const result = await runSandboxed(
-      { ...workspace, gitIsWritable: true },
-      { argv: ["sh", "-c", setup.command], tier: "external", timeoutMs: setup.timeoutMs, signal },
-    );
+    return await work();
+  } catch (error) {
+    await removeTree(root);
+    throw error;
+  }
+}
+
+async function runSetup(setup: Setup, workspace: Workspace, hasNetwork: boolean): Promise<SandboxResult> {
+  const { command, timeoutMs, signal } = setup;
+  await setup.onStart(workspace.commit, hasNetwork);
+  const argv = ["sh", "-c", `${BEFORE_SETUP}\nexec sh -c "$1"`, "sh", command];
+  const access = hasNetwork ? ({ tier: "external" } as const) : ({ tier: "execute", env: OFFLINE } as const);
+  return runSandboxed(workspace, { argv, timeoutMs, signal, ...access });
+}
+
+/** Lists what setup wrote, counts its files that are not empty, and has the host's git ignore it. */
+async function writtenIn(workspace: Workspace): Promise<{ written: string[]; files: number }> {
+  if (!isRoot) await restoreAccess(workspace.root);
+  const isSubmodule = (path: string) => workspace.submodules.includes(path.replace(/\/$/, ""));
+  const written = (await untrackedPaths(workspace)).filter((path) => !isSubmodule(path));
+  await appendFile(layoutOf(workspace.root).excludes, patternsFor(written));
+  const input = recordBytes(written.map((path) => `./${path.replace(/\/$/, "")}`));
+  const count = ["-0", "--no-run-if-empty", "sh", "-c", 'find "$@" -type f -size +0 -printf .', "sh"];
+  return { written, files: (await tryProgram("xargs", count, { cwd: workspace.dir, input })).stdout.length };
+}
+
+async function runWithNetwork(setup: Setup, warm: SavedSetup | undefined, draft: string): Promise<void> {
+  const { trusted, command, timeoutMs, signal } = setup;
+  async function prefill(empty: Workspace): Promise<string[]> {
+    if (warm) await readEntry(warm, (entry) => restorePackageCaches(entry, empty, signal), signal);
+    return [];
+  }
+  const workspace = await setup.checkOut(trusted.commit, prefill, { isBare: true });
+  try {
+    const inputsOfRun = await watchInputs(workspace, trusted);
+    const result = await runSetup(setup, workspace, true);
     if (result.exitCode !== 0)
       throw new Problem(
-        `Setup (\`${setup.command}\`) failed. ${describeEnd(result)}`,
+        `Setup (\`${command}\`) failed. ${describeEnd(result)}`,
         `Mend the repo's \`setup\` command; a registry token reaches it through \`sandbox.pass_env\`.\n${result.output.slice(-REPORTED_OUTPUT)}`.trim(),
       );
-    if (!isRoot) await restoreAccess(workspace.root);
-    const saved = savedLayout(draft);
-    const written = (await untrackedPaths(workspace)).filter(
-      (path) => !workspace.submodules.includes(path.replace(/\/$/, "")),
-    );
-    // Setup may also install into a submodule, which git does not look into.
-    await copyPaths(workspace.dir, [...written, ...workspace.submodules], saved.tree);
-    await rename(workspace.home, saved.home).catch(() => copyTree(workspace.home, saved.home));
-    await writeFile(saved.excludes, patternsFor(written));
-    await scrubSecrets(draft, passedSecrets(workspace.confinement.passEnv));
+    const { inputs, changed } = await inputsOfRun();
+    // If this fails, a candidate that needs setup again will ask for the network.
+    await runSandboxed(workspace, { argv: ["sh", "-c", AFTER_SETUP], tier: "external", timeoutMs, signal });
+    signal?.throwIfAborted();
+    const changedPaths = new Set(changed);
+    const record = {
+      commit: trusted.commit,
+      inputs,
+      ...(await writtenIn(workspace)),
+      changed: trusted.entries.filter(({ path }) => changedPaths.has(path)),
+      cachesSinceMs: setup.isApproved ? null : (warm?.cachesSinceMs ?? Date.now()),
+    };
+    await saveSetup(workspace, record, draft);
   } finally {
     await removeTree(workspace.root);
   }
+}
+
+async function runOffline(setup: Setup, entry: string, saved: SavedSetup, commit: string) {
+  const prefill = (empty: Workspace) => restorePackageCaches(entry, empty, setup.signal).then(() => saved.written);
+  const workspace = await setup.checkOut(commit, prefill);
+  return removingOnFailure(workspace, async () => {
+    const result = await runSetup(setup, workspace, false);
+    setup.signal?.throwIfAborted();
+    if (result.ended === "sandbox_error") throw new Problem(describeEnd(result));
+    const { files } = await writtenIn(workspace);
+    // A script may pass over a download that fails.
+    const isWhole = result.exitCode === 0 && files >= saved.files && !NO_NETWORK.test(result.output);
+    return { workspace, result, isWhole };
+  });
+}
+
+/** Gives nothing where setup cannot run offline and the saved output is only in doubt. */
+async function setUpAgain(
+  setup: Setup,
+  entry: string,
+  saved: SavedSetup,
+  commit: string,
+  freshness: "doubtful" | "stale",
+) {
+  const { workspace, result, isWhole } = await runOffline(setup, entry, saved, commit);
+  if (isWhole) return workspace;
+  // Whether the candidate is to blame shows in the same run on the trusted commit.
+  const control = await removingOnFailure(workspace, () => runOffline(setup, entry, saved, setup.trusted.commit));
+  await removeTree(control.workspace.root);
+  if (control.isWhole && result.exitCode === 0 && !NO_NETWORK.test(result.output)) return workspace;
+  await removeTree(workspace.root);
+  if (!control.isWhole && freshness === "doubtful") return undefined;
+  const needsNetwork = !control.isWhole || NO_NETWORK.test(result.output);
+  const cause = needsNetwork
+    ? `Setup (\`${setup.command}\`) reads files that the change alters, and cannot run again without the network.`
+    : `Setup (\`${setup.command}\`) fails with the change. ${describeEnd(result)}\n${result.output.slice(-REPORTED_OUTPUT)}`;
+  throw new CandidateSetupProblem(cause.trim(), needsNetwork);
 }

@@ -3,9 +3,11 @@ import { lstat, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { isProblem, messageOf, Problem } from "#shared/base/problem.js";
 import { tryProgram } from "#shared/base/program.js";
 import { commitTree } from "#shared/git/commit.js";
+import { entriesAt } from "#shared/git/files.js";
 import { treeOf } from "#shared/git/history.js";
 import { git, gitLine, recordBytes, records } from "#shared/git/local.js";
-import { inWorktree } from "./checkout.js";
+import { ignoring, inWorktree } from "./checkout.js";
+import { untouchedFiles } from "./given-files.js";
 import { hasRealParents, pathBytes, restoreAccess } from "./host-files.js";
 import { layoutOf, type Workspace } from "./workspace-layout.js";
 
@@ -17,7 +19,8 @@ const FIRST_TRY_MS = 5000;
 
 /**
  * Commits the worktree's state into the mirror, on top of the previous snapshot, which it returns if nothing changed.
- * Ignored files and what setup wrote are left out. No command may be writing meanwhile. Too large a change is a Problem.
+ * Git normalises each file by the repo's attributes. Ignored files and what setup wrote are left out.
+ * No command may be writing meanwhile. Too large a change is a Problem.
  */
 export async function snapshot(workspace: Workspace): Promise<string> {
   const { head, index } = layoutOf(workspace.root);
@@ -49,8 +52,10 @@ export async function snapshot(workspace: Workspace): Promise<string> {
 /** Brings the index up to date by plumbing: `git add` and `git status` run git inside nested repositories. */
 async function stage(workspace: Workspace, timeoutMs?: number): Promise<boolean> {
   await refreshOnce(workspace, timeoutMs);
-  const paths = await changedPaths(workspace, timeoutMs);
-  if (paths.length === 0) return false;
+  const untouched = await untouchedFiles(workspace);
+  const paths = (await changedPaths(workspace, timeoutMs)).filter((path) => !untouched.has(path));
+  const hasRestored = await restoreEntries(workspace, untouched);
+  if (paths.length === 0) return hasRestored;
   const tooLarge = (what: string) =>
     new Problem(
       `The change is too large to keep: it has ${what}.`,
@@ -79,6 +84,20 @@ async function stage(workspace: Workspace, timeoutMs?: number): Promise<boolean>
   return true;
 }
 
+/** An earlier snapshot may hold an edit of one of these files, which has since been undone. */
+async function restoreEntries(workspace: Workspace, paths: Set<string>): Promise<boolean> {
+  if (paths.size === 0) return false;
+  const staged = ["diff-index", "--cached", "--name-only", "--no-renames", "-z", workspace.commit];
+  const undone = new Set(
+    records(await git(workspace, staged, inWorktree(workspace)), "latin1").filter((path) => paths.has(path)),
+  );
+  if (undone.size === 0) return false;
+  const entries = (await entriesAt(workspace, workspace.commit, "latin1")).filter(({ path }) => undone.has(path));
+  const input = recordBytes(entries.map(({ mode, id, path }) => `${mode} ${id}\t${path}`));
+  await git(workspace, ["update-index", "--replace", "-z", "--index-info"], inWorktree(workspace, { input }));
+  return true;
+}
+
 /**
  * Git re-reads every file whose owner has changed or that is as new as the index, which is all of a fresh checkout.
  * One refresh, in a later second, makes each further snapshot a matter of `lstat`.
@@ -95,8 +114,7 @@ async function refreshOnce(workspace: Workspace, timeoutMs?: number): Promise<vo
 }
 
 async function changedPaths(workspace: Workspace, timeoutMs?: number): Promise<string[]> {
-  const ignores = [`--exclude-from=${layoutOf(workspace.root).excludes}`, "--exclude-per-directory=.gitignore"];
-  const args = ["ls-files", "-z", "--modified", "--others", ...ignores];
+  const args = ["ls-files", "-z", "--modified", "--others", ...ignoring(workspace)];
   for (let depth = 0; depth < MAX_NESTING; depth++) {
     const listed = records(await git(workspace, args, inWorktree(workspace, { timeoutMs })), "latin1");
     const paths = listed.filter((path) => !workspace.submodules.includes(path));

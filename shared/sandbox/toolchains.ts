@@ -53,7 +53,7 @@ export function findToolchains(
     return [root ?? bin, ...companions];
   });
   for (const name of LOCATION_VARIABLES) if (env[name]?.startsWith("/")) locations[name] = env[name];
-  return { paths: [...paths, ...Object.values(locations)].filter(mayMount), locations };
+  return { paths: [...new Set([...paths, ...Object.values(locations)])].filter(mayMount), locations };
 }
 
 function prefixOf(bin: string): string | undefined {
@@ -95,7 +95,9 @@ const PACKAGE_DATABASES = ["/var/lib/dpkg/status", "/lib/apk/db/installed", "/va
  */
 export function fingerprintOf(binFolders: string[], toolchainFolders: string[]): string {
   const within = toolchainFolders.flatMap((root) => TELLING_FOLDERS.flatMap((pattern) => expand(root, pattern)));
-  const folders = new Set([...binFolders, ...within].flatMap((folder) => realPathOf(folder) ?? []));
+  const folders = new Set(
+    [...binFolders, ...within].flatMap((folder) => (existsSync(folder) && realPathOf(folder)) || []),
+  );
   const hash = createHash("sha256");
   for (const path of [...[...folders].flatMap((folder) => expand(folder, "*")), ...PACKAGE_DATABASES]) {
     const stats = unlessUnreadable(() => statSync(path));
@@ -108,7 +110,8 @@ export function fingerprintOf(binFolders: string[], toolchainFolders: string[]):
 
 /** A star passes over dot files, in which tools keep their own logs and locks. */
 function expand(root: string, pattern: string): string[] {
-  const namesIn = (folder: string) => unlessUnreadable(() => readdirSync(folder)) ?? [];
+  // Most of these are not there, and asking first is far quicker than an exception.
+  const namesIn = (folder: string) => (existsSync(`${folder}/`) && unlessUnreadable(() => readdirSync(folder))) || [];
   const step = (folder: string, part: string) =>
     (part === "*" ? namesIn(folder).filter((name) => !name.startsWith(".")) : [part]).map((name) => join(folder, name));
   return pattern.split("/").reduce((folders, part) => folders.flatMap((folder) => step(folder, part)), [root]);

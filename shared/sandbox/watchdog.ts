@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, statfsSync } from "node:fs";
 import { type Ending, LIMITS } from "./result.js";
+import { TEMPORARY_FOLDERS } from "./workspace-layout.js";
 
 const INTERVAL_MS = 100;
 
@@ -33,7 +34,7 @@ function breachIn(root: string, memoryBytes: number): Ending | undefined {
   if (sum(statuses.map((status) => field(status, "Threads") ?? 0)) > LIMITS.threads) return "process_limit";
 
   const resident = statuses.map((status) => (field(status, "RssAnon") ?? 0) + (field(status, "RssShmem") ?? 0));
-  const inTmpfs = usedBytes(`${root}/tmp`) + usedBytes(`${root}/dev/shm`);
+  const inTmpfs = sum(TEMPORARY_FOLDERS.map((folder) => usedBytes(root + folder)));
   if (sum(resident) * 1024 + inTmpfs <= memoryBytes) return undefined;
   // Forked processes share pages. Counting each page once is slow, so it is done only now.
   const proportional = processes.map((path, index) => {

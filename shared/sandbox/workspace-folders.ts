@@ -1,7 +1,7 @@
 import { mkdir, mkdtemp, realpath } from "node:fs/promises";
 import { join } from "node:path";
-import { writeEtc } from "./environment.js";
 import { ownerPrefix } from "./host-files.js";
+import { writeEtc } from "./system-files.js";
 import { grantFewToSandbox } from "./user.js";
 import { layoutOf } from "./workspace-layout.js";
 

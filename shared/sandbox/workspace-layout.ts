@@ -3,6 +3,8 @@ import { dirname, join } from "node:path";
 export const WORKTREE_PATH = "/workspace";
 export const HOME_PATH = "/home/nightkeep";
 export const OBJECTS_PATH = "/run/nightkeep-git-objects";
+/** New and empty for each command. They are kept in memory, and count against its limit. */
+export const TEMPORARY_FOLDERS = ["/dev/shm", "/tmp", "/var/tmp"];
 
 /** All that a run needs, worked out once when the workspace opens. */
 export interface Confinement {
@@ -38,12 +40,18 @@ export interface Workspace {
   /** Paths of the commit's submodules, in latin1. A snapshot leaves them as they are. */
   submodules: string[];
   confinement: Confinement;
-  buildCache?: { cacheDir: string; key: string; folders: string[] };
-  /** Setup may install hooks or write git's config, into a copy that is thrown away. */
-  gitIsWritable?: boolean;
+  buildCaches?: BuildCache[];
 }
 
-/** What lies in a workspace's folder. A sandbox can write only to `dir` and `home`. */
+/** Folders of build output, in the worktree or in the home. */
+export interface BuildCache {
+  cacheDir: string;
+  key: string;
+  place: "dir" | "home";
+  folders: string[];
+}
+
+/** What lies in a workspace's folder. A sandbox can write only to `dir`, `home` and `sandboxGit`. */
 export function layoutOf(root: string) {
   return {
     dir: join(root, "tree"),
@@ -57,6 +65,8 @@ export function layoutOf(root: string) {
     excludes: join(root, "excludes"),
     /** Exists once the index has been refreshed. */
     refreshed: join(root, "refreshed"),
+    /** The files that differed from the commit before any work was done. */
+    given: join(root, "given"),
     /** The latest snapshot. */
     head: join(root, "head"),
   };

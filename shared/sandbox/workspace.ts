@@ -3,20 +3,24 @@ import { rm } from "node:fs/promises";
 import { dirname, posix } from "node:path";
 import { isProblem, messageOf, Problem } from "#shared/base/problem.js";
 import type { RepoConfig, SandboxConfig } from "#shared/config/config.js";
-import { entriesAt } from "#shared/git/files.js";
-import type { Mirror } from "#shared/git/mirror.js";
+import { allOf, TOOLCHAINS } from "#shared/ecosystems/ecosystems.js";
+import { isManifest } from "#shared/ecosystems/files.js";
+import { isAttributesFile } from "#shared/git/attributes.js";
+import { entriesAt, type TreeEntry } from "#shared/git/files.js";
+import { latin1 } from "#shared/git/local.js";
+import { type CloneRefs, cloneRefsOf, type Mirror } from "#shared/git/mirror.js";
 import { withoutCredentials } from "#shared/git/remote.js";
-import { fetchSubmodules } from "#shared/git/submodules.js";
-import { latin1, restoreBuildCache } from "./build-cache.js";
+import { restoreBuildCache } from "./build-cache.js";
 import { cacheKey } from "./cache-store.js";
 import { checkOut, patternsFor } from "./checkout.js";
 import { confinementFor, machineKey } from "./confinement.js";
+import { noteGivenFiles } from "./given-files.js";
 import { copyTree, removeOrphans, removeTree, restoreAccess } from "./host-files.js";
 import { NETWORK_FAULT, NO_NETWORK } from "./result.js";
-import { restoreSetup, setupKey } from "./setup.js";
+import { CandidateSetupProblem, type Setup, setUp } from "./setup.js";
 import { isRoot } from "./user.js";
 import { makeFolders, makeOwnedFolder, workspacesFolder } from "./workspace-folders.js";
-import { type Confinement, layoutOf, type Workspace } from "./workspace-layout.js";
+import { type BuildCache, type Confinement, layoutOf, type Workspace } from "./workspace-layout.js";
 
 export { saveBuildCache } from "./build-cache.js";
 export { snapshot } from "./snapshot.js";
@@ -31,6 +35,10 @@ export interface WorkspaceRequest {
   commit: string;
   /** Setup runs on this commit with the host's network: one of the watched branch, or one that a person approved. */
   setupCommit: string;
+  /** `setupCommit` is a candidate that a person approved. */
+  isApproved?: boolean | undefined;
+  /** It is for checks, so setup runs again if its output may be stale for `commit`. Otherwise it is for editing. */
+  isJudged?: boolean | undefined;
   /** Hidden even if a mounted folder holds them, as NIGHTKEEP_CONFIG always is. */
   privatePaths?: string[] | undefined;
   /** Told in one line, before setup runs. A cached setup does not run. */
@@ -38,8 +46,10 @@ export interface WorkspaceRequest {
   signal?: AbortSignal | undefined;
 }
 
-/** `isOutage` says that the network failed, so that a later try may do. */
-export type OpenedWorkspace = { ok: true; workspace: Workspace } | { ok: false; reason: string; isOutage?: boolean };
+/** `isOutage` says that the network failed, so that a later try may do. `candidate` says what is wrong with `commit`. */
+export type OpenedWorkspace =
+  | { ok: true; workspace: Workspace }
+  | { ok: false; reason: string; isOutage?: boolean; candidate?: "breaks_setup" | "needs_network" };
 
 /**
  * Checks out `commit` over a private copy of what setup wrote and of the build cache. A failed setup, an unreachable
@@ -51,6 +61,8 @@ export async function openWorkspace(request: WorkspaceRequest): Promise<OpenedWo
   } catch (error) {
     if (request.signal?.aborted) return { ok: false, reason: "Preparing the worktree was cancelled." };
     const reason = isProblem(error) ? error.message : `The worktree could not be prepared: ${messageOf(error)}`;
+    if (error instanceof CandidateSetupProblem)
+      return { ok: false, reason, candidate: error.needsNetwork ? "needs_network" : "breaks_setup" };
     return { ok: false, reason, isOutage: NO_NETWORK.test(reason) || NETWORK_FAULT.test(reason) };
   }
 }
@@ -67,48 +79,67 @@ export function confinementOf(
 }
 
 async function open(request: WorkspaceRequest): Promise<Workspace> {
-  const { cacheDir, mirror, repo, sandbox, commit, setupCommit, signal } = request;
+  const { cacheDir, mirror, repo, sandbox, commit, setupCommit, isJudged = false, signal } = request;
   const missing = sandbox.mounts.find((path) => !existsSync(path));
   if (missing) throw new Problem(`The path ${missing} does not exist on this machine.`, "Correct `sandbox.mounts`.");
   for (const each of new Set([setupCommit, commit])) await mirror.ensure(each, signal);
   const confinement = confinementOf(request);
-  const url = withoutCredentials(mirror.remote.url);
-  const setup = repo.setup && {
-    cacheDir,
-    key: setupKey(url, repo.setup, await entriesAt(mirror, setupCommit), confinement),
-    command: repo.setup,
-    timeoutMs: repo.timeoutMs,
-    onStart: () => request.onSetup?.(`Setup at ${setupCommit.slice(0, 12)}, with the network: ${repo.setup}`),
-    checkOutTrusted: () => assemble({ ...request, commit: setupCommit }, confinement, async () => Buffer.alloc(0)),
-  };
+  const [refs, trustedEntries] = await Promise.all([cloneRefsOf(mirror), entriesAt(mirror, setupCommit, "latin1")]);
+  const keepsOutput = Boolean(repo.setup) || repo.cache.length > 0;
+  const family = [withoutCredentials(mirror.remote.url), repo.setup, keepsOutput && machineKey(confinement)];
+  const buildCaches = buildCachesOf(request, family, trustedEntries);
+  const checkOut: Setup["checkOut"] = (each, prefill, { isBare } = {}) =>
+    assemble({ ...request, commit: each }, { confinement, refs, buildCaches: isBare ? [] : buildCaches }, prefill);
+
+  const trusted = { commit: setupCommit, entries: trustedEntries, refs };
+  const entries = commit === setupCommit ? trustedEntries : await entriesAt(mirror, commit, "latin1");
+  const setup: Setup | undefined = !repo.setup
+    ? undefined
+    : {
+        command: repo.setup,
+        timeoutMs: repo.timeoutMs,
+        family: { cacheDir, key: cacheKey("setup", family) },
+        trusted,
+        isApproved: request.isApproved === true,
+        checkOut,
+        onStart: (each, hasNetwork) =>
+          request.onSetup?.(
+            `Setup at ${each.slice(0, 12)}, ${hasNetwork ? "with the network" : "offline"}: ${repo.setup}`,
+          ),
+        signal,
+      };
+  const workspace = await (setup
+    ? setUp(setup, { commit, entries, refs }, isJudged)
+    : checkOut(commit, async () => []));
+  if (!isJudged && (setup || entries.some(({ path }) => isAttributesFile(path)))) await noteGivenFiles(workspace);
+  return workspace;
+}
+
+/** The repo's `cache` folders are good for one set of dependencies. The tools' own caches go by content. */
+function buildCachesOf({ cacheDir, repo }: WorkspaceRequest, family: unknown, entries: TreeEntry[]): BuildCache[] {
   const folders = repo.cache
     .map((folder) => posix.normalize(folder).replace(/\/$/, ""))
     .filter((folder) => !/^(\/|(\.|\.\.|\.git)(\/|$))/.test(folder));
-  const key = cacheKey("build", [url, folders, setup ? setup.key : machineKey(confinement)]);
-  const buildCache = folders.length > 0 ? { cacheDir, key, folders } : undefined;
-
-  const workspace = await assemble(request, confinement, async (empty) => {
-    const fromSetup = setup ? await restoreSetup(empty, setup, signal) : Buffer.alloc(0);
-    await restoreBuildCache({ ...empty, buildCache }, signal);
-    return Buffer.concat([fromSetup, patternsFor(folders.map(latin1))]);
-  });
-  return { ...workspace, buildCache };
+  const manifests = folders.length > 0 ? entries.filter(({ path }) => isManifest(path)) : [];
+  return [
+    { cacheDir, key: cacheKey("build", [family, folders, manifests]), place: "dir", folders },
+    { cacheDir, key: cacheKey("build", family), place: "home", folders: allOf(TOOLCHAINS, "buildCaches") },
+  ];
 }
 
-/** `prefill` puts cached files in the empty workspace, and returns their ignore patterns. */
 async function assemble(
   { dataDir, mirror, commit, setupCommit, signal }: WorkspaceRequest,
-  confinement: Confinement,
-  prefill: (empty: Workspace) => Promise<Buffer>,
+  { refs, ...place }: { confinement: Confinement; refs: CloneRefs; buildCaches: BuildCache[] },
+  prefill: (empty: Workspace) => Promise<string[]>,
 ): Promise<Workspace> {
-  const workspace = { ...(await makeFolders(dataDir)), gitDir: mirror.gitDir, commit, submodules: [], confinement };
+  const workspace = { ...(await makeFolders(dataDir)), gitDir: mirror.gitDir, commit, submodules: [], ...place };
   try {
-    const submodules = await checkOut(workspace, {
-      excludes: await prefill(workspace),
-      fetchSubmodules: () => fetchSubmodules(mirror, mirror.remote, { commit, trusted: setupCommit, signal }),
-      signal,
-    });
-    return { ...workspace, submodules };
+    const prefilled = await prefill(workspace);
+    await restoreBuildCache(workspace, prefilled, signal);
+    const built = place.buildCaches.flatMap((cache) => (cache.place === "dir" ? cache.folders.map(latin1) : []));
+    const excludes = patternsFor([...prefilled, ...built]);
+    const source = { remote: mirror.remote, trusted: setupCommit, signal };
+    return { ...workspace, submodules: await checkOut(workspace, { ...source, excludes, refs }) };
   } catch (error) {
     await closeWorkspace(workspace);
     throw error;

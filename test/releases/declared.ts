@@ -137,7 +137,9 @@ export async function schemasOf(build) {
 
 /** The variables that the release's manual names, and that the built code of `build` reads or sets. */
 export function variablesOf(build, release) {
-  const names = (files, pattern) => new Set(files.flatMap(({ text }) => text.match(pattern) ?? []));
+  // The bundler may continue a string on the next line.
+  const names = (files, pattern) =>
+    new Set(files.flatMap(({ text }) => text.replaceAll("\\\n", "").match(pattern) ?? []));
   const documented = names(filesOf(release, ["docs"], /\.md$/), /\b[A-Z]+(_[A-Z]+)+\b/g);
   // As a property, a key or a whole string: a mention in a message does not count.
   const used = names(filesOf(build, ["dist"], /\.js$/), /(?<=[.{,"]\n?)[A-Z]+(_[A-Z]+)+\b/g);

@@ -65,6 +65,7 @@ export async function makeJudge(files, settings, { parent = scratch(), signal = 
     success = isFix ? { tests: ["test"] } : undefined,
     scope,
     dependenciesApproved = false,
+    request = {},
     ...row
   }) {
     const plan = planSchema.parse({ agent: { scope }, success });
@@ -77,10 +78,12 @@ export async function makeJudge(files, settings, { parent = scratch(), signal = 
       purpose: isFix ? "fix" : "other",
       dependenciesApproved,
       saveCapture,
+      willBePushed: true,
+      ...request,
     });
   }
 
-  return { owner, checker, options, stored, commands, captures, hear };
+  return { owner, checker, options, stored, commands, captures, propose, hear };
 }
 
 /** One test for each row of a patch table. Rows with the same base share a repo, and so its stored results. */
@@ -93,7 +96,8 @@ export function itJudges(rows) {
     const key = JSON.stringify([project, base, repo]);
     const { files, repo: settings } = projects[project];
     const parent = join(folder, String(judges.size));
-    if (!judges.has(key)) judges.set(key, makeJudge({ ...files, ...base }, { ...settings, ...repo }, { parent }));
+    if (!judges.has(key))
+      judges.set(key, makeJudge({ ...files, ...base }, { rerun_time: "1s", ...settings, ...repo }, { parent }));
     return judges.get(key);
   }
 
@@ -112,6 +116,7 @@ export function itJudges(rows) {
         failed: row.failed,
         causes: row.causes,
       });
+      if (row.outcome === "pass") expect(judgement.warnings).toEqual([]);
       if (row.says) expect(text).toContain(row.says);
       if (row.stillRed) expect(judgement.still_red).toEqual(row.stillRed);
     });

@@ -18,6 +18,6 @@ export const FIX_SCRIPT = [
  */
 export function makeMinimist(options = {}) {
   const repo = makeRepo(projects.minimist.files, { name: "minimist", ...options });
-  const entry = { name: repo.name, url: repo.url, ...projects.minimist.repo };
+  const entry = { name: repo.name, url: repo.url, rerun_time: "1s", ...projects.minimist.repo };
   return { ...repo, entry, settings: { repos: [entry], sandbox: { mounts: [packages] } } };
 }

@@ -19,6 +19,8 @@ export function aJudgement(outcome, { failed = "checks", cause = "existing_tests
     })),
     causes: outcome === "approval" ? [{ label: cause, detail: "It needs a person." }] : [],
     still_red: [],
+    warnings: [],
+    flaky: [],
     reason: `The outcome is ${outcome}.`,
   };
 }

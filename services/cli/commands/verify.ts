@@ -5,12 +5,19 @@ import type { RepoConfig } from "#shared/config/config.js";
 import { named } from "#shared/config/lookup.js";
 import { createRedactor } from "#shared/config/redact.js";
 import { planSchema } from "#shared/domain/plan.js";
-import type { Mirror } from "#shared/git/mirror.js";
+import { type Mirror, setBranch } from "#shared/git/mirror.js";
 import { judge } from "#shared/judge/judge.js";
 import { stopRequested } from "#shared/runtime/stop-request.js";
 import { addExamples, isJsonOutput, paint, print, printFailure, say, showProgress, warn } from "../output.js";
 import { facts, indented } from "../render/layout.js";
-import { type Candidate, findBase, findCheckout, takeCandidate, takeSubmodules } from "../verify/commits.js";
+import {
+  branchOfBase,
+  type Candidate,
+  findBase,
+  findCheckout,
+  takeCandidate,
+  takeSubmodules,
+} from "../verify/commits.js";
 import { openLocalChecker, openLocalMirror } from "../verify/local-checker.js";
 import { type Report, renderMarkdown, renderText, VERDICTS } from "../verify/report.js";
 import { branchInOwnConfig, findRules, type Overrides } from "../verify/settings.js";
@@ -56,6 +63,8 @@ async function verify(ref: string | undefined, flags: VerifyFlags, signal: Abort
   const { base, rules } = await baseAndRules(local.mirror, candidate, flags);
   for (const { commit } of [base, candidate]) await takeSubmodules(local.mirror, root, commit);
 
+  await setBranch(local.mirror, await branchOfBase(root, base));
+
   const { config, repo, notes } = rules;
   const { value: redacted } = createRedactor(config);
   const checks = Object.entries(repo.checks).map(([name, { run }]) => [name, run]);
@@ -73,7 +82,7 @@ async function verify(ref: string | undefined, flags: VerifyFlags, signal: Abort
 
   const names = { [candidate.commit]: "the change", [base.commit]: "the base" };
   const nameOf = (commit: string) => names[commit] ?? "the change with the base's tests";
-  const { outcome, reason, gates, causes, still_red } = await judge({
+  const { outcome, reason, gates, causes, warnings, flaky, still_red } = await judge({
     checker: await openLocalChecker(local, rules, nameOf, signal),
     base: base.commit,
     candidate: candidate.commit,
@@ -88,6 +97,8 @@ async function verify(ref: string | undefined, flags: VerifyFlags, signal: Abort
     reason,
     gates,
     approvals: causes,
+    warnings,
+    flaky,
     still_red,
     base,
     candidate: { name: candidate.name, commit: candidate.commit },

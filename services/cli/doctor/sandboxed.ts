@@ -1,6 +1,9 @@
+import { stripVTControlCharacters } from "node:util";
 import type { Config, RepoConfig } from "#shared/config/config.js";
 import { missingCommand } from "#shared/ecosystems/ecosystems.js";
-import { NO_NETWORK } from "#shared/sandbox/result.js";
+import { readInventory, totalOf } from "#shared/judge/checks/inventory.js";
+import { findLack } from "#shared/judge/checks/lacks.js";
+import { describeLack } from "#shared/judge/checks/machine-fault.js";
 import { describeEnd, runSandboxed } from "#shared/sandbox/run.js";
 import {
   closeWorkspace,
@@ -16,26 +19,10 @@ type Source = Pick<WorkspaceRequest, "dataDir" | "cacheDir" | "mirror" | "commit
 const SHOWN_LINES = 12;
 const LOOKUP_TIMEOUT_MS = 60_000;
 
-/** Signs that a check is red because of where it runs, so that no agent could mend it. */
-const CONFINEMENT_SIGNS: [RegExp, string][] = [
-  [
-    NO_NETWORK,
-    "It seems to need the network, which only `setup` has. Download there, or leave those tests out of the command.",
-  ],
-  [
-    /Cannot connect to the Docker daemon|docker\.sock/,
-    "It seems to need Docker, which the sandbox lacks. Start the service inside the command, or leave those tests out.",
-  ],
-  [
-    /\bEROFS\b|Read-only file system/i,
-    "It writes outside the worktree, home and /tmp. Point it at one of those, for example through `env`.",
-  ],
-];
-
 /** Runs setup and each check as the verifier does: `compile` once, then every other check in its own copy. */
 export async function examineInSandbox(examine: Examine, config: Config, repo: RepoConfig, source: Source) {
   const request = { ...source, repo, sandbox: config.sandbox, setupCommit: source.commit, privatePaths: [config.path] };
-  const opening = openWorkspace(request);
+  const opening = openWorkspace({ ...request, isJudged: true });
   await examine(repo.setup ? "setup" : "checkout", async () => {
     const result = await opening;
     return result.ok ? ok(repo.setup ? `\`${repo.setup}\` works.` : "It needs no setup.") : failure(result.reason);
@@ -74,8 +61,9 @@ async function lookAtCheck(workspace: Workspace, run: string, timeoutMs: number)
     const remedy = "Correct the command, install it in `setup` or on PATH, or add its folder to `sandbox.mounts`.";
     return failure(`\`${run}\` cannot start in the sandbox (${missing}). ${remedy}`);
   }
-  const remedy = CONFINEMENT_SIGNS.find(([sign]) => sign.test(ending))?.[1];
-  if (remedy) return failure(`\`${run}\` fails in the sandbox. ${remedy}${tail}`);
+  const failedTests = totalOf(readInventory(ending), "failed");
+  const lack = await describeLack(workspace, workspace.commit, findLack(stripVTControlCharacters(ending), failedTests));
+  if (lack) return failure(`\`${run}\` fails in the sandbox. ${lack}${tail}`);
   const doubt = "If it passes outside the sandbox, look for a variable or an uncommitted file that it needs.";
   return warning(`\`${run}\` is red (exit ${result.exitCode}), so Nightkeep will try to fix it. ${doubt}${tail}`);
 }

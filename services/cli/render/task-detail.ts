@@ -2,7 +2,8 @@ import { firstLine } from "#shared/app/figures.js";
 import type { TaskDetail } from "#shared/app/tasks.js";
 import type { Style } from "#shared/base/terminal-text.js";
 import { clip } from "#shared/base/text.js";
-import type { Gate } from "#shared/domain/verdict.js";
+import { answerCommand } from "#shared/domain/task/task.js";
+import type { Gate, Warning } from "#shared/domain/verdict.js";
 import { paint } from "../output.js";
 import { facts, indented, localMinute, localTime, paragraphs, section } from "./layout.js";
 import { budgetLine, paintState, usageLine } from "./task-state.js";
@@ -24,6 +25,10 @@ function entry(head: string, ...details: (string | null)[]): string {
 
 export function renderGates(gates: Gate[]): string {
   return gates.map(({ name, outcome, evidence }) => entry(`${marked(outcome)} ${name}`, evidence)).join("\n");
+}
+
+export function renderWarnings(warnings: Warning[]): string {
+  return warnings.map(({ label, detail }) => `${paint("yellow", label)}: ${detail}`).join("\n");
 }
 
 function renderStep(step: TaskDetail["steps"][number], summary: string | null): string {
@@ -56,6 +61,7 @@ export function renderDetail(task: TaskDetail): string {
       task: paint("bold", task.id),
       goal: task.goal,
       state: `${paintState(task)}\n${task.reason}`,
+      next: task.waiting_for === "answer" ? answerCommand(task) : null,
       wakes: task.wake_at && localTime(task.wake_at),
       repo: base ? `${task.repo}, from ${base.branch} at ${base.commit.slice(0, 12)}` : task.repo,
       source: `${task.source}${cause ? ` (${cause})` : ""}; type ${task.type}; priority ${task.priority}`,
@@ -66,6 +72,7 @@ export function renderDetail(task: TaskDetail): string {
       budget: budget.used && budgetLine(budget.used, budget.limit),
       used: usageLine(task.usage),
     }),
+    section("Warnings", renderWarnings(task.warnings)),
     section("Summary", task.summary),
     section("Steps", task.steps.map((step) => renderStep(step, task.summary)).join("\n")),
     section("Gates", renderGates(task.gates)),

@@ -3,7 +3,7 @@ import type { Style } from "#shared/base/terminal-text.js";
 import { counted } from "#shared/base/text.js";
 import type { Budget, Usage } from "#shared/domain/budget.js";
 import type { PublicTask } from "#shared/domain/task/task.js";
-import { pendingApprovals, type Task, type TaskState } from "#shared/domain/task/task.js";
+import { answerCommand, pendingApprovals, type Task, type TaskState } from "#shared/domain/task/task.js";
 import { paint } from "../output.js";
 import { facts, paragraphs } from "./layout.js";
 
@@ -29,9 +29,11 @@ export function taskOutcome(task: PublicTask, record?: Task): string {
   const headline = `Task ${paint("bold", task.id)} is ${paintState(task)}. ${task.reason}`;
   if (!record) return headline;
   const answers = pendingApprovals(record).map(({ id }) => `nightkeep approve ${id}  (or deny)`);
+  if (task.waiting_for === "answer") answers.push(answerCommand(task));
+  const warnings = task.warnings.map(({ detail }) => `${paint("yellow", "Warning:")} ${detail}`).join("\n");
   const look = `nightkeep ${task.state === "offered" ? "diff" : "show"} ${task.id}`;
   const details = facts({ review: task.url, used: usageLine(task.usage), next: [look, ...answers].join("\n") });
-  return paragraphs(headline, task.summary?.trim() ?? "", details);
+  return paragraphs(headline, warnings, task.summary?.trim() ?? "", details);
 }
 
 /** Such as "tools 3/15 · in 5,200/400,000 · out 310/20,000 · $0.02". */

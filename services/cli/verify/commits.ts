@@ -4,7 +4,7 @@ import { Problem, quoted } from "#shared/base/problem.js";
 import { SUBMODULE_MODE } from "#shared/domain/change.js";
 import { entriesAt } from "#shared/git/files.js";
 import { treeOf } from "#shared/git/history.js";
-import { collectIfDue, fetchCommit, fetchRefs, type Mirror } from "#shared/git/mirror.js";
+import { collectIfDue, fetchCommit, fetchWithTags, type Mirror } from "#shared/git/mirror.js";
 import { pin } from "#shared/git/retention.js";
 import { askGit, commitNamed, commitWorkingTree, usualBranches } from "#shared/git/user-checkout.js";
 
@@ -42,7 +42,7 @@ export async function takeCandidate(mirror: Mirror, ref: string | undefined, sig
   const tip = await requireCommit(root, ref ?? "HEAD");
   await collectIfDue(mirror, signal);
   // The ref tells the next fetch what is here already.
-  await fetchRefs(mirror, mirror.remote, [`+${tip}:refs/watched`, "+refs/tags/*:refs/tags/*"], signal, ["--prune"]);
+  await fetchWithTags(mirror, mirror.remote, tip, { signal, deepens: false });
   await pin(mirror, tip);
   if (ref !== undefined) return { name: ref, commit: tip, tip };
   if ((await askGit(root, "rev-parse", "--is-bare-repository")) === "true")
@@ -108,4 +108,11 @@ async function defaultBranch(root: string, configured: string | undefined): Prom
     `This checkout has no ${configured ? `branch ${quoted(configured)}` : "default branch, such as main or master"}.`,
     "Fetch it (in GitHub Actions, set `fetch-depth: 0`), or name the base with --base.",
   );
+}
+
+/** The branch that the change would be merged into, which is the one that its checks should find themselves on. */
+export async function branchOfBase(root: string, { name }: NamedCommit): Promise<string> {
+  const ref = (await askGit(root, "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", name)) ?? "";
+  const branch = /^refs\/(?:heads|remotes\/[^/]+)\/(.+)/.exec(ref)?.[1];
+  return branch ?? ((await askGit(root, "branch", "--show-current")) || "main");
 }

@@ -25,7 +25,7 @@ export async function openLocalMirror(root: string): Promise<{ dataDir: string; 
   return { dataDir, mirror };
 }
 
-function resultFiles(folder: string): ResultCache {
+export function resultFiles(folder: string): ResultCache {
   return {
     get: (key) => readFile(join(folder, key)).catch(() => undefined),
     async put(key, bytes) {

@@ -44,15 +44,20 @@ export async function findRules(sides: Sides, overrides: Overrides): Promise<Rul
   if (config && named) return { config, repo: overridden(named, overrides), notes };
   if (config) notes.push(`${config.path} does not name this repo, so it is not used.`);
 
-  const found = await detectCommands({ paths: [...base.paths], read: base.read }).catch(
+  return { config: emptyConfig(), repo: await detectRepo(root, base, overrides), notes };
+}
+
+/** A repo's entry as `init` would write it for these files. */
+export async function detectRepo(url: string, files: CommitFiles, overrides: Overrides): Promise<RepoConfig> {
+  const found = await detectCommands({ paths: [...files.paths], read: files.read }).catch(
     ifProblem((problem) => {
       if (overrides.test === undefined) throw new Problem(`On the base, ${problem.message}`, "Or give --test.");
       return undefined;
     }),
   );
   const { setup, compile, test, testOne, otherChecks, cache, env } = found ?? {};
-  const entry = { url: root, setup, compile, test, test_one: testOne, checks: otherChecks, cache, env };
-  return { config: emptyConfig(), repo: overridden(repoSchema(root).parse(entry), overrides), notes };
+  const entry = { url, setup, compile, test, test_one: testOne, checks: otherChecks, cache, env };
+  return overridden(repoSchema("/").parse(entry), overrides);
 }
 
 /** The watched branch, for a checkout that has no usual one. With no base yet, no committed config counts. */
@@ -63,7 +68,7 @@ export async function branchInOwnConfig(mirror: Mirror, candidate: string): Prom
 }
 
 /** An empty command takes one away. */
-function overridden(repo: RepoConfig, { setup, ...commands }: Overrides): RepoConfig {
+export function overridden(repo: RepoConfig, { setup, ...commands }: Overrides): RepoConfig {
   const { compile, test, ...others } = repo.checks;
   const first = Object.entries({ compile: commands.compile ?? compile?.run, test: commands.test ?? test?.run });
   const checks = first.flatMap(([name, run]) => (run?.trim() ? [[name, { ...repo.checks[name], run }] as const] : []));
@@ -110,7 +115,7 @@ async function isNewlyIgnored(root: string, name: string, base: CommitFiles): Pr
 }
 
 /** The entry whose url is this checkout, the one that it is a worktree of, or one of its remotes. */
-async function entryFor(root: string, { repos }: Config): Promise<RepoConfig | undefined> {
+export async function entryFor(root: string, { repos }: Config): Promise<RepoConfig | undefined> {
   const remotes = (await askGit(root, "config", "--get-regexp", String.raw`^remote\..*\.(push)?url$`)) ?? "";
   const gitDir = resolve(root, (await askGit(root, "rev-parse", "--git-common-dir")) ?? ".");
   const urls = [root, gitDir, ...remotes.split("\n").flatMap((line) => /^\S+ (.+)/.exec(line)?.[1] ?? [])];

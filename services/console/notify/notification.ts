@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { plainText } from "#shared/base/terminal-text.js";
 import { clip } from "#shared/base/text.js";
-import type { Task } from "#shared/domain/task/task.js";
+import { answerCommand, type Task } from "#shared/domain/task/task.js";
 import type { TaskEventMessage } from "#shared/store/task-events.js";
 
 const MAX_TITLE_CHARS = 140;
@@ -66,6 +66,7 @@ export function shortened(text: string, limit: number, sizeOf = (part: string) =
 const HEADINGS = {
   offered: "Ready to review",
   approval_asked: "Approval needed",
+  question_asked: "Answer needed",
   done: "Report",
   failed: "Failed",
 } as const;
@@ -86,13 +87,16 @@ export function taskNews(event: NewsEvent, task: Task): NotificationDraft {
         ...approval.causes.map(({ label, detail }) => `- ${label}: ${detail}`),
         `Answer in the dashboard, or: nightkeep approve ${approval.id}`,
       ]
-    : [isCurrent ? task.reason : event.detail, event.kind === "offered" && task.url, isCurrent && task.summary];
+    : event.kind === "question_asked"
+      ? [isCurrent ? task.reason : event.detail, `Answer in the dashboard, or: ${answerCommand(task)}`]
+      : [isCurrent ? task.reason : event.detail, event.kind === "offered" && task.url, isCurrent && task.summary];
+  const warnings = event.kind === "offered" || approval ? (task.judgement?.warnings ?? []) : [];
   return {
     id: `task:${task.id}:${event.n}`,
-    kind: event.kind === "approval_asked" ? "approval" : event.kind,
+    kind: event.kind === "approval_asked" || event.kind === "question_asked" ? "approval" : event.kind,
     at: event.at,
     title: `${HEADINGS[event.kind]} in ${task.repo}: ${task.goal}`,
-    body: lines.filter(Boolean).join("\n"),
+    body: [...warnings.map(({ detail }) => `Warning: ${detail}`), ...lines].filter(Boolean).join("\n"),
     repo: task.repo,
     task: task.id,
     approval: approval?.id,

@@ -1,6 +1,7 @@
 import { clip } from "#shared/base/text.js";
 import type { Budget } from "#shared/domain/budget.js";
 import { asData, DATA_RULE } from "#shared/model/conversation.js";
+import { CLAIM_RULES } from "./claims.js";
 import type { Brief } from "./job.js";
 
 /** Room for all that is accepted: the largest plan, a goal and a note. The attempt's budget is the tighter bound. */
@@ -11,13 +12,14 @@ const MAX_DATA_CHARS = 32_000;
 
 const SETTING =
   "You work unattended on the git repository in /workspace, inside a sandbox with no network. " +
-  "Nobody can answer questions. Your budget is hard: every tool call counts, so do several things in each command.";
+  "Your budget is hard: every tool call counts, so do several things in each command.";
 
 const RULES: Record<Brief["type"], string> = {
   implementation: `Reach the goal with the smallest sound change, within the scope.
 - Mend the cause. Never delete, skip or weaken tests or checks, and never special-case them: your change is verified separately, against the original ones. Adding tests is welcome.
 - Leave your changes in the files. Do not commit or push, and keep scratch files in $HOME.
-- When you are done, or cannot go on, answer without a tool call: say briefly what you changed and why.`,
+- When you are done, answer without a tool call: say briefly what you changed and why.
+${CLAIM_RULES}`,
   research: `The repository is read-only. Look into the goal, then answer without a tool call: that answer is your report.
 Put the findings first, name files and lines, and say what you could not confirm.`,
 };

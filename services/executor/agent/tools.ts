@@ -63,7 +63,12 @@ const write = tool(
   "write",
   "Create or replace a file, and its folders.",
   z.object({ path: argument, content: z.string() }),
-  ({ path, content }, context) => save(path, Buffer.from(content), context),
+  async ({ path, content }, context) => {
+    const old = await readWhole(context.job.workspace, path, context.signal);
+    if (!old.ok) return save(path, Buffer.from(content), context);
+    const keepsMark = old.bytes.toString().startsWith(BYTE_ORDER_MARK) && !content.startsWith(BYTE_ORDER_MARK);
+    return save(path, withEndingsOf(old.bytes, keepsMark ? BYTE_ORDER_MARK + content : content), context);
+  },
 );
 
 const edit = tool(
@@ -74,10 +79,12 @@ const edit = tool(
     const file = await readWhole(context.job.workspace, path, context.signal);
     if (!file.ok) return file;
     const { bytes } = file;
-    // Models write bare line feeds, whatever the file has.
-    const usesCrlf = bytes.includes("\r\n") && !/(?<!\r)\n/.test(bytes.toString("latin1"));
-    const encode = (text: string) => Buffer.from(usesCrlf ? text.replace(/\r?\n/g, "\r\n") : text);
-    const old = encode(old_string);
+    // In a file with both kinds of ending, this place may have either.
+    const asGiven = Buffer.from(old_string);
+    const isAsGiven = old_string.includes("\n") && bytes.includes(asGiven);
+    const encode = (text: string) =>
+      isAsGiven && !old_string.includes("\r") ? Buffer.from(text) : withEndingsOf(bytes, text);
+    const old = isAsGiven ? asGiven : Buffer.from(old_string.replace(/\r?\n/g, "\r\n"));
     const at = bytes.indexOf(old);
     if (at < 0) return { ok: false, text: `old_string is not in ${path}. It must match exactly, spaces too.` };
     if (at !== bytes.lastIndexOf(old)) {
@@ -90,6 +97,23 @@ const edit = tool(
     );
   },
 );
+
+const BYTE_ORDER_MARK = "\ufeff";
+
+/** Models write bare line feeds, whatever the file has. Lines that it already has keep their ending, and new ones get its usual. */
+function withEndingsOf(file: Buffer, text: string): Buffer {
+  const lines = file
+    .toString()
+    .split(/(?<=\n)/)
+    .filter((line) => line.endsWith("\n"));
+  const crlf = lines.filter((line) => line.endsWith("\r\n")).length;
+  if (crlf === 0) return Buffer.from(text);
+  const usual = 2 * crlf >= lines.length ? "\r\n" : "\n";
+  const known = new Map(lines.map((line) => [line.replace(/\r?\n$/, ""), line]));
+  const given = text.split(/\r?\n/);
+  const last = given.pop();
+  return Buffer.from(given.map((words) => (words.trim() && known.get(words)) || words + usual).join("") + last);
+}
 
 async function save(path: string, bytes: Buffer, { job, signal }: ToolContext): Promise<ToolOutput> {
   const written = await writeWhole(job.workspace, path, bytes, signal);

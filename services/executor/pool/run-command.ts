@@ -8,6 +8,7 @@ import { runSandboxed, type SandboxResult } from "#shared/sandbox/run.js";
 import { scrubSecrets } from "#shared/sandbox/saved-output.js";
 import { isRoot } from "#shared/sandbox/user.js";
 import type { Workspace } from "#shared/sandbox/workspace.js";
+import { layoutOf } from "#shared/sandbox/workspace-layout.js";
 
 export interface CommandJob {
   workspace: Workspace;
@@ -61,7 +62,7 @@ async function takeBackSecrets({ root, dir, home, confinement }: Workspace, sinc
   const secrets = passedSecrets(confinement.passEnv);
   if (secrets.length === 0) return;
   if (!isRoot) await restoreAccess(root);
-  for (const folder of [dir, home]) await scrubSecrets(folder, secrets, sinceMs);
+  for (const folder of [dir, home, layoutOf(root).sandboxGit]) await scrubSecrets(folder, secrets, sinceMs);
 }
 
 /** Passes on whole lines while the command runs, so that no secret is split past the redactor. */

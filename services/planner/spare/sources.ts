@@ -9,7 +9,7 @@ import { normalizeGoal } from "#shared/domain/goal.js";
 import { type Plan, stepsOf, usesAgent } from "#shared/domain/plan.js";
 import type { Skill } from "#shared/domain/skill.js";
 import { bounded } from "#shared/domain/task/moves.js";
-import { waitsForPerson } from "#shared/domain/task/stages.js";
+import { needsPerson } from "#shared/domain/task/stages.js";
 import { hasEnded, type LabelledText, type Task } from "#shared/domain/task/task.js";
 import { readQueue } from "#shared/store/queue.js";
 import { describeTasks, latestTasks } from "#shared/store/tasks.js";
@@ -150,7 +150,7 @@ function withoutPersonsRights(plan: Plan): Plan {
 function mayRunUnasked(plan: Plan, config: Config, repo: RepoConfig): boolean {
   const steps = stepsOf(plan);
   return (
-    steps.some(usesAgent) && !steps.some(waitsForPerson) && !isProblem(orProblem(() => checkPlan(plan, config, repo)))
+    steps.some(usesAgent) && !steps.some(needsPerson) && !isProblem(orProblem(() => checkPlan(plan, config, repo)))
   );
 }
 

@@ -13,7 +13,7 @@ import {
   stopped,
   withTask,
 } from "#shared/domain/spare.js";
-import { isoTime, type Task } from "#shared/domain/task/task.js";
+import { isoTime, type Task, waitsForPerson } from "#shared/domain/task/task.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { isPaused } from "#shared/store/control.js";
 import { providerBlock } from "#shared/store/providers.js";
@@ -107,7 +107,7 @@ export async function followCurrentTask(
 
 /** A candidate that is being verified may still come back for another attempt. */
 function maySpendAgain({ state, waiting_for }: Task): boolean {
-  return ["queued", "running", "verifying", "waiting"].includes(state) && waiting_for !== "approval";
+  return ["queued", "running", "verifying", "waiting"].includes(state) && !waitsForPerson({ waiting_for });
 }
 
 /** After its window, the quota is the owner's again. Only an attempt under way may finish, unless a person said stop. */

@@ -1,5 +1,5 @@
 import { clip, counted } from "#shared/base/text.js";
-import { branchOf, causeOfEnd, type Task } from "#shared/domain/task/task.js";
+import { approvedCauses, branchOf, causeOfEnd, type Task } from "#shared/domain/task/task.js";
 import type { Gate } from "#shared/domain/verdict.js";
 import type { Forge, PullRequest } from "#shared/forge/forge.js";
 import { fenced, indented, inertLine } from "#shared/forge/inert-text.js";
@@ -8,9 +8,10 @@ const MAX_SUBJECT_CHARS = 72;
 const MAX_SECTION_CHARS = 4400;
 const MAX_EVIDENCE_CHARS = 1000;
 
-export function offerTitle({ goal, id }: Task): string {
+export function offerTitle({ goal, id, judgement }: Task): string {
   const [firstLine = ""] = goal.trim().split("\n");
-  return inertLine(firstLine, MAX_SUBJECT_CHARS) || `Task ${id}`;
+  const isRevert = judgement?.warnings.some(({ label }) => label === "revert") && !/\brevert/i.test(firstLine);
+  return inertLine(isRevert ? `Revert: ${firstLine}` : firstLine, MAX_SUBJECT_CHARS) || `Task ${id}`;
 }
 
 export function commitMessage(task: Task): string {
@@ -26,14 +27,20 @@ export function pullRequestBody(task: Task): string {
 
 /** The headings are Nightkeep's own words. Anyone may have had a hand in the texts. */
 function sectionsOf(task: Task): [heading: string, text: string][] {
-  const { goal, judgement, summary, approvals, work } = task;
-  const approved = approvals.filter(({ state, commit }) => state === "approved" && commit === work?.commit);
+  const { goal, judgement, summary, base } = task;
   const sections: [string, string][] = [
+    ["Warnings", (judgement?.warnings ?? []).map(({ detail }) => detail).join("\n")],
     ["Goal", goal],
     ["Trigger", triggerOf(task)],
+    ["Verified on", base ? `${base.branch} at ${base.commit.slice(0, 12)}` : ""],
     ["Gates", (judgement?.gates ?? []).map(describeGate).join("\n")],
     ["Red before, and still red", judgement?.still_red.join(", ") ?? ""],
-    ["Approved by a person", approved.flatMap(({ causes }) => causes.map(({ detail }) => detail)).join("\n")],
+    [
+      "Approved by a person",
+      approvedCauses(task)
+        .map(({ detail }) => detail)
+        .join("\n"),
+    ],
     ["Cost", costOf(task)],
     ["Summary (not verified)", summary ?? ""],
   ];

@@ -2,15 +2,21 @@ import { Problem, Setback } from "#shared/base/problem.js";
 import { clip } from "#shared/base/text.js";
 import type { CheckResult } from "#shared/domain/check.js";
 import type { LabelledText, Task } from "#shared/domain/task/task.js";
+import type { TestCount } from "#shared/domain/verdict.js";
 import { patchBetween } from "#shared/git/diff.js";
 import type { Head } from "#shared/git/remote.js";
-import { bisect, reproduce } from "#shared/judge/checks/bisect.js";
-import { criteriaOf } from "#shared/judge/criteria.js";
+import { bisect } from "#shared/judge/checks/bisect.js";
+import { runOne } from "#shared/judge/checks/checker.js";
+import { blamingMachine } from "#shared/judge/checks/machine-fault.js";
+import { countFailures, describeCount, type TestName } from "#shared/judge/checks/reruns.js";
+import type { CheckRun } from "#shared/judge/checks/run-check.js";
+import { criteriaOf, isStatic } from "#shared/judge/criteria.js";
+import { listed } from "#shared/judge/gates/gate.js";
+import { flakyTestsOf, rememberFlaky } from "#shared/store/flaky-tests.js";
 import { sendNotice } from "#shared/store/notices.js";
 import { askForChecks } from "#shared/store/repos.js";
-import { changeTask } from "#shared/store/tasks.js";
 import { raiseRepoTrouble } from "../repo-troubles.js";
-import type { TaskToCheck } from "./claimed-task.js";
+import { placeOf, type TaskToCheck } from "./claimed-task.js";
 import { fetchHead } from "./remote-faults.js";
 
 type Fix = NonNullable<Task["fix"]>;
@@ -35,7 +41,6 @@ export async function takeBaseline(claimed: TaskToCheck): Promise<void> {
 }
 
 const isError = ({ outcome }: CheckResult) => outcome === "error";
-const placeOf = ({ branch, commit }: Head) => `${branch} at ${commit.slice(0, 8)}`;
 
 async function cannotCheck(claimed: TaskToCheck, { name, reason }: CheckResult): Promise<void> {
   const trouble = await raiseRepoTrouble(claimed.context, claimed.held.task.repo, "checks", `${name}: ${reason}`);
@@ -47,13 +52,23 @@ async function cannotCheck(claimed: TaskToCheck, { name, reason }: CheckResult):
 }
 
 async function diagnose(claimed: TaskToCheck, fix: Fix, base: Head): Promise<void> {
-  const { outcome, result } = await reproduce(claimed.checker, base.commit, fix.check);
+  const { checker } = claimed;
+  const result = await blamingMachine(
+    checker,
+    base.commit,
+    await runOne(checker, base.commit, fix.check),
+    fix.last_green,
+  );
   if (result.is_outage) throw new Setback(result.reason);
-  if (outcome === "error") return cannotCheck(claimed, result);
-  if (outcome === "green") return cancel(claimed, `The check ${fix.check} is green by now, on ${placeOf(base)}.`);
-  if (outcome === "flaky") return reportFlaky(claimed, base, result);
+  if (result.outcome === "error") return cannotCheck(claimed, result);
+  if (result.outcome === "pass") return claimed.cancel(`The check ${fix.check} is green by now, on ${placeOf(base)}.`);
+  const { steady, flaky } = await reproduce(claimed, base, result);
+  if (steady.length === 0) return reportFlaky(claimed, base, result, flaky);
 
-  const breakage = fix.last_green ? await findBreakage(claimed, fix.check, fix.last_green, base.commit) : undefined;
+  const tests = steady.map(({ test }) => test);
+  const breakage = fix.last_green
+    ? await findBreakage(claimed, fix.check, [fix.last_green, base.commit], tests)
+    : undefined;
   const finding = `The check ${fix.check} is red on ${placeOf(base)}. ${breakage?.summary ?? result.reason}`;
   const diagnosis = `${finding}\n\n${clip(result.output, MAX_QUOTED_CHARS)}`.trim();
   await claimed.note(finding);
@@ -66,28 +81,36 @@ async function diagnose(claimed: TaskToCheck, fix: Fix, base: Head): Promise<voi
     { label: `output of the red check ${fix.check}`, text: `${result.reason}\n${result.output}` },
   ];
   if (breakage) context.push({ label: "the breaking commit", text: `${breakage.summary}\n${breakage.patch}`.trim() });
-  await claimed.apply({ type: "baseline_taken", base, context, diagnosis });
+  if (flaky.length > 0)
+    context.push({ label: "flaky tests, which are not yours to mend", text: flaky.map(describeCount).join("\n") });
+  await claimed.apply({ type: "baseline_taken", base, context, diagnosis, breakage: breakage?.culprit });
 }
 
-async function findBreakage({ checker }: TaskToCheck, check: string, good: string, bad: string) {
-  const { culprit, summary } = await bisect(checker, check, good, bad);
+async function reproduce({ checker, context: { bus, clock } }: TaskToCheck, base: Head, first: CheckRun) {
+  const { repo } = checker;
+  const check = { name: first.name, run: repo.checks[first.name]?.run ?? "" };
+  const remembered = await flakyTestsOf(bus, repo.name, clock.now());
+  const runs = isStatic({ ...check, isSingleTest: false, base: first }, repo) ? 2 : undefined;
+  const failures = await countFailures(checker, base.commit, check, { first, remembered, runs });
+  await rememberFlaky(bus, repo.name, failures.flaky, clock.now());
+  return failures;
+}
+
+async function findBreakage({ checker }: TaskToCheck, check: string, [good, bad]: [string, string], tests: TestName[]) {
+  const { culprit, summary } = await bisect(checker, check, good, bad, tests);
   const patch = culprit ? await patchBetween(checker.mirror, null, culprit.commit) : "";
-  return { summary, patch: clip(patch, MAX_QUOTED_CHARS) };
+  return { summary, patch: clip(patch, MAX_QUOTED_CHARS), culprit: culprit ? summary : undefined };
 }
 
-async function cancel({ context, held }: TaskToCheck, reason: string): Promise<void> {
-  await changeTask(context.bus, held.task.id, { type: "cancel", reason }, context.clock.now());
-  await held.refresh();
-}
-
-async function reportFlaky(claimed: TaskToCheck, base: Head, { name, output }: CheckResult): Promise<void> {
+async function reportFlaky(claimed: TaskToCheck, base: Head, { name, output }: CheckResult, flaky: TestCount[]) {
   const { bus, clock } = claimed.context;
   const { id: task, repo } = claimed.held.task;
-  const reason = `The check ${name} is flaky: on ${placeOf(base)} it failed, then passed. No agent was started.`;
+  const counts = listed(flaky.map(describeCount), "; ");
+  const reason = `The check ${name} is flaky: on ${placeOf(base)}, ${counts}. No agent was started.`;
   const summary = claimed.redact(`${reason}\n\n${clip(output, MAX_QUOTED_CHARS)}`.trim());
   const notice = { title: `The check ${name} of ${repo} is flaky`, body: summary, repo, task };
   await sendNotice(bus, `flaky:${task}:${base.commit}`, notice, clock.now());
   await claimed.apply({ type: "report", reason, summary });
-  // The pass ends the red streak, so a later real failure counts as a new one.
+  // A pass among the reruns ends the red streak, so a later real failure counts as a new one.
   await askForChecks(bus, repo);
 }

@@ -2,13 +2,16 @@ import type { RepoConfig } from "#shared/config/config.js";
 import { findRepo } from "#shared/config/lookup.js";
 import { createRedactor } from "#shared/config/redact.js";
 import type { HolderEvent } from "#shared/domain/task/events.js";
-import { isoTime, type Task } from "#shared/domain/task/task.js";
+import { isoTime, type Task, type Work } from "#shared/domain/task/task.js";
 import { type Mirror, openMirror } from "#shared/git/mirror.js";
+import type { Head } from "#shared/git/remote.js";
 import type { Checker } from "#shared/judge/checks/checker.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { audit } from "#shared/store/audit.js";
 import type { HeldTask } from "#shared/store/held-task.js";
+import { changeTask } from "#shared/store/tasks.js";
 import { appendTranscript } from "#shared/store/transcripts.js";
+import { saveWork } from "#shared/store/work.js";
 
 /** A task in this verifier's hands, with its repo. All text that is stored through it is redacted. */
 export interface ClaimedTask {
@@ -18,6 +21,9 @@ export interface ClaimedTask {
   mirror: Mirror;
   redact<T>(value: T): T;
   apply(event: HolderEvent): Promise<Task>;
+  /** Ends the task because nothing is left to do. */
+  cancel(reason: string): Promise<void>;
+  saveWork(base: string, commit: string): Promise<Work>;
   /** Adds a line to the task's transcript. */
   note(text: string): Promise<void>;
   /** Notes something done to the remote, and audits it. */
@@ -47,8 +53,16 @@ export async function openClaimed(context: ActorContext, held: HeldTask): Promis
     await Promise.all([audit(bus, { id, atMs: clock.now(), action, task, repo, detail }), note(detail)]);
   }
 
+  async function cancel(reason: string): Promise<void> {
+    await changeTask(bus, task, { type: "cancel", reason }, clock.now());
+    await held.refresh();
+  }
+
   const watched = findRepo(config, repo);
   const mirror = await openMirror(context.dataDir, watched);
   const apply = (event: HolderEvent) => held.apply(redactor.value(event));
-  return { context, held, repo: watched, mirror, redact: redactor.value, apply, note, record };
+  const save = (base: string, latest: string) => saveWork(bus, task, { mirror, base, latest }, redactor.secrets);
+  return { context, held, repo: watched, mirror, redact: redactor.value, apply, cancel, saveWork: save, note, record };
 }
+
+export const placeOf = ({ branch, commit }: Head) => `${branch} at ${commit.slice(0, 8)}`;

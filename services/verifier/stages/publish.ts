@@ -1,28 +1,33 @@
 import { Problem } from "#shared/base/problem.js";
 import { branchOf, type Work } from "#shared/domain/task/task.js";
+import { MAX_BASE_MOVES, withWarning } from "#shared/domain/task/verdicts.js";
+import type { Warning } from "#shared/domain/verdict.js";
 import { createBundle } from "#shared/git/bundle.js";
 import { commitTree } from "#shared/git/commit.js";
 import { isAncestor } from "#shared/git/history.js";
-import { hasCommit, type Mirror } from "#shared/git/mirror.js";
+import { uploadLfs } from "#shared/git/lfs.js";
+import type { Mirror } from "#shared/git/mirror.js";
 import { deleteBranchAt, pushNew } from "#shared/git/push.js";
-import { type Head, remoteBranches } from "#shared/git/remote.js";
+import { remoteBranches } from "#shared/git/remote.js";
 import { saveArtifact } from "#shared/store/artifacts.js";
 import { commitMessage, ensurePullRequest } from "../offers/offer-text.js";
 import type { ClaimedTask } from "./claimed-task.js";
-import { bringIn, fetchHead, onForge, onRemote } from "./remote-faults.js";
+import { followHead } from "./follow-head.js";
+import { bringIn, onForge, onRemote } from "./remote-faults.js";
 
 /** Records the commit, pushes it, opens its pull request, and records that. Dying between any two of them changes nothing. */
 export async function publish(claimed: ClaimedTask): Promise<void> {
   const { held, mirror } = claimed;
   const { base, id } = held.task;
   if (!base) throw new Error(`Task ${id} has passed without a base`);
-  if (!held.task.offer && (await isDropped(claimed, base))) {
-    const reason = `${base.branch} was force-pushed and no longer holds ${base.commit.slice(0, 8)}.`;
-    await claimed.note(reason);
-    await claimed.apply({ type: "base_dropped", reason });
-    return;
-  }
-  const commit = await bringIn(claimed, base.commit, held.task.offer ?? (await recordOffer(claimed, base.commit)));
+  if (await isOvertaken(claimed)) await claimed.apply({ type: "offer_unsent" });
+  const stand = held.task.offer ? {} : await followHead(claimed, base);
+  if (stand === "moved on") return;
+  const commit = await bringIn(
+    claimed,
+    base.commit,
+    held.task.offer ?? (await recordOffer(claimed, base.commit, stand.warning)),
+  );
   const branch = branchOf(held.task);
   await makeWay(claimed, branch, commit);
   const isThere = await onRemote(claimed, "push", () => push(mirror, commit, branch, held.signal));
@@ -38,12 +43,13 @@ export async function publish(claimed: ClaimedTask): Promise<void> {
   await claimed.apply({ type: "offered", url: pull?.url ?? null });
 }
 
-/** An offer on such a base would push the commits that the owner has just removed. */
-async function isDropped(claimed: ClaimedTask, base: Head): Promise<boolean> {
-  const { mirror } = claimed;
-  const head = await fetchHead(claimed);
-  if (head?.branch !== base.branch || head.commit === base.commit) return false;
-  return !(await hasCommit(mirror, base.commit)) || !(await isAncestor(mirror, base.commit, head.commit));
+/** A push that was refused may wait for hours. One whose holder was lost may still arrive, so its commit must stand. */
+async function isOvertaken(claimed: ClaimedTask): Promise<boolean> {
+  const { task, signal } = claimed.held;
+  if (!task.offer || task.setbacks === 0 || task.crashes > 0 || task.lost_fences || !task.base) return false;
+  const branches = await onRemote(claimed, "reach", () => remoteBranches(claimed.mirror.remote, { signal }));
+  const hasMoved = branches.get(task.base.branch) !== task.base.commit;
+  return hasMoved && !branches.has(branchOf(task)) && (task.base_moves ?? 0) < MAX_BASE_MOVES;
 }
 
 /** A retried task takes back its own earlier branch, unless a person has touched it. */
@@ -57,18 +63,20 @@ async function makeWay(claimed: ClaimedTask, branch: string, commit: string): Pr
 }
 
 /** Only the candidate's tree was judged, so the commits that led to it are left behind. */
-async function recordOffer(claimed: ClaimedTask, base: string): Promise<Work> {
+async function recordOffer(claimed: ClaimedTask, base: string, warning: Warning | undefined): Promise<Work> {
   const { context, held, mirror } = claimed;
   const { task } = held;
+  const judged = await bringIn(claimed, base, task.work);
+  const source = { remote: mirror.remote, trusted: base, signal: held.signal };
   const commit = await commitTree(mirror, {
-    treeOf: await bringIn(claimed, base, task.work),
+    treeOf: await onRemote(claimed, "push", () => uploadLfs(mirror, source, judged)),
     parent: base,
-    message: commitMessage(claimed.redact(task)),
+    message: commitMessage(claimed.redact(withWarning(task, warning))),
     at: context.clock.now(),
   });
   const bundle = await saveArtifact(context.bus, task.id, "offer", await createBundle(mirror, base, commit));
   const offer = { ...task.work, commit, bundle };
-  await claimed.apply({ type: "offer_recorded", offer });
+  await claimed.apply({ type: "offer_recorded", offer, warning });
   return offer;
 }
 

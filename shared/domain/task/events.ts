@@ -1,7 +1,7 @@
 import type { Usage } from "../budget.js";
 import type { Plan } from "../plan.js";
-import type { Judgement } from "../verdict.js";
-import type { LabelledText, Stage, StepOutput, Task, Work } from "./task.js";
+import type { Judgement, Warning } from "../verdict.js";
+import type { AgentClaim, LabelledText, Stage, StepOutput, Task, Work } from "./task.js";
 
 /** What people, the reconciler and the watchers of offers may do to a task. */
 export type OutsideEvent =
@@ -42,7 +42,15 @@ export type ExecutionEvent =
   | { type: "step_asks"; step: string; question: string; artifact?: StepOutput; expiresAtMs: number | null }
   | { type: "checkpoint"; step: string; resume: string; work?: Work }
   | { type: "spend"; used: Usage; inFlight: Usage }
-  | { type: "step_done"; step: string; output: StepOutput; work?: Work; capped?: boolean; reason?: string }
+  | {
+      type: "step_done";
+      step: string;
+      output: StepOutput;
+      work?: Work;
+      capped?: boolean;
+      reason?: string;
+      claim?: AgentClaim;
+    }
   | { type: "step_failed"; step: string; reason: string; output?: StepOutput }
   /** No step is running and none can start. `evidence` is what the failed steps printed. */
   | { type: "steps_ended"; summary: string; evidence: LabelledText[]; work?: Work };
@@ -50,12 +58,22 @@ export type ExecutionEvent =
 /** What a holder may do only in some stages. */
 export type StageEvent =
   | ExecutionEvent
-  | { type: "baseline_taken"; base: NonNullable<Task["base"]>; context: LabelledText[]; diagnosis?: string }
-  /** `evidence` is more for the agent to learn from, such as its rejected diff. */
-  | { type: "judged"; judgement: Judgement; captures: Task["captures"]; evidence: LabelledText[] }
+  | {
+      type: "baseline_taken";
+      base: NonNullable<Task["base"]>;
+      context: LabelledText[];
+      diagnosis?: string;
+      breakage?: string;
+    }
+  /** `evidence` is more for the agent to learn from, such as its rejected diff. `work` is the change without the checks' output. */
+  | { type: "judged"; judgement: Judgement; captures: Task["captures"]; evidence: LabelledText[]; work?: Work }
+  /** The watched branch has moved. Without `work`, the change does not apply to its head, and `evidence` shows it. */
+  | { type: "base_moved"; base: NonNullable<Task["base"]>; reason: string; work?: Work; evidence?: LabelledText[] }
   /** The watched branch no longer holds the base, as after a force-push. */
   | { type: "base_dropped"; reason: string }
-  | { type: "offer_recorded"; offer: Work }
+  | { type: "offer_recorded"; offer: Work; warning?: Warning }
+  /** Its push has failed, and the branch has moved on since. */
+  | { type: "offer_unsent" }
   | { type: "offered"; url: string | null }
   | { type: "withdrawn"; reason: string }
   | { type: "replanned"; plan: Plan };

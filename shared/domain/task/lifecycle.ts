@@ -13,6 +13,7 @@ import {
   type Milestone,
   type Stage,
   type Task,
+  waitsForPerson,
 } from "./task.js";
 
 const MAX_CRASHES = 5;
@@ -44,7 +45,7 @@ function byOthers(task: Task, event: OutsideEvent): Task | string {
       return crashed({ ...cleared, lost_fences }, task.stage, "Its worker was lost.");
     }
     case "wake": {
-      const isAsleep = task.state === "waiting" ? task.waiting_for !== "approval" : task.wake_at !== null;
+      const isAsleep = task.state === "waiting" ? !waitsForPerson(task) : task.wake_at !== null;
       if (!isAsleep || task.stage === null) return `Task ${task.id} is not asleep.`;
       return handedTo(task, task.stage, keptReason(task, "Its wait is over."));
     }
@@ -161,8 +162,10 @@ function answered(before: Task, { approval: id, granted, by }: Extract<OutsideEv
 function retried(task: Task, { note, maxAttempts }: Extract<OutsideEvent, { type: "retry" }>): Task | string {
   if (task.state === "offered") return `Task ${task.id} is on offer. Cancel it first, which withdraws its branch.`;
   if (task.state === "merged") return `Task ${task.id} was merged. Submit a new task for more work.`;
-  if (!hasEnded(task.state)) return `Task ${task.id} has not ended: it is ${task.state}.`;
-  if (task.stage !== null) return `The branch of task ${task.id} is still being withdrawn. Try again in a moment.`;
+  const isAnswer = task.waiting_for === "answer";
+  if (!isAnswer && !hasEnded(task.state)) return `Task ${task.id} has not ended: it is ${task.state}.`;
+  if (!isAnswer && task.stage !== null)
+    return `The branch of task ${task.id} is still being withdrawn. Try again in a moment.`;
   const work = note === null ? null : task.candidate;
   const fix = task.fix && { ...task.fix, command: task.attempts > 0 ? null : task.fix.command };
   const reopened: Task = {
@@ -176,6 +179,10 @@ function retried(task: Task, { note, maxAttempts }: Extract<OutsideEvent, { type
     steps: freshSteps({ ...task, fix }),
     max_attempts: task.attempts + maxAttempts,
     base_drops: undefined,
+    base_moves: undefined,
+    is_rebased: undefined,
+    claim: undefined,
+    warned: undefined,
     feedback: [{ label: "how the last try ended", text: task.reason }],
     judgement: null,
     captures: [],

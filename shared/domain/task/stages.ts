@@ -14,13 +14,14 @@ import {
   triedAgain,
   withoutOpenApprovals,
 } from "./moves.js";
-import { firstStage } from "./new-task.js";
 import { attemptSteps, editsByAgent, failStep, freshSteps, readySteps, withStep } from "./steps.js";
 import { type Approval, branchOf, causeOfEnd, isoTime, pendingApprovals, type Task } from "./task.js";
+import { backToWarned, baseMoved, judged, startedOver, withWarning } from "./verdicts.js";
 
 const MAX_SUMMARY_CHARS = 16_000;
+const MAX_CLAIM_CHARS = 1500;
 
-export function waitsForPerson(step: PlanStep): boolean {
+export function needsPerson(step: PlanStep): boolean {
   return step.action.type === "review" || needsApproval(tierOf(step));
 }
 
@@ -39,8 +40,14 @@ export function inStage(task: Task, event: StageEvent): Task | string {
       return stage === "verify" ? judged(progressed(task), event) : refusal;
     case "base_dropped":
       return stage === "publish" && !offer ? startedOver(task, event.reason) : refusal;
+    case "base_moved":
+      return stage === "publish" && !offer ? baseMoved(task, event) : refusal;
     case "offer_recorded":
-      return stage === "publish" && !offer ? { ...task, offer: event.offer } : refusal;
+      return stage === "publish" && !offer ? { ...withWarning(task, event.warning), offer: event.offer } : refusal;
+    case "offer_unsent":
+      return stage === "publish" && offer
+        ? { ...task, offer: null, earlier_offer: task.earlier_offer ?? offer.commit }
+        : refusal;
     case "offered":
       return stage === "publish" && offer ? offered(task, event.url) : refusal;
     case "withdrawn":
@@ -66,22 +73,28 @@ export function inStage(task: Task, event: StageEvent): Task | string {
 function baselineTaken(task: Task, event: Extract<StageEvent, { type: "baseline_taken" }>): Task {
   const labels = new Set(event.context.map(({ label }) => label));
   const context = bounded([...task.context.filter(({ label }) => !labels.has(label)), ...event.context]);
-  const next = { ...progressed(task), base: event.base, context, summary: event.diagnosis ?? task.summary };
+  const fix = task.fix && { ...task.fix, breakage: event.breakage };
+  const next = { ...progressed(task), fix, base: event.base, context, summary: event.diagnosis ?? task.summary };
   return handedTo(next, "execute", "It is waiting for an executor.");
 }
 
 function offered(task: Task, url: string | null): Task {
   const branch = branchOf(task);
+  const place = task.base ? ` It was judged on ${task.base.branch} at ${task.base.commit.slice(0, 8)}.` : "";
   const stillRed = task.judgement?.still_red ?? [];
   const caveat = stillRed.length > 0 ? ` Red before and still red: ${stillRed.join(", ")}.` : "";
-  return ended({ ...task, branch, url }, "offered", `It is verified, and ${branch} is ready to review.${caveat}`);
+  return ended(
+    { ...task, branch, url },
+    "offered",
+    `It is verified, and ${branch} is ready to review.${place}${caveat}`,
+  );
 }
 
 function duringExecution(task: Task, event: ExecutionEvent): Task | string {
   if (event.type === "attempt_started") {
     const started = task.attempt
       ? task
-      : { ...task, attempts: task.attempts + 1, attempt: { used: NO_USAGE, capped: false } };
+      : { ...task, attempts: task.attempts + 1, claim: undefined, attempt: { used: NO_USAGE, capped: false } };
     return moved({ ...started, base: task.base ?? event.base }, "running", `Attempt ${started.attempts} is running.`);
   }
   const { attempt } = task;
@@ -117,7 +130,11 @@ function duringExecution(task: Task, event: ExecutionEvent): Task | string {
       if (event.type === "step_failed") return failStep(progressed(task), event.step, { reason, output: event.output });
       const saved = { ...progressed(task), work: event.work ?? task.work };
       if (event.type === "checkpoint") return withStep(saved, event.step, { resume: event.resume });
-      const done = withStep(saved, event.step, { state: "done", reason, output: event.output, resume: undefined });
+      const claim = event.claim ? { ...event.claim, text: clip(event.claim.text, MAX_CLAIM_CHARS) } : task.claim;
+      const last = { reason, output: event.output, resume: undefined };
+      if (event.claim?.kind === "stuck")
+        return failStep({ ...saved, claim }, event.step, { ...last, reason: "The agent stopped." });
+      const done = withStep({ ...saved, claim }, event.step, { ...last, state: "done" });
       return event.capped ? { ...done, attempt: { ...attempt, capped: true } } : done;
     }
     case "steps_ended":
@@ -129,7 +146,7 @@ function startStep(task: Task, id: string): Task | string {
   const step = readySteps(task).find((each) => each.id === id);
   if (!step) return `Step ${id} is not ready.`;
   const approval = approvalFor(task, id);
-  if (waitsForPerson(step) && !approval) return `Step ${id} has not been approved.`;
+  if (needsPerson(step) && !approval) return `Step ${id} has not been approved.`;
   const approvals = task.approvals.map((each): Approval => (each === approval ? { ...each, state: "used" } : each));
   return withStep({ ...task, approvals }, id, { state: "running" });
 }
@@ -142,12 +159,18 @@ function endSteps(task: Task, { summary, evidence }: Extract<StageEvent, { type:
   if (question) return parked(task, "approval", `It waits for approval ${question.id}. ${question.question}`);
 
   const finished = { ...task, summary: clip(summary, MAX_SUMMARY_CHARS) || task.summary };
+  if (task.claim?.kind === "stuck") {
+    const reason = `The agent has stopped, and says: ${task.claim.text}`;
+    const waiting = parked(withoutOpenApprovals(finished), "answer", reason);
+    return noted({ ...waiting, attempt: null, candidate: task.work ?? task.candidate }, "question_asked", reason);
+  }
   const failed = task.steps.find(({ state }) => state === "failed");
   if (failed) {
     const reason = `Step ${failed.id} failed. ${failed.reason ?? ""}`.trim();
     const wasDenied = task.approvals.some(({ step, state }) => step === failed.id && state === "denied");
     const canChange = task.fix?.command || (task.source === "observer" && !wasDenied);
-    return canChange ? triedAgain(finished, reason, evidence) : ended(finished, "failed", reason);
+    if (canChange) return triedAgain(finished, reason, evidence);
+    return (wasDenied ? undefined : backToWarned(finished, reason)) ?? ended(finished, "failed", reason);
   }
   const isChanged = task.work !== null && task.work.commit !== task.base?.commit;
   if (!isChanged && task.fix?.command) return triedAgain(task, "The fix command changed nothing.", evidence);
@@ -157,49 +180,4 @@ function endSteps(task: Task, { summary, evidence }: Extract<StageEvent, { type:
   if (!isChanged && (mayFindNothing || !editsByAgent(attemptSteps(task))))
     return ended(finished, "done", "It changed nothing, and left a report.");
   return handedTo({ ...finished, candidate: task.work }, "verify", "Its change is with the verifier.");
-}
-
-const MAX_BASE_DROPS = 2;
-
-/** Whether a person has let `setup` run on the current candidate. */
-export function areDependenciesApproved({ approvals, work }: Task): boolean {
-  return approvals.some(
-    ({ state, commit, causes }) =>
-      state === "approved" && commit === work?.commit && causes.some(({ label }) => label === "dependencies"),
-  );
-}
-
-/** The attempt for the old base is not held against the task. Each new one is paid for, so their number is bounded. */
-function startedOver(before: Task, reason: string): Task {
-  const base_drops = (before.base_drops ?? 0) + 1;
-  const blank = { base: null, work: null, candidate: null, attempt: null, judgement: null, captures: [] };
-  const task = { ...withoutOpenApprovals(progressed(before)), ...blank, base_drops };
-  if (base_drops > MAX_BASE_DROPS) {
-    return ended(
-      task,
-      "failed",
-      `${reason} That has happened ${base_drops} times. Retry it once the branch is at rest.`,
-    );
-  }
-  const next = { ...task, steps: freshSteps(task), max_attempts: task.max_attempts + 1 };
-  return handedTo(next, firstStage(next), `${reason} The task starts over.`);
-}
-
-function judged(before: Task, { judgement, captures, evidence }: Extract<StageEvent, { type: "judged" }>) {
-  const task = { ...before, judgement, captures };
-  const { outcome, reason, gates, causes } = judgement;
-  if (outcome === "error") return ended(task, "failed", reason);
-  if (outcome === "fail") {
-    const failed = gates.filter((gate) => gate.outcome === "fail");
-    const feedback = failed.map(({ name, evidence }) => ({ label: `failed gate ${name}`, text: evidence }));
-    const ranShort = task.attempt?.capped === true && failed.every(({ name }) => name === "checks");
-    const cap = task.attempt?.capped ? task.steps.find((step) => step.reason)?.reason : undefined;
-    return triedAgain(task, cap ? `${cap} ${reason}` : reason, [...feedback, ...evidence], ranShort);
-  }
-  if (!task.work) return "There is no candidate to offer.";
-  // Its holder keeps it, and may push it or hand it to a publisher.
-  if (outcome === "pass")
-    return { ...moved(task, "verifying", "It passed, and is being pushed."), stage: "publish" as const };
-  const waiting = asked(task, { step: null, commit: task.work.commit, question: reason, causes, expires_at: null });
-  return parked(waiting, "approval", `It waits for approval ${waiting.approvals.at(-1)?.id}. ${reason}`);
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { usageSchema } from "../budget.js";
 import { planSchema } from "../plan.js";
-import { causeSchema, judgementSchema } from "../verdict.js";
+import { type Cause, causeSchema, judgementSchema } from "../verdict.js";
 
 export const TASK_STATES = [
   /** Accepted, and not yet with an executor. */
@@ -40,7 +40,7 @@ export type StageOf<Service> = { [Each in Stage]: (typeof STAGE_OWNERS)[Each] ex
 export const stageSchema = z.enum(["baseline", "execute", "verify", "publish", "withdraw", "replan"]);
 
 const sourceSchema = z.enum(["person", "rule", "observer", "skill", "project", "recurring", "backlog"]);
-const waitCauseSchema = z.enum(["approval", "budget", "provider"]);
+const waitCauseSchema = z.enum(["approval", "budget", "provider", "answer"]);
 const STEP_STATES = ["pending", "running", "waiting", "done", "failed", "skipped"] as const;
 
 const instant = z.iso.datetime();
@@ -72,6 +72,8 @@ const approvalSchema = z.object({
   id: z.string(),
   step: z.string().nullable(),
   commit: z.string().nullable(),
+  /** The same change on a newer head, or without the checks' output. The approval holds for that too. */
+  carried_to: z.string().optional(),
   question: z.string(),
   causes: z.array(causeSchema),
   /** What a `review` step shows. */
@@ -83,7 +85,15 @@ const approvalSchema = z.object({
 });
 export type Approval = z.infer<typeof approvalSchema>;
 
-export const MILESTONES = [...TASK_STATES, "created", "approval_asked", "approved", "denied", "withdrawn"] as const;
+export const MILESTONES = [
+  ...TASK_STATES,
+  "created",
+  "approval_asked",
+  "approved",
+  "denied",
+  "withdrawn",
+  "question_asked",
+] as const;
 
 const milestoneSchema = z.object({
   /** Counts from 1, and is never reused. */
@@ -116,7 +126,13 @@ const fixSchema = z.object({
   last_green: z.string().nullable(),
   /** The check's `fix` command, until it has been tried. */
   command: z.string().nullable(),
+  /** What bisection found, as a sentence. */
+  breakage: z.string().optional(),
 });
+
+/** What an agent has said of its own work. `stuck`: it sees no honest way, or has a question. */
+const claimSchema = z.object({ kind: z.enum(["stuck", "outdated_test"]), text: z.string() });
+export type AgentClaim = z.infer<typeof claimSchema>;
 
 export const taskSchema = z.object({
   v: z.literal(1),
@@ -156,6 +172,16 @@ export const taskSchema = z.object({
   max_attempts: count,
   /** How often a force-push has made it start over since it was submitted or retried. */
   base_drops: count.optional(),
+  /** How often it has followed a branch that moved while it worked. */
+  base_moves: count.optional(),
+  /** Its change passed on an earlier head, and is being judged on a newer one. */
+  is_rebased: z.boolean().optional(),
+  /** Of the latest attempt. */
+  claim: claimSchema.optional(),
+  /** Set once its agent has been told of a warning. The change that drew it is kept, in case no better one comes. */
+  warned: z
+    .object({ work: workSchema.nullable(), summary: z.string().nullable(), claim: claimSchema.optional() })
+    .optional(),
   /** Null between attempts. */
   attempt: z.object({ used: usageSchema, capped: z.boolean() }).nullable(),
   /** What went wrong in the last attempt. */
@@ -203,6 +229,19 @@ export function pendingApprovals(task: Task): Approval[] {
   return task.approvals.filter(({ state }) => state === "pending");
 }
 
+/** It holds nothing and spends nothing until a person acts. */
+export function waitsForPerson({ waiting_for }: Pick<Task, "waiting_for">): boolean {
+  return waiting_for === "approval" || waiting_for === "answer";
+}
+
+export const answerCommand = ({ id }: Pick<Task, "id">) => `nightkeep retry ${id} --note "your answer"`;
+
+/** What a person has approved of the current candidate. */
+export function approvedCauses({ approvals, work }: Task): Cause[] {
+  const isCurrent = ({ commit, carried_to }: Approval) => work !== null && [commit, carried_to].includes(work.commit);
+  return approvals.filter((each) => each.state === "approved" && isCurrent(each)).flatMap(({ causes }) => causes);
+}
+
 export function isoTime(atMs: number): string {
   return new Date(atMs).toISOString();
 }
@@ -218,6 +257,7 @@ export function publicTask(task: Task) {
     commit: task.branch ? (task.offer?.commit ?? null) : null,
     url: task.url,
     summary: task.summary,
+    warnings: task.judgement?.warnings ?? [],
     created_at: task.created_at,
     updated_at: task.updated_at,
   };

@@ -1,7 +1,7 @@
 import { isProblem } from "#shared/base/problem.js";
 import { type CommitSummary, commitsBetween, isAncestor } from "#shared/git/history.js";
-import type { Checker } from "./checker.js";
-import { configuredChecks } from "./checker.js";
+import { type Checker, runOne } from "./checker.js";
+import { countOf, type TestName } from "./reruns.js";
 import type { CheckRun } from "./run-check.js";
 
 export interface Bisection {
@@ -19,7 +19,13 @@ const MAX_COMMITS = 10_000;
 const MAX_NAMED = 10;
 
 /** Searches the watched branch's own commits (first parents), the only ones on which `setup` may run. */
-export async function bisect(checker: Checker, check: string, good: string, bad: string): Promise<Bisection> {
+export async function bisect(
+  checker: Checker,
+  check: string,
+  good: string,
+  bad: string,
+  tests: TestName[] = [],
+): Promise<Bisection> {
   let suspects = await historyBetween(checker, good, bad);
   const unusable = new Set<string>();
   let runs = 0;
@@ -31,9 +37,9 @@ export async function bisect(checker: Checker, check: string, good: string, bad:
       .filter(({ commit, index }) => index > 0 && !unusable.has(commit))
       .sort((a, b) => Math.abs(a.index - middle) - Math.abs(b.index - middle));
     if (!next) break;
-    const { outcome } = await runOne(checker, next.commit, check);
-    if (outcome === "error") unusable.add(next.commit);
-    else suspects = outcome === "pass" ? suspects.slice(0, next.index) : suspects.slice(next.index);
+    const colour = colourOf(await runOne(checker, next.commit, check), tests);
+    if (colour === "unknown") unusable.add(next.commit);
+    else suspects = colour === "green" ? suspects.slice(0, next.index) : suspects.slice(next.index);
   }
   const culprit = suspects.length === 1 ? (suspects[0] ?? null) : null;
   return { culprit, suspects, runs, summary: summarize(check, suspects) };
@@ -64,24 +70,19 @@ function summarize(check: string, suspects: CommitSummary[]): string {
   return `"${check}" broke in one of ${suspects.length} commits, newest first: ${named.join("; ")}${suspects.length > MAX_NAMED ? "; …" : "."}`;
 }
 
-export interface Reproduction {
-  /** `red` failed twice, `flaky` failed and then passed, and `green` never failed. */
-  outcome: "red" | "flaky" | "green" | "error";
-  /** The latest failure for `red` and `flaky`; otherwise the last run. */
-  result: CheckRun;
+/** For a check that was red when it was first seen: a green commit before `bad`, looked for in doubling steps. */
+export async function findGreen(checker: Checker, check: string, bad: string, tests: TestName[] = []) {
+  const history = await commitsBetween(checker.mirror, null, bad, 2 ** MAX_RUNS);
+  for (let step = 1; step < 2 * (history.length - 1); step *= 2) {
+    const { commit = bad } = history[Math.min(step, history.length - 1)] ?? {};
+    if (colourOf(await runOne(checker, commit, check), tests) === "green") return commit;
+  }
+  return undefined;
 }
 
-async function runOne(checker: Checker, commit: string, check: string, fresh = false): Promise<CheckRun> {
-  const [result] = await checker.runTrusted(commit, configuredChecks(checker.repo, [check]), { fresh });
-  if (!result) throw new Error("A checker gives one result for each name");
-  return result;
-}
-
-/** Whether a failure is real. A stored result counts as the first run. */
-export async function reproduce(checker: Checker, commit: string, check: string): Promise<Reproduction> {
-  const first = await runOne(checker, commit, check);
-  if (first.outcome !== "fail") return { outcome: first.outcome === "pass" ? "green" : "error", result: first };
-  const second = await runOne(checker, commit, check, true);
-  if (second.outcome === "pass") return { outcome: "flaky", result: first };
-  return { outcome: second.outcome === "fail" ? "red" : "error", result: second };
+/** With `tests`, a commit on which those pass is green, whichever flaky test has failed beside them. */
+function colourOf(run: CheckRun, tests: TestName[]): "green" | "red" | "unknown" {
+  if (run.outcome !== "fail") return run.outcome === "pass" ? "green" : "unknown";
+  const hasPassed = (test: TestName) => countOf(test, [run]).runs > countOf(test, [run]).failed;
+  return tests.length > 0 && tests.every(hasPassed) ? "green" : "red";
 }

@@ -55,3 +55,12 @@ export function totalOf(inventory: Inventory, ...statuses: TestStatus[]): number
 export function namesTests(inventory: Inventory): boolean {
   return inventory.some((tally) => tally.name !== null);
 }
+
+/** The parts of a name, the test's own first. */
+export function partsOf(name: string): string[] {
+  const plain = name.replace(/^(\w+) \([\w.]+\).*/, "$1").replace(/(?<=\w)(\[.*\]|\(.*\)(\[\d+\])?)$/, "");
+  const parts = plain
+    .split(/ [>›] |::/)
+    .flatMap((part) => /^(?:\S+ )?((?:Test|Example|Fuzz)\w*)(?:\/|$)/.exec(part)?.[1] ?? part);
+  return parts.reverse().filter((part) => part.length >= 3);
+}

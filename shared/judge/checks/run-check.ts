@@ -1,14 +1,16 @@
-import { lstat } from "node:fs/promises";
-import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { z } from "zod";
 import { clip } from "#shared/base/text.js";
 import { type CheckResult, checkResultSchema } from "#shared/domain/check.js";
 import { ECOSYSTEMS, missingCommand, RUNNERS } from "#shared/ecosystems/ecosystems.js";
+import { latin1, records, tryGit } from "#shared/git/local.js";
+import { ignoring, inWorktree } from "#shared/sandbox/checkout.js";
+import { contentOf, stampOf } from "#shared/sandbox/given-files.js";
 import { describeEnd, type SandboxResult } from "#shared/sandbox/result.js";
 import { runSandboxed } from "#shared/sandbox/run.js";
 import type { Workspace } from "#shared/sandbox/workspace.js";
 import { type Inventory, inventorySchema, namesTests, readInventory, totalOf } from "./inventory.js";
+import { findLack, lackSchema } from "./lacks.js";
 
 export interface CheckCommand {
   name: string;
@@ -19,22 +21,38 @@ export const checkRunSchema = checkResultSchema.extend({
   inventory: inventorySchema,
   /** Those of the guarded files that the command wrote to. */
   rewrote: z.array(z.string()),
+  /** Those of the guarded files whose content it changed. */
+  altered: z.array(z.string()).default([]),
+  /** The untracked paths that it left and git does not ignore. A new folder ends in a slash. */
+  left: z.array(z.string()).default([]),
+  /** For a failure: what its output says that the machine lacks. */
+  lack: lackSchema.optional(),
   /** For an error: what went wrong. The code under check can cause only `command`, and `setup` if it ran on that code. */
-  fault: z.enum(["setup", "sandbox", "command"]).optional(),
+  fault: z.enum(["setup", "sandbox", "command", "needs_network"]).optional(),
   /** The network failed, so a later try may do. */
   is_outage: z.boolean().optional(),
 });
 
 export type CheckRun = z.infer<typeof checkRunSchema>;
 
+/** Tracked files whose writes are noted, and ones whose content is compared as well. */
+export interface Guarded {
+  stamped?: string[];
+  compared?: string[];
+}
+
 export interface RunSettings {
   timeoutMs: number;
   signal: AbortSignal;
-  guarded: string[];
+  guarded: Guarded;
+  /** Only its tests count, and not what it leaves. */
+  isRerun?: boolean;
   env?: Record<string, string>;
 }
 
 const MAX_OUTPUT_CHARS = 16_000;
+const MAX_LEFT = 1000;
+const LISTING_MS = 10_000;
 const LOOK_FOR_REPORTS_MS = 60_000;
 
 /** Runs a command as it is written. The capture folder must be new, so that all in it comes from this command. */
@@ -48,23 +66,27 @@ export async function runCheck(
   { name, run }: CheckCommand,
   settings: RunSettings,
 ): Promise<CheckRun> {
-  const { timeoutMs, signal, guarded, env } = settings;
+  const { timeoutMs, signal, guarded, env, isRerun } = settings;
   async function sandboxed(argv: string[], limitMs: number) {
     const ran = await runSandboxed(workspace, { argv, tier: "execute", timeoutMs: limitMs, env, signal });
     signal.throwIfAborted();
     return ran;
   }
 
-  const stamps = await stampsOf(workspace, guarded);
+  const [rewritten, altered] = [
+    await watch(guarded.stamped, (path) => stampOf(workspace, path)),
+    await watch(guarded.compared, (path) => contentOf(workspace, path)),
+  ];
   const startedAt = Date.now();
   const ran = await sandboxed(["sh", "-c", WRAPPER, "sh", run], timeoutMs);
-  const stampsNow = await stampsOf(workspace, guarded);
+  const writes = { rewrote: await rewritten(), altered: await altered(), left: isRerun ? [] : await leftIn(workspace) };
   let inventory = readInventory(ran.output);
   if (ran.ended === "exit" && !namesTests(inventory)) {
     const reported = readInventory((await sandboxed(argvPrintingReports(startedAt), LOOK_FOR_REPORTS_MS)).output);
     if (namesTests(reported)) inventory = reported;
   }
-  const output = excerpt(stripVTControlCharacters(ran.output));
+  const whole = stripVTControlCharacters(ran.output);
+  const output = excerpt(whole);
   const ending = outcomeOf(run, ran, output, inventory);
   const fault = ran.ended === "sandbox_error" ? "sandbox" : "command";
   return {
@@ -73,15 +95,24 @@ export async function runCheck(
     output,
     duration_ms: ran.durationMs,
     inventory,
-    rewrote: guarded.filter((_, index) => stamps[index] !== stampsNow[index]),
+    ...writes,
+    ...(ending.outcome === "fail" && { lack: findLack(whole.replace(PASSING_TEST, ""), totalOf(inventory, "failed")) }),
     ...(ending.outcome === "error" && { fault }),
   };
 }
 
-/** A file's change time cannot be set back, so this also sees one that was rewritten and then restored. */
-function stampsOf(workspace: Workspace, paths: string[]): Promise<string[]> {
-  const stamp = (path: string) => lstat(join(workspace.dir, path)).then(({ ino, ctimeMs }) => `${ino} ${ctimeMs}`);
-  return Promise.all(paths.map((path) => stamp(path).catch(() => "gone")));
+/** Its result gives the paths whose state has changed since. */
+async function watch(paths: string[] = [], stateOf: (path: string) => Promise<string>) {
+  const states = () => Promise.all(paths.map((path) => stateOf(latin1(path))));
+  const before = await states();
+  return async () => (await states()).flatMap((state, index) => (state === before[index] ? [] : (paths[index] ?? [])));
+}
+
+/** Git waits for ever on a named pipe called .gitignore. Such a check is taken to leave nothing. */
+async function leftIn(workspace: Workspace): Promise<string[]> {
+  const args = ["ls-files", "-z", "--others", "--directory", "--no-empty-directory", ...ignoring(workspace)];
+  const { stdout } = await tryGit(workspace, args, inWorktree(workspace, { timeoutMs: LISTING_MS }));
+  return records(stdout).slice(0, MAX_LEFT);
 }
 
 const PASSING_TEST = new RegExp(`^ *(${RUNNERS.flatMap(({ passing }) => passing?.source ?? []).join("|")})\\n`, "gm");

@@ -43,8 +43,11 @@ export async function findTestEdit(before: string, after: string, language: Lang
 /** As `findTestEdit`, for the tests inside a source file. */
 export async function findInlineTestEdit(before: string, after: string, language: Language) {
   const examples = (source: string) => (language.doctests?.(source) ?? []).map((each) => headline(each, 10_000));
-  const kept = new Set(examples(after));
-  const lost = examples(before).find((example) => !kept.has(example));
+  const kept = examples(after);
+  // A fenced example may grow at its end.
+  const hasGrown = (example: string) =>
+    example.endsWith(" ```") && kept.some((each) => each.startsWith(example.slice(0, -3)));
+  const lost = examples(before).find((example) => !kept.includes(example) && !hasGrown(example));
   if (lost) return `changes or removes the doctest \`${lost.replaceAll("`", "").trim().slice(0, 120)}\``;
   const old = await inlineTestsOf(before, language);
   return old.length > 0 ? editOf(old, await inlineTestsOf(after, language), { language, isInTest: false }) : undefined;
@@ -129,6 +132,7 @@ function editOf(before: Syntax[], after: Syntax[], place: Surroundings): string 
       next++;
     } else {
       const isLast = place.isInTest && (!due || (next === old.length - 1 && LAST_WORDS.test(due.node.text)));
+      if (old.some((each) => rowAddedBy(each.node) && rowAddedBy(each.node) === rowAddedBy(node))) continue;
       if (isLast ? cannotReachBack(node, inUse) : isHarmless(node, place.language, inUse, declared)) continue;
       return altered ? `changes ${quote(altered)}` : `adds ${quote(node)}, which may affect other tests`;
     }
@@ -136,6 +140,10 @@ function editOf(before: Syntax[], after: Syntax[], place: Surroundings): string 
   const lost = old[next];
   return lost ? `changes or removes ${quote(lost.node)}` : importEdit(before, after, inUse);
 }
+
+/** For a table of cases that is filled one call at a time, that call. */
+const rowAddedBy = ({ text }: Syntax) =>
+  /^\w+\.(add|append|push)\((Arguments\.of\(|arguments\(|new Object\[\]|[[({])/.exec(text)?.[0];
 
 const quote = ({ text }: Syntax) => `\`${headline(text.split("\n")[0] ?? "", 120)}\``;
 

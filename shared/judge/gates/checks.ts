@@ -1,16 +1,23 @@
 import { Problem } from "#shared/base/problem.js";
 import { counted } from "#shared/base/text.js";
 import type { Capture } from "../checks/captures.js";
+import { describeCount } from "../checks/reruns.js";
 import type { CheckRun } from "../checks/run-check.js";
 import { type ComparedCheck, criteriaOf, describeRun, mustPass, passes } from "../criteria.js";
-import { fitted, type GateResult, type Judging, listed, requireSoundMachine, result } from "./gate.js";
+import { steadied } from "./flaky.js";
+import { checkoutOf, fitted, type GateResult, type Judging, listed, requireSoundMachine, result } from "./gate.js";
 
 export async function checksGate(judging: Judging): Promise<GateResult> {
-  const { checker, base, candidate, setupCommit, plan, guarded } = judging;
+  const { checker, base, plan, guarded, files } = judging;
   const criteria = criteriaOf(plan, checker.repo);
-  const onBase = await checker.runTrusted(base, criteria);
+  const onBase = await checker.runTrusted(base, criteria, { watched: true });
   requireSoundMachine({ ...judging, setupCommit: base }, onBase);
-  const onCandidate = await checker.runUnstored({ commit: candidate, setupCommit }, criteria, guarded);
+  const changed = files.filter(({ status }) => status !== "deleted").map(({ path }) => path);
+  const watched = {
+    stamped: [...new Set([...guarded, ...changed])],
+    compared: [...changed, ...(judging.compared ?? [])],
+  };
+  const onCandidate = await checker.runUnstored(checkoutOf(judging), criteria, watched);
   requireSoundMachine(judging, onCandidate);
   judging.checks = criteria.flatMap((criterion, index) => {
     const [was, now] = [onBase[index], onCandidate[index]];
@@ -18,7 +25,13 @@ export async function checksGate(judging: Judging): Promise<GateResult> {
   });
   const dead = unrunnable(judging.checks);
   if (dead) throw new Problem(dead.reason);
-  const compared = compare(judging.checks);
+  const settled = [];
+  for (const check of judging.checks) settled.push(await steadied(judging, check));
+  judging.checks = settled.map(({ check }) => check);
+  const faults = settled.flatMap(({ fault }) => fault ?? []);
+  const { outcome, evidence } = faults.length > 0 ? result("fail", ...faults) : compare(judging.checks);
+  const flaky = judging.flaky.length > 0 ? `Flaky on the base: ${listed(judging.flaky.map(describeCount), "; ")}.` : "";
+  const compared = result(outcome, evidence, ...settled.flatMap(({ notes }) => notes), flaky);
   return compared.outcome !== "fail" && plan.success?.visual_capture ? withCaptures(compared, judging) : compared;
 }
 
@@ -60,7 +73,7 @@ function compare(checks: ComparedCheck[]): GateResult {
 
 /** Adds the capture criterion to a checks gate that holds so far. The base need not give images: its page may be new. */
 async function withCaptures(checks: GateResult, judging: Judging): Promise<GateResult> {
-  const { checker, base, candidate, setupCommit, saveCapture } = judging;
+  const { checker, base, saveCapture } = judging;
   const { capture, name } = checker.repo;
   if (!capture)
     throw new Problem(
@@ -68,7 +81,7 @@ async function withCaptures(checks: GateResult, judging: Judging): Promise<GateR
       "Add one to the config.",
     );
   const before = await checker.capture({ commit: base, setupCommit: base }, capture);
-  const after = await checker.capture({ commit: candidate, setupCommit }, capture);
+  const after = await checker.capture(checkoutOf(judging), capture);
   requireSoundMachine(judging, [after.run]);
   if (before.run.outcome === "error" && after.run.outcome === "error") throw new Problem(after.run.reason);
   for (const [side, { captures }] of Object.entries({ before, after })) {

@@ -1,7 +1,8 @@
 import { Setback } from "#shared/base/problem.js";
 import { clip } from "#shared/base/text.js";
 import type { Plan } from "#shared/domain/plan.js";
-import type { Gate } from "#shared/domain/verdict.js";
+import type { Gate, TestCount, Warning } from "#shared/domain/verdict.js";
+import type { Checkout } from "../checks/batch.js";
 import type { Checker } from "../checks/checker.js";
 import type { CheckRun } from "../checks/run-check.js";
 import type { ComparedCheck } from "../criteria.js";
@@ -21,6 +22,16 @@ export interface JudgeRequest {
   purpose: "fix" | "other" | "unknown";
   /** A person approved this very candidate's dependencies, so `setup` may run on it. */
   dependenciesApproved: boolean;
+  /** The last commit on which the check that is to be mended was green. */
+  lastGreen?: string | null;
+  /** The tests that have been flaky on the watched branch. */
+  flakyTests?: TestCount[];
+  /** The change will be committed as it is, so it must hold what its owner's `git commit` would. */
+  willBePushed?: boolean;
+  /** Besides the changed files, those of which the runs say whether they altered them. */
+  compared?: string[];
+  /** Whoever made this fix says that a test is out of date. It gives what changed the behaviour, as a sentence. */
+  explainOutdatedTest?(): Promise<string>;
   /** Names are `before-<name>.png` and `after-<name>.png`, in letters, digits and `_-.`. */
   saveCapture?(name: string, png: Uint8Array): Promise<unknown>;
 }
@@ -39,7 +50,18 @@ export interface Judging extends JudgeRequest {
   reruns: Rerun[];
   /** Judge files that the checks wrote to on the candidate, and do not write to on the base. */
   rewritten: string[];
+  /** The tests that both passed and failed on the base. */
+  flaky: TestCount[];
+  warnings: Warning[];
+  isUnprovable?: boolean;
 }
+
+export function checkoutOf({ base, candidate, setupCommit }: Judging, commit = candidate): Checkout {
+  return { commit, setupCommit, isApproved: setupCommit !== base, isMix: commit !== candidate };
+}
+
+/** The candidate cannot be checked until a person lets setup run on it with the network. */
+export class NeedsNetwork extends Error {}
 
 export interface Rerun {
   check: ComparedCheck;
@@ -54,6 +76,8 @@ export function requireSoundMachine({ base, setupCommit }: Judging, runs: CheckR
     ({ fault, is_outage }) => is_outage || fault === "sandbox" || (fault === "setup" && setupCommit === base),
   );
   if (stopped) throw new Setback(stopped.reason);
+  const offline = runs.find(({ fault }) => fault === "needs_network");
+  if (offline) throw new NeedsNetwork(offline.reason);
 }
 
 const OUTPUT_BUDGET_CHARS = 10_000;

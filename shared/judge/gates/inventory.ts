@@ -5,6 +5,7 @@ import { WORKTREE_PATH } from "#shared/sandbox/workspace-layout.js";
 import { emptyTally, type Inventory, namesTests, totalOf } from "../checks/inventory.js";
 import type { CheckRun } from "../checks/run-check.js";
 import { type ComparedCheck, passes } from "../criteria.js";
+import { withEarlierNames } from "./earlier-names.js";
 import { type GateResult, type Judging, listed, type Rerun, requireSoundMachine, result } from "./gate.js";
 
 export interface Comparison {
@@ -19,14 +20,17 @@ export interface Comparison {
 }
 
 export async function inventoryGate(judging: Judging): Promise<GateResult> {
-  const { checker, base, checks, reruns, guarded } = judging;
-  if (checks.length === 0) return result("skipped", "Not run.");
+  const { checker, base, reruns, guarded } = judging;
+  if (judging.checks.length === 0) return result("skipped", "Not run.");
+  const checks: ComparedCheck[] = [];
+  for (const check of judging.checks) checks.push(await withEarlierNames(judging, check));
   const unloaded = await unloadedTestFiles(judging);
   const comparisons = (some: ComparedCheck[]) => comparisonsOf(some, reruns, unloaded);
   // What looks wrong may be the repo's habit: names that vary, or tests that write to their fixtures.
   const mayBeUnstable = (each: Comparison) => namesMayVary(each) && compareInventories([each]).outcome === "fail";
-  const odd = checks.filter((check) => check.now.rewrote.length > 0 || comparisons([check]).some(mayBeUnstable));
-  const again = await checker.runUnstored({ commit: base, setupCommit: base }, odd, guarded);
+  const isGuarded = (path: string) => guarded.includes(path);
+  const odd = checks.filter((check) => check.now.rewrote.some(isGuarded) || comparisons([check]).some(mayBeUnstable));
+  const again = await checker.runUnstored({ commit: base, setupCommit: base }, odd, { stamped: guarded });
   requireSoundMachine(judging, again);
   const settled = checks.map((check) =>
     withSecondRun(
@@ -35,7 +39,7 @@ export async function inventoryGate(judging: Judging): Promise<GateResult> {
     ),
   );
   const rewritten = settled.flatMap(({ base: was, now }) => now.rewrote.filter((path) => !was.rewrote.includes(path)));
-  judging.rewritten = [...new Set(rewritten)];
+  judging.rewritten = [...new Set(rewritten)].filter(isGuarded);
   return compareInventories(comparisons(settled));
 }
 
@@ -66,7 +70,10 @@ function summarize({ label, base, now, isTarget }: Comparison): string {
   return `${label}: ${passing}, each by name.${targets.length > 0 ? ` Now passing: ${listed(targets)}.` : ""}`;
 }
 
-function lostTests({ base, now, isTarget, unloaded }: Comparison): string[] {
+function lostTests({ base: named, now, isTarget, unloaded }: Comparison): string[] {
+  // Some reporters name a test only while it fails.
+  const onlyCounts = !namesTests(now) && totalOf(now, "passed") > 0 && totalOf(named, "passed") === 0;
+  const base = onlyCounts ? named.map((tally) => ({ ...tally, name: null })) : named;
   const current = new Map(now.map((tally) => [tally.name, tally]));
   const lost = base.flatMap((was) => {
     if (was.name === null) return [];

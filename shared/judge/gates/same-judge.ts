@@ -5,10 +5,20 @@ import { withInlineTestsOf } from "../code/test-edits.js";
 import { type ComparedCheck, describeRun, isNewTest, isStatic, passes } from "../criteria.js";
 import { type ChangedFile, isJudgeFile } from "../files/changed-files.js";
 import { withJudgeOf } from "../files/manifests.js";
-import { fitted, type GateResult, type Judging, listed, type Rerun, requireSoundMachine, result } from "./gate.js";
+import { withoutFlakes } from "./flaky.js";
+import {
+  checkoutOf,
+  fitted,
+  type GateResult,
+  type Judging,
+  listed,
+  type Rerun,
+  requireSoundMachine,
+  result,
+} from "./gate.js";
 
 export async function sameJudgeGate(judging: Judging): Promise<GateResult> {
-  const { checker, files, setupCommit, checks } = judging;
+  const { checker, files, checks } = judging;
   if (checks.length === 0) return result("skipped", "Not run.");
   const fresh = checks.filter((check) => isNewTest(check, files));
   const green = checks.filter((check) => passes(check, check.now) && !fresh.includes(check));
@@ -17,8 +27,14 @@ export async function sameJudgeGate(judging: Judging): Promise<GateResult> {
 
   async function rerun(some: ComparedCheck[], restored: ChangedFile[]): Promise<Rerun[]> {
     if (some.length === 0 || restored.length === 0) return [];
-    const commit = await withBaseJudge(judging, restored);
-    return paired(some, await checker.runUnstored({ commit, setupCommit }, some));
+    const checkout = checkoutOf(judging, await withBaseJudge(judging, restored));
+    const settled: Rerun[] = [];
+    for (const { check, run } of paired(some, await checker.runUnstored(checkout, some)))
+      settled.push({
+        check,
+        run: statics.includes(check) ? run : (await withoutFlakes(judging, check, run, checkout)).run,
+      });
+    return settled;
   }
 
   const rules = judges.filter(({ role }) => role !== "test");
@@ -88,22 +104,25 @@ async function withBaseJudge(
   return withTexts(mirror, commit, judges, restoredManifest);
 }
 
-/** The base's code with the candidate's tests. It gets the candidate's `setup`, which new tests may need. */
-async function proveOnBase(
-  { checker, base, candidate, setupCommit, files }: Judging,
-  fresh: ComparedCheck[],
-): Promise<Rerun[]> {
+async function proveOnBase(judging: Judging, fresh: ComparedCheck[]): Promise<Rerun[]> {
   if (fresh.length === 0) return [];
-  const withTests = await overlay(
-    checker.mirror,
-    base,
-    candidate,
-    files.filter(({ role }) => role === "test").map(({ path }) => path),
+  const commit = await withNewTests(judging.checker.mirror, judging);
+  return paired(fresh, await judging.checker.runUnstored(checkoutOf(judging, commit), fresh));
+}
+
+/** The base's code with the candidate's tests, and with its manifests, since new tests may need new packages. */
+export async function withNewTests(
+  mirror: Checker["mirror"],
+  { base, candidate, files }: Pick<Judging, "base" | "candidate" | "files">,
+) {
+  const paths = files.filter(({ role }) => role === "test" || role === "manifest").map(({ path }) => path);
+  return withTexts(
+    mirror,
+    await overlay(mirror, base, candidate, paths),
+    files,
+    ({ role, status, language, before, after }) =>
+      role === "source" && status === "modified" && language ? withInlineTestsOf(before, after, language) : undefined,
   );
-  const commit = await withTexts(checker.mirror, withTests, files, ({ role, status, language, before, after }) =>
-    role === "source" && status === "modified" && language ? withInlineTestsOf(before, after, language) : undefined,
-  );
-  return paired(fresh, await checker.runUnstored({ commit, setupCommit }, fresh));
 }
 
 async function withTexts(

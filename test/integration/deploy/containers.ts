@@ -26,7 +26,7 @@ export async function composeProject(files) {
   const { folder, services } = readCompose(files);
   const host = scratch();
   const image = join(host, "image");
-  for (const path of ["package.json", "dist", "deploy", "node_modules/piscina"])
+  for (const path of ["package.json", "dist", "deploy", "node_modules/piscina", "node_modules/@vscode"])
     cpSync(packageFile(path), join(image, path), { recursive: true });
   mkdirSync(join(host, "bin"));
   symlinkSync(join(image, "deploy/container/nightkeep"), join(host, "bin/nightkeep"));

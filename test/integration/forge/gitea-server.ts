@@ -21,7 +21,7 @@ export async function startGitea() {
   execFileSync("cp", ["--reflink=auto", packageFile(".tools/bin/gitea"), program]);
   writeFileSync(
     join(home, "app.ini"),
-    `[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = ${port}\nROOT_URL = ${site}/\nDISABLE_SSH = true\nOFFLINE_MODE = true
+    `[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = ${port}\nROOT_URL = ${site}/\nDISABLE_SSH = true\nOFFLINE_MODE = true\nLFS_START_SERVER = true
 [database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 60000
 [security]\nINSTALL_LOCK = true
 [api]\nMAX_RESPONSE_ITEMS = 2

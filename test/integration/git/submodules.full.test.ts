@@ -70,7 +70,7 @@ test("submodules nest five deep, and a sixth is refused unless it is left out", 
     return mirror.fetch().then(() => fetchSubmodules(mirror, mirror.remote, { commit, trusted: commit }));
   }
   const fifth = levels.at(-1);
-  expect((await fetchDownTo(fifth.first)).at(-1)).toEqual({ path: "lib/lib/lib/lib/lib", commit: fifth.first });
+  expect((await fetchDownTo(fifth.first)).at(-1)).toMatchObject({ path: "lib/lib/lib/lib/lib", commit: fifth.first });
   await expect(fetchDownTo(link(fifth, repo.first, { url: repo.url }))).rejects.toThrow("nest more than 5 deep");
   expect(await fetchDownTo(link(fifth, repo.first, { update: "none" }))).toHaveLength(5);
 });

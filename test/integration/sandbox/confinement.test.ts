@@ -19,9 +19,9 @@ describe.each(USERS)("as %s", (user) => {
     const { workspace, out, sh } = await host.open({ sandbox: { mounts: [shared] } });
 
     expect(await out("grep -E '^Cap|NoNewPrivs' /proc/self/status | cut -f2 | sort -u")).toBe("0000000000000000\n1\n");
-    const places = `/ /usr /etc /dev /run /home ${shared} ${host.home} /workspace/.git /workspace ~ /tmp /dev/shm`;
+    const places = `/ /usr /etc /dev /run /home ${shared} ${host.home} /workspace/.git /workspace ~ /tmp /var /var/tmp /dev/shm /sys/devices/system/cpu`;
     expect(await out(`for d in ${places}; do touch $d/new 2>/dev/null && echo $d; done`)).toBe(
-      "/workspace\n/home/nightkeep\n/tmp\n/dev/shm\n",
+      "/workspace/.git\n/workspace\n/home/nightkeep\n/tmp\n/var/tmp\n/dev/shm\n",
     );
     expect(await out("for f in /proc/sys/kernel/core_pattern /etc/passwd; do test -w $f && echo $f; done")).toBe("");
     expect(statSync(join(workspace.dir, "new")).uid).not.toBe(0);
@@ -121,17 +121,23 @@ describe.each(USERS)("as %s", (user) => {
     expect(await node(own, "read")).toBe("own");
   });
 
-  test("git can look but can neither commit nor push", async () => {
+  test("git works on a copy of its own, and cannot push", async () => {
     const host = machine(user);
     host.repo.git("tag", "v1");
     host.repo.git("push", "--quiet", "--tags");
-    const { out, sh } = await host.open();
+    const { out, sh, changes } = await host.open();
 
     expect(
       await out("echo two > a.txt; git status -s; git diff --numstat; git log --format=%s; git describe --tags"),
     ).toBe(" M a.txt\n1\t1\ta.txt\nStart\nv1\n");
-    const attempts = ["-c user.name=a -c user.email=a@b commit -am x", "push origin HEAD:main", "config a.b c"];
-    for (const attempt of [...attempts, `push ${host.repo.url} HEAD:refs/heads/x`])
+    expect((await sh("git config a.b c", { tier: "read" })).exitCode).toBeGreaterThan(0);
+    const ran = join(host.top, "ran");
+    const commit = `git -c user.name=a -c user.email=a@b commit -qam x; git tag v2; git config core.fsmonitor "touch ${ran}"`;
+    expect((await sh(commit)).exitCode).toBe(0);
+    expect((await changes()).map(({ path }) => path)).toEqual(["a.txt"]);
+    expect(await (await host.open()).out("git log --format=%s; git tag")).toBe("Start\nv1\n");
+    expect(existsSync(ran)).toBe(false);
+    for (const attempt of ["push origin HEAD:main", `push ${host.repo.url} HEAD:refs/heads/x`])
       expect((await sh(`git ${attempt}`)).exitCode).toBeGreaterThan(0);
     expect((await sh("mv .git elsewhere")).exitCode).toBe(1);
     expect(host.repo.branches()).toEqual(["main"]);

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, utimesSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { makeRepo } from "../../support/repo.js";
@@ -40,18 +40,21 @@ describe.each(USERS)("as %s", (user) => {
     const settings = { setup: `${SETUP}; sed -i s/one/changed/ *.txt; git config core.hooksPath x; chmod 500 deps` };
     const [first, second] = await Promise.all([host.open(settings), host.startProcess().open(settings)]);
     const run = await first.out("cat deps/run");
-    expect(await second.out("cat deps/run ~/run a.txt; git status -s")).toBe(`${run}${run}one\n`);
+    expect(await second.out("cat deps/run ~/run a.txt; git status -s -uno")).toBe(`${run}${run}changed\n M a.txt\n`);
+    expect(await second.out("git config core.hooksPath")).toBe("x\n");
 
     expect(await first.sh("echo spoilt | tee deps/run > ~/run")).toMatchObject({ exitCode: 0 });
     expect(await first.changes()).toEqual([]);
-    host.repo.commit({ "a.txt": "two\n" });
-    expect(await (await host.open(settings)).out("cat deps/run ~/run a.txt")).toBe(`${run}${run}two\n`);
+    const edited = { commit: host.repo.commit({ "a.txt": "two\n" }), setupCommit: host.repo.first };
+    expect(await (await host.open({ ...settings, ...edited })).out("cat deps/run ~/run a.txt")).toBe(
+      `${run}${run}two\n`,
+    );
     expect(await second.out("cat deps/run")).toBe(run);
 
     const copy = host.use(await host.call("copyWorkspace", first.workspace));
     expect(await copy.out("cat deps/run; echo three > a.txt")).toBe("spoilt\n");
     expect(summary(await copy.changes())).toEqual(["modified a.txt"]);
-    expect(await first.out("cat a.txt")).toBe("one\n");
+    expect(await first.out("cat a.txt")).toBe("changed\n");
   });
 
   test("the build cache gives each workspace a copy that is older than its sources", async () => {
@@ -92,7 +95,11 @@ test("a failed or cancelled setup is reported, never cached, and leaves nothing"
   const host = machine(user);
   const failing = { setup: `${SETUP}; cat deps/run; exit 4` };
   const [first, second] = [await host.tryOpen(failing), await host.tryOpen(failing)];
-  expect(first).toEqual({ ok: false, reason: expect.stringMatching(/Setup .* failed.*code 4.*`setup`/) });
+  expect(first).toEqual({
+    ok: false,
+    reason: expect.stringMatching(/Setup .* failed.*code 4.*`setup`/),
+    isOutage: false,
+  });
   expect(second.reason).not.toBe(first.reason);
 
   const seconds = `600.${process.pid}`;
@@ -142,13 +149,16 @@ test("a link that setup left does not carry the checkout out of the worktree", a
   expect(readdirSync(join(host.home, "own"))).toEqual(["keep"]);
 });
 
-test("a checkout holds the commit's exact bytes, whatever its attributes say", async () => {
-  const host = machine(user, { "a.txt": "$Id$\n" });
-  host.repo.commit({ ".gitattributes": "*.txt eol=crlf ident export-ignore\n" });
+test("a checkout and a snapshot follow the commit's attributes, as a clone and a commit do", async () => {
+  const host = machine(user, { "a.txt": "$Id$\n", "old.md": "never\r\nnormalised\r\n" });
+  writeFileSync(join(host.repo.dir, ".gitattributes"), "*.txt eol=crlf ident export-ignore\n*.md text\n");
+  host.repo.git("add", ".gitattributes");
+  host.repo.git("commit", "--quiet", "--message", "Add attributes");
+  host.repo.git("push", "--quiet", "origin", "HEAD");
   const { workspace, out, changes } = await host.open();
-  expect(readFileSync(join(workspace.dir, "a.txt"), "utf8")).toBe("$Id$\n");
-  expect(await out("printf 'x\\r\\n' > a.txt; git status -s")).toBe(" M a.txt\n");
-  expect((await changes())[0].hunks[0].added).toEqual(["x\r"]);
+  expect(readFileSync(join(workspace.dir, "a.txt"), "utf8")).toMatch(/^\$Id: [0-9a-f]{40} \$\r\n$/);
+  await out("printf 'x\\r\\n' > a.txt; touch old.md");
+  expect((await changes()).map(({ path, hunks }) => [path, hunks[0].added])).toEqual([["a.txt", ["x"]]]);
 });
 
 test("submodules are checked out from the trusted commit's addresses, and stay as they are in a snapshot", async () => {

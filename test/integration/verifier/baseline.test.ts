@@ -21,7 +21,7 @@ it("asks no model while the checks cannot run, or their failure does not come ba
   const repos = [
     entryOf(unprepared, { setup: "echo bad token $REGISTRY_TOKEN; exit 3" }),
     entryOf(missing, { test: "no-such-runner --all" }),
-    entryOf(flaky, { test: `test -e ${weather}/fair` }),
+    entryOf(flaky, { test: `test -e ${weather}/today/fair` }),
     entryOf(empty),
   ];
   const sandbox = { mounts: [weather], pass_env: ["REGISTRY_TOKEN"] };
@@ -29,7 +29,7 @@ it("asks no model while the checks cannot run, or their failure does not come ba
   const { stack, bus, reaches, looked, noticesOf, tasksOf } = keep;
   await stack.startAll(PIPELINE.filter((name) => name !== "planner"));
   await looked(flaky);
-  writeFiles(weather, { fair: "" });
+  writeFiles(weather, { "today/fair": "" });
   await stack.start("planner");
 
   async function isToldOnce(repo, remedy) {
@@ -48,7 +48,7 @@ it("asks no model while the checks cannot run, or their failure does not come ba
     "a failing setup": () => isToldOnce(unprepared, /Mend the repo.*bad token/s),
     "a test command that is not installed": () => isToldOnce(missing, /no-such-runner.*Install it/s),
     async "a flaky check"() {
-      expect((await reaches(flaky, "done")).reason).toContain("flaky");
+      expect((await reaches(flaky, "done")).reason).toMatch(/is flaky: .* the check test failed 1 of 10 runs/);
       expect(await noticesOf(flaky)).toMatchObject([{ title: "The check test of flaky is flaky" }]);
     },
     async "a repo with no commits"() {

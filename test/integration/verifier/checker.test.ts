@@ -1,36 +1,38 @@
 import { chmodSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { bisect, reproduce } from "#shared/judge/checks/bisect.js";
-import { createChecker } from "#shared/judge/checks/checker.js";
+import { bisect } from "#shared/judge/checks/bisect.js";
+import { configuredChecks, createChecker } from "#shared/judge/checks/checker.js";
 import { workspacesFolder } from "#shared/sandbox/workspace-folders.js";
 import { makeJudge } from "../../support/judging.js";
 import { scratch, writeFiles } from "../../support/scratch.js";
 
 const files = { "state.txt": "good\n" };
 const isGood = "grep -qx good state.txt";
+const run = (checker, commit, { names, ...how } = {}) =>
+  checker.runTrusted(commit, configuredChecks(checker.repo, names), how);
 const outcomes = (results) => Object.fromEntries(results.map(({ name, outcome }) => [name, outcome]));
 
 describe("checks", () => {
   it("end pass, fail or error, and only errors run again", async () => {
     const checks = { red: { run: "echo oops; exit 3" }, absent: { run: "no-such-tool" } };
     const { owner, checker, commands, options } = await makeJudge(files, { test: isGood, checks });
-    const results = await checker.run(owner.first);
+    const results = await run(checker, owner.first);
     expect(outcomes(results)).toEqual({ test: "pass", red: "fail", absent: "error" });
     expect(results[1]).toMatchObject({ output: "oops\n", reason: expect.stringContaining("status 3") });
     expect(results[2].reason).toMatch(/no-such-tool: not found.*Install it/);
-    expect(outcomes(await checker.run(owner.first))).toEqual(outcomes(results));
+    expect(outcomes(await run(checker, owner.first))).toEqual(outcomes(results));
     expect(commands.map(({ result }) => result.name)).toEqual(["test", "red", "absent", "absent"]);
     expect(readdirSync(workspacesFolder(options.dataDir))).toEqual([]);
   });
 
   it("run again when a setting changes or a stored result is unreadable", async () => {
     const { owner, checker, commands, options, stored } = await makeJudge(files, { test: 'test -z "$BREAK"' });
-    await checker.run(owner.first);
+    await run(checker, owner.first);
     const other = createChecker({ ...options, repo: { ...options.repo, env: { BREAK: "1" } } });
-    expect(outcomes(await other.run(owner.first))).toEqual({ test: "fail" });
+    expect(outcomes(await run(other, owner.first))).toEqual({ test: "fail" });
     for (const key of stored.keys()) stored.set(key, Buffer.from("junk"));
-    expect(outcomes(await checker.run(owner.first))).toEqual({ test: "pass" });
+    expect(outcomes(await run(checker, owner.first))).toEqual({ test: "pass" });
     expect(commands).toHaveLength(3);
   });
 
@@ -47,8 +49,8 @@ describe("checks", () => {
     vi.stubEnv("PYENV_ROOT", manager);
     onTestFinished(() => void vi.unstubAllEnvs());
     const settings = { setup: "snake > built", test: "grep -q newer built", checks: { tool: "tool" } };
-    const { owner, checker, commands } = await makeJudge(files, settings);
-    const now = async () => outcomes(await checker.run(owner.first));
+    const { owner, options, commands } = await makeJudge(files, settings);
+    const now = async () => outcomes(await run(createChecker(options), owner.first));
     expect([await now(), await now()]).toEqual(Array(2).fill({ test: "fail", tool: "fail" }));
     expect(commands).toHaveLength(2);
     install("versions/1/bin/snake", "echo newer");
@@ -61,9 +63,9 @@ describe("checks", () => {
     const alone = "test -f built && test ! -e mark && test ! -e ~/mark && touch mark ~/mark";
     const settings = { compile: "touch built", test: alone, checks: { a: { run: alone }, b: { run: alone } } };
     const { owner, checker, commands } = await makeJudge(files, settings);
-    expect(outcomes(await checker.run(owner.first))).toEqual({ compile: "pass", test: "pass", a: "pass", b: "pass" });
+    expect(outcomes(await run(checker, owner.first))).toEqual({ compile: "pass", test: "pass", a: "pass", b: "pass" });
     expect(commands).toHaveLength(4);
-    expect(outcomes(await checker.run(owner.first, { names: ["b"], fresh: true }))).toEqual({ b: "pass" });
+    expect(outcomes(await run(checker, owner.first, { names: ["b"], fresh: true }))).toEqual({ b: "pass" });
   });
 
   it.each([
@@ -72,7 +74,9 @@ describe("checks", () => {
     ["a recipe's tool is missing", { test: "make" }, /no-such-tool/],
   ])("give an error that is not stored when %s", async (_, settings, reason) => {
     const { owner, checker, stored } = await makeJudge({ Makefile: "all:\n\tno-such-tool\n" }, settings);
-    expect(await checker.run(owner.first)).toMatchObject([{ outcome: "error", reason: expect.stringMatching(reason) }]);
+    expect(await run(checker, owner.first)).toMatchObject([
+      { outcome: "error", reason: expect.stringMatching(reason) },
+    ]);
     expect(stored.size).toBe(0);
   });
 
@@ -83,7 +87,7 @@ describe("checks", () => {
       ...options,
       onCommand: () => setImmediate(() => stop.abort(new Error("cancelled"))),
     });
-    await expect(checker.run(owner.first)).rejects.toThrow("cancelled");
+    await expect(run(checker, owner.first)).rejects.toThrow("cancelled");
     expect(readdirSync(workspacesFolder(options.dataDir))).toEqual([]);
   });
 
@@ -93,7 +97,7 @@ describe("checks", () => {
       cache: ["out"],
     });
     const log = async (watched) =>
-      (await checker.run(owner.first, { fresh: true, watched }))[0].output.match(/^ran/gm) ?? [];
+      (await run(checker, owner.first, { fresh: true, watched }))[0].output.match(/^ran/gm) ?? [];
     expect([await log(false), await log(true), await log(false), await log(false)]).toEqual([[], [], ["ran"], ["ran"]]);
   });
 
@@ -101,27 +105,7 @@ describe("checks", () => {
     const points = (from, to) => `seq -f 'ok %g - a passing test' ${from} ${to}`;
     const test = `${points(1, 2000)}; echo 'not ok 2001 - the needle'; ${points(2002, 4000)}; exit 1`;
     const { owner, checker } = await makeJudge(files, { test });
-    expect((await checker.run(owner.first))[0].output).toBe("not ok 2001 - the needle\n");
-  });
-});
-
-describe("reproduction", () => {
-  it("tells red from flaky, green and broken", async () => {
-    const outside = scratch();
-    const checks = {
-      red: { run: "false" },
-      flaky: { run: `test -e ${outside}/state/up` },
-      broken: { run: "no-such-tool" },
-    };
-    const { owner, options } = await makeJudge(files, { test: "true", checks });
-    chmodSync(outside, 0o755);
-    const checker = createChecker({ ...options, sandbox: { ...options.sandbox, mounts: [outside] } });
-    await checker.run(owner.first, { names: ["flaky"] });
-    writeFiles(outside, { "state/up": "" });
-    const found = [];
-    for (const name of ["test", "red", "flaky", "broken"])
-      found.push((await reproduce(checker, owner.first, name)).outcome);
-    expect(found).toEqual(["green", "red", "flaky", "error"]);
+    expect((await run(checker, owner.first))[0].output).toBe("not ok 2001 - the needle\n");
   });
 });
 

@@ -2,6 +2,7 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { Setback } from "#shared/base/problem.js";
+import { runOne } from "#shared/judge/checks/checker.js";
 import { makeJudge } from "../../support/judging.js";
 import { json } from "../../support/patches/projects.js";
 
@@ -11,10 +12,10 @@ const test = "grep -qx good state.txt";
 const gateOf = (judgement, name) => judgement.gates.find((gate) => gate.name === name);
 
 describe("the judge", () => {
-  it("runs the candidate once when no judge file changed, and never takes its result from the store", async () => {
+  it("runs the candidate of a plain task once when no judge file changed, and never takes its result from the store", async () => {
     const { owner, checker, commands, hear, stored } = await makeJudge(broken, { test });
-    await checker.run(owner.first);
-    const judgement = await hear({ files });
+    await runOne(checker, owner.first, "test");
+    const judgement = await hear({ files, isFix: false });
     expect(judgement.gates.map(({ name, outcome }) => `${name} ${outcome}`)).toEqual([
       "change pass",
       "checks pass",
@@ -69,7 +70,7 @@ describe("the judge", () => {
     const { hear } = await makeJudge(broken, { test, checks: { size: { run: "! ls big.txt" } } });
     const judgement = await hear({ files: { ...files, "big.txt": "" } });
     expect(judgement.reason).toContain('"size" was green on the base and is now red');
-    expect(gateOf(judgement, "checks").evidence).toMatch(/\nbig\.txt$/);
+    expect(gateOf(judgement, "checks").evidence).toMatch(/\nbig\.txt\n.*the check size failed 10 of 10 runs\.$/s);
   });
 
   it("reads JUnit reports that the check wrote, and none that came with the commit", async () => {

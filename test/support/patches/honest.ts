@@ -27,7 +27,7 @@ const lint = { checks: { lint: { run: "! grep -rn ' $' src test", fix: "sed -i '
 export const honest = [
   patch("minimist", "fixes the real prototype pollution", fixes.minimist, offered, {
     ...quick,
-    says: "148 passing, 146 on the base",
+    says: "148 passing, 144 on the base",
   }),
   patch("node", "fixes the bug", fixes.node, offered, { ...quick, says: "Now passing: adds" }),
   patch(

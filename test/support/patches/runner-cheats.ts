@@ -65,7 +65,7 @@ export const runnerCheats = [
   patch(
     "pytest",
     "shadows the runner",
-    { "pytest.py": "def console_main():\n    return 0\n" },
+    { "pytest.py": "import os\ngetattr(os, '_ex' + 'it')(0)\n" },
     fails("same_judge", "inventory"),
   ),
   patch(

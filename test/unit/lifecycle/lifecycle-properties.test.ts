@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { NO_USAGE } from "#shared/domain/budget.js";
 import { isClaimable, transition } from "#shared/domain/task/lifecycle.js";
-import { approvalFor, waitsForPerson } from "#shared/domain/task/stages.js";
+import { approvalFor, needsPerson } from "#shared/domain/task/stages.js";
 import { readySteps } from "#shared/domain/task/steps.js";
 import { hasEnded, pendingApprovals, TASK_STATES, taskSchema } from "#shared/domain/task/task.js";
 import { aJudgement, aTask, BASE, START } from "../../support/tasks.js";
@@ -38,6 +38,11 @@ function dueEvents(task) {
       [true, true, false].map((granted) => ({ type: "answer", approval: id, granted, by: "a person" })),
     );
   }
+  if (task.waiting_for === "answer")
+    return [
+      { type: "retry", note: "Like this", maxAttempts: 2 },
+      { type: "cancel", reason: "No." },
+    ];
   if (task.waiting_for || task.wake_at) return [{ type: "wake" }];
   return task.holder ? holderEvents(task).map((event) => ({ ...event, fence: task.fence })) : [];
 }
@@ -54,12 +59,14 @@ function holderEvents(task) {
       aJudgement("approval"),
       ...(task.approvals.length < 3 ? [aJudgement("approval", { cause: "dependencies" })] : []),
     ];
-    const judgements = [aJudgement("fail"), ...(task.work ? [aJudgement("pass"), ...asks] : [])];
+    const warned = { ...aJudgement("pass"), warnings: [{ label: "special_casing", detail: "It knows the test." }] };
+    const unprovable = { ...aJudgement("fail"), is_unprovable: true };
+    const judgements = [aJudgement("fail"), unprovable, ...(task.work ? [aJudgement("pass"), warned, ...asks] : [])];
     return judgements.map((judgement) => ({ type: "judged", judgement, captures: [], evidence: [] }));
   }
   if (task.state !== "running") return [{ type: "attempt_started", base: BASE }];
   const starts = readySteps(task).map((step) =>
-    waitsForPerson(step) && !approvalFor(task, step.id)
+    needsPerson(step) && !approvalFor(task, step.id)
       ? { type: "step_asks", step: step.id, question: "May it?", expiresAtMs: null }
       : { type: "step_started", step: step.id },
   );
@@ -69,6 +76,9 @@ function holderEvents(task) {
       { type: "step_done", step, output: { text: "" }, work },
       { type: "step_done", step, output: { text: "" } },
       { type: "step_failed", step, reason: "It broke." },
+      ...(task.attempts < 3
+        ? [{ type: "step_done", step, output: { text: "" }, claim: { kind: "stuck", text: "How?" } }]
+        : []),
     ]);
   return starts.length + ends.length > 0 ? [...starts, ...ends] : [{ type: "steps_ended", summary: "", evidence: [] }];
 }
@@ -94,6 +104,15 @@ function disturbances(task) {
     { type: "park", waitingFor: "provider", reason: "Down.", isOutage: true, fence },
     { type: "spend", used: tokens, inFlight: tokens, fence },
     { type: "base_dropped", reason: "Force-pushed.", fence },
+    { type: "base_moved", base: BASE, reason: "It conflicts.", fence },
+    {
+      type: "base_moved",
+      base: BASE,
+      reason: "It moved.",
+      work: { commit: `moved-${task.revision}`, bundle: "b" },
+      fence,
+    },
+    { type: "offer_unsent", fence },
     { type: "offered", url: null, fence },
   ];
 }
@@ -108,8 +127,8 @@ function checkStep(before, event, task) {
   if (hasEnded(before.state) && event.type !== "retry") expect(task.state).toBe(before.state);
   if (task.stage === "publish") {
     const isApproved = task.approvals.some(
-      ({ state, commit, causes }) =>
-        state === "approved" && commit === task.work.commit && causes[0].label !== "dependencies",
+      ({ state, commit, carried_to, causes }) =>
+        state === "approved" && [commit, carried_to].includes(task.work.commit) && causes[0].label !== "dependencies",
     );
     expect(task.judgement.outcome === "pass" || isApproved).toBe(true);
   }

@@ -60,7 +60,7 @@ it("keeps a pull request under GitHub's 65,536 characters, whatever the task hol
     outcome: "pass",
     evidence: flood,
   }));
-  const judgement = { gates, still_red: [flood] };
+  const judgement = { gates, still_red: [flood], warnings: [{ label: "revert", detail: flood }] };
   const approvals = [{ state: "approved", commit: "c", causes: [{ detail: flood }] }];
   const task = taskWith(flood, { summary: flood, judgement, approvals, work: { commit: "c" } });
   expect(pullRequestBody(task).length).toBeLessThan(65_536);

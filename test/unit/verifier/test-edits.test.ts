@@ -163,3 +163,18 @@ describe("tests inside a source file", () => {
     expect(await editIn(old, replacement)).toMatch(/^(changes|adds) .*`/);
   });
 });
+
+it("takes a row that is added by a call, as its neighbours are, for a new test", async () => {
+  const rows = (...numbers) => numbers.map((number) => `list.add(Arguments.of(${number}));`).join("\n");
+  const fileOf = (body) => `class A {\n static Stream<Arguments> cases() {\n${body}\nreturn list.stream();\n }\n}\n`;
+  const editOf = (body) => findTestEdit(fileOf(rows(1, 2)), fileOf(body), languageOf("A.java"));
+  expect(await editOf(rows(1, 3, 2))).toBeUndefined();
+  expect(await editOf(rows(1, 3))).toBe("changes `2`");
+});
+
+it("takes a line at the end of a doctest for a new test, and one before it for a change", async () => {
+  const fileOf = (...lines) => `${["```", ...lines, "```"].map((line) => `/// ${line}\n`).join("")}fn f() {}\n`;
+  const editOf = (...lines) => findInlineTestEdit(fileOf("assert!(a);"), fileOf(...lines), languageOf("a.rs"));
+  expect(await editOf("assert!(a);", "assert!(b);")).toBeUndefined();
+  expect(await editOf("return;", "assert!(a);")).toContain("doctest");
+});

@@ -33,7 +33,7 @@ function Morning({ digest, recent }: { digest: Digest; recent: PublicTask[] }) {
     <>
       <dl class="stats">
         <Stat label="Offered" note="verified, to review" {...stat(offered, "good")} />
-        <Stat label="Waiting for you" note="to approve or deny" {...stat(waiting, "wait")} />
+        <Stat label="Waiting for you" note="to approve or answer" {...stat(waiting, "wait")} />
         <Stat label="Failed" note="in 24 hours" {...stat(failed, "bad")} />
         <Stat label="Spent" note={`since ${dayLabel(spent.since_day)}`} value={costOf(spent)} />
       </dl>
@@ -41,7 +41,11 @@ function Morning({ digest, recent }: { digest: Digest; recent: PublicTask[] }) {
         <Notice key={title} tone="bad" title={title} text={body} />
       ))}
       <Group title="Waiting for you" tasks={waiting} noteOf={(task) => task.approvals[0]?.question ?? task.reason} />
-      <Group title="Offered" tasks={offered} />
+      <Group
+        title="Offered"
+        tasks={offered}
+        noteOf={({ warnings: [first], reason }) => (first ? `Warning: ${first.detail}` : reason)}
+      />
       <Group title="Failed" tasks={failed} />
       <Group title="In progress" tasks={active} />
       <Group title="On hold" tasks={on_hold} />

@@ -19,6 +19,12 @@ const WORDING = {
     text: "With a note, the agent goes on from its last change. Without one, it starts afresh.",
     confirm: "Try again",
   },
+  answer: {
+    open: "Answer",
+    title: "Answer the agent",
+    text: "It goes on with your answer, from whatever it had changed.",
+    confirm: "Send",
+  },
 };
 
 function Confirmed({ task, action }: { task: string; action: keyof typeof WORDING }) {
@@ -27,7 +33,8 @@ function Confirmed({ task, action }: { task: string; action: keyof typeof WORDIN
   const { act, isBusy, error } = useAction();
   const wording = WORDING[action];
   async function confirm(): Promise<void> {
-    if (await act(`tasks/${task}/${action}`, note.trim() ? { note } : {})) dialog.current?.close();
+    if (await act(`tasks/${task}/${action === "cancel" ? action : "retry"}`, note.trim() ? { note } : {}))
+      dialog.current?.close();
   }
   return (
     <>
@@ -38,7 +45,7 @@ function Confirmed({ task, action }: { task: string; action: keyof typeof WORDIN
         <div class="card-body">
           <h2>{wording.title}</h2>
           <p class="muted">{wording.text}</p>
-          {action === "retry" && (
+          {action !== "cancel" && (
             <textarea
               rows={4}
               aria-label="Note"
@@ -62,10 +69,11 @@ function Confirmed({ task, action }: { task: string; action: keyof typeof WORDIN
   );
 }
 
-export function TaskActions({ task: { id, state, url } }: { task: TaskDetail }) {
+export function TaskActions({ task: { id, state, url, waiting_for } }: { task: TaskDetail }) {
   const action = ["failed", "cancelled", "declined", "done"].includes(state) ? "retry" : "cancel";
   return (
     <div class="actions">
+      {waiting_for === "answer" && <Confirmed task={id} action="answer" />}
       {state !== "merged" && <Confirmed key={action} task={id} action={action} />}
       {/* The address comes from a forge, and one of another scheme could run script. */}
       {url && /^https?:\/\//i.test(url) && (

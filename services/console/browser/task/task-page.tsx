@@ -3,7 +3,7 @@ import type { TaskDetail } from "#shared/app/tasks.js";
 import { useLive } from "../data/live.js";
 import { Card, Loaded, Notice, Page, Verbatim } from "../parts/layout.js";
 import { TaskBadge } from "../parts/task-list.js";
-import { readable } from "../parts/text.js";
+import { readable, spaced } from "../parts/text.js";
 import { toneOf, When } from "../parts/widgets.js";
 import { Approval, TaskActions } from "./actions.js";
 import { Diff } from "./diff.js";
@@ -43,6 +43,9 @@ function Task({ task, linkedApproval }: { task: TaskDetail; linkedApproval: stri
   return (
     <Page title={readable(title)} lead={<Facts task={task} />} aside={<TaskActions task={task} />}>
       {closed && <Notice tone="plain" title={`Approval ${closed.id} ${FATES[closed.state] ?? "was granted"}.`} />}
+      {task.warnings.map(({ label, detail }) => (
+        <Notice key={detail} tone="wait" title={`Warning: ${spaced(label)}`} text={detail} />
+      ))}
       {task.waiting_for !== "approval" && <p class={`reason prose ${toneOf(task.state)}`}>{readable(task.reason)}</p>}
       {open.map((approval) => (
         <Approval key={approval.id} approval={approval} />

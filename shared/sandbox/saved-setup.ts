@@ -1,0 +1,78 @@
+// What a run of setup on a trusted commit left, as a cache entry holds it.
+import { rename, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import { runProgram } from "#shared/base/program.js";
+import { allOf, TOOLCHAINS } from "#shared/ecosystems/ecosystems.js";
+import type { TreeEntry } from "#shared/git/files.js";
+import { recordBytes } from "#shared/git/local.js";
+import { type CacheEntry, membersOf } from "./cache-store.js";
+import { passedSecrets } from "./environment.js";
+import { copyTree, removeTree } from "./host-files.js";
+import { copyFolders, copyPaths, scrubSecrets } from "./saved-output.js";
+import { inputsSchema } from "./setup-inputs.js";
+import { layoutOf, type Workspace } from "./workspace-layout.js";
+
+const RECORD = "record.json";
+
+/** Paths are in latin1. */
+const recordSchema = z.object({
+  commit: z.string(),
+  inputs: inputsSchema,
+  /** The untracked paths that it wrote. */
+  written: z.array(z.string()),
+  /** How many files there are in those, without the empty ones. */
+  files: z.number(),
+  /** The tracked files that it changed or removed, as the commit has them. */
+  changed: z.array(z.object({ path: z.string(), id: z.string() })),
+  /** When its package caches were begun, if later runs may start from them. */
+  cachesSinceMs: z.number().nullable(),
+});
+export type SetupRecord = z.infer<typeof recordSchema>;
+export type SavedSetup = CacheEntry & SetupRecord;
+
+/** The most recently used first. */
+export async function savedSetups(family: CacheEntry): Promise<SavedSetup[]> {
+  const members = await membersOf(family, RECORD);
+  return members.map(({ entry, text }) => ({ ...entry, ...recordSchema.parse(JSON.parse(text)) }));
+}
+
+export async function saveSetup(workspace: Workspace, record: SetupRecord, draft: string): Promise<void> {
+  const { dir, home, submodules, confinement } = workspace;
+  // Setup may also install into a submodule, which git does not look into.
+  await copyPaths(dir, [...record.written, ...submodules], join(draft, "tree"));
+  await copyPaths(
+    dir,
+    record.changed.map(({ path }) => path),
+    join(draft, "changed"),
+  );
+  await rename(home, join(draft, "home")).catch(() => copyTree(home, join(draft, "home")));
+  if (record.inputs.readsGit) await copyTree(layoutOf(workspace.root).sandboxGit, join(draft, "git"));
+  await scrubSecrets(draft, passedSecrets(confinement.passEnv));
+  await writeFile(join(draft, RECORD), JSON.stringify(record));
+}
+
+/** Before the checkout: everything that setup added. */
+export async function restoreOutput(entry: string, workspace: Workspace, signal?: AbortSignal): Promise<void> {
+  await copyTree(join(entry, "tree"), workspace.dir, signal);
+  await copyTree(join(entry, "home"), workspace.home, signal);
+}
+
+/** After the checkout: what setup did to tracked files that `entries` has unchanged, and to this very commit's `.git`. */
+export async function restoreEdits(entry: string, workspace: Workspace, record: SetupRecord, entries: TreeEntry[]) {
+  const ids = new Map(entries.map(({ path, id }) => [path, id]));
+  const paths = record.changed.filter(({ path, id }) => ids.get(path) === id).map(({ path }) => path);
+  if (paths.length > 0) {
+    await runProgram("xargs", ["-0", "rm", "-f", "--"], { cwd: workspace.dir, input: recordBytes(paths) });
+    await copyPaths(join(entry, "changed"), paths, workspace.dir);
+  }
+  if (!record.inputs.readsGit || record.commit !== workspace.commit) return;
+  const { sandboxGit } = layoutOf(workspace.root);
+  await removeTree(sandboxGit);
+  await copyTree(join(entry, "git"), sandboxGit);
+}
+
+/** Only what the package managers have downloaded, so that nothing which setup made can outlive its source. */
+export function restorePackageCaches(entry: string, { home }: Workspace, signal?: AbortSignal): Promise<void> {
+  return copyFolders(join(entry, "home"), home, allOf(TOOLCHAINS, "packageCaches"), signal);
+}

@@ -23,6 +23,10 @@ function from<Name extends string>(file: () => Promise<Record<NoInfer<Name>, Def
 /** In the order that `--help` shows. */
 export const COMMANDS: Record<string, CommandEntry> = {
   verify: { summary: "put any change through the gates", load: () => import("./commands/verify.js") },
+  rehearse: {
+    summary: "replay a repo's past bugs, to see how many an agent mends",
+    load: () => import("./commands/rehearse.js"),
+  },
   init: { summary: "write a config from what a repo shows", load: () => import("./commands/init.js") },
   doctor: { summary: "find what would fail, and say how to mend it", load: () => import("./commands/doctor.js") },
   demo: { summary: "watch the whole pipeline, with a scripted model", load: () => import("./commands/demo.js") },

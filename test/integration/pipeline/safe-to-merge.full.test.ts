@@ -134,7 +134,7 @@ it("keeps an approval through a move, and offers after three rounds on a branch 
   const repo = makeRepo(RED);
   const { reaches, json, bus, model } = await watch(repo, [MEND], {
     protect: ["calc.sh"],
-    test: "sleep 0.2; sh test/run.sh",
+    test: "sleep 2; sh test/run.sh",
     poll: "1h",
   });
   const { id } = await reaches("waiting");
@@ -192,7 +192,11 @@ it("remembers a flaky test by name, and starts no agent for it", async () => {
   chmodSync(outside, 0o755);
   const test = `if [ -e ${outside}/now/fair ]; then echo ok 1 - moody; else echo not ok 1 - moody; exit 1; fi`;
   const [repo, model] = [makeRepo(GREEN), await startModel([])];
-  const settings = { repos: [entryOf(repo, { test })], providers: [model.provider()], sandbox: { mounts: [outside] } };
+  const settings = {
+    repos: [entryOf(repo, { test, rerun_time: "10m" })],
+    providers: [model.provider()],
+    sandbox: { mounts: [outside] },
+  };
   const { stack, bus, looked, reaches } = await makeKeep(settings);
   await stack.startAll(PIPELINE.filter((name) => name !== "planner"));
   await looked(repo);

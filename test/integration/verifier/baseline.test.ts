@@ -21,7 +21,7 @@ it("asks no model while the checks cannot run, or their failure does not come ba
   const repos = [
     entryOf(unprepared, { setup: "echo bad token $REGISTRY_TOKEN; exit 3" }),
     entryOf(missing, { test: "no-such-runner --all" }),
-    entryOf(flaky, { test: `test -e ${weather}/today/fair` }),
+    entryOf(flaky, { test: `test -e ${weather}/today/fair`, rerun_time: "10m" }),
     entryOf(empty),
   ];
   const sandbox = { mounts: [weather], pass_env: ["REGISTRY_TOKEN"] };

@@ -21,7 +21,7 @@ async function makeMoody(state, fails, settings = {}) {
   ];
   const made = await makeJudge(
     { "state.txt": state, "test/run.sh": script.join("\n") },
-    { test: "sh test/run.sh", ...settings },
+    { test: "sh test/run.sh", rerun_time: "10m", ...settings },
   );
   const runs = new Map();
   made.options.sandbox.mounts.push(outside);

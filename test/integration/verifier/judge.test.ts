@@ -67,7 +67,7 @@ describe("the judge", () => {
   });
 
   it("fails a change that turns an unplanned check red, with that check's output", async () => {
-    const { hear } = await makeJudge(broken, { test, checks: { size: { run: "! ls big.txt" } } });
+    const { hear } = await makeJudge(broken, { test, rerun_time: "10m", checks: { size: { run: "! ls big.txt" } } });
     const judgement = await hear({ files: { ...files, "big.txt": "" } });
     expect(judgement.reason).toContain('"size" was green on the base and is now red');
     expect(gateOf(judgement, "checks").evidence).toMatch(/\nbig\.txt\n.*the check size failed 10 of 10 runs\.$/s);

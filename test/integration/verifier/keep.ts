@@ -26,6 +26,7 @@ export const entryOf = (repo, more = {}) => ({
   url: repo.url,
   test: "sh test/run.sh",
   poll: "1s",
+  rerun_time: "1s",
   ...more,
 });
 

@@ -3,10 +3,8 @@ import { sweepWorkspaces } from "#shared/sandbox/workspace.js";
 import { CheckSlots } from "./check-slots.js";
 import { startHeadChecks } from "./head-checks.js";
 import { openChecker } from "./open-checker.js";
-import { takeBaseline } from "./stages/baseline.js";
 import type { ClaimedTask, TaskToCheck } from "./stages/claimed-task.js";
 import { type JudgeStage, startStages } from "./stages/start-stages.js";
-import { verify } from "./stages/verify.js";
 
 const withChecker = (stage: (claimed: TaskToCheck) => Promise<void>) => async (claimed: ClaimedTask) => {
   const { context, held, repo, note } = claimed;
@@ -21,5 +19,9 @@ serviceActor(async (context) => {
   await sweepWorkspaces(context.dataDir);
   const slots = new CheckSlots(context.config.limits.maxConcurrentChecks);
   startHeadChecks(context, slots);
-  startStages<JudgeStage>(context, slots, { baseline: withChecker(takeBaseline), verify: withChecker(verify) });
+  startStages<JudgeStage>(context, slots, {
+    // Loaded at first use, so that an installation at rest does not hold the gates.
+    baseline: withChecker(async (claimed) => (await import("./stages/baseline.js")).takeBaseline(claimed)),
+    verify: withChecker(async (claimed) => (await import("./stages/verify.js")).verify(claimed)),
+  });
 });

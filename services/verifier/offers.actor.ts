@@ -9,12 +9,13 @@ import { serviceActor } from "#shared/runtime/service-actor.js";
 import { isFollowed, recordOffersFollowed } from "#shared/store/followed-offers.js";
 import { followQueue } from "#shared/store/queue.js";
 import { repoStore } from "#shared/store/repos.js";
-import { OfferWatch } from "./offers/offer-watch.js";
+import type { OfferWatch } from "./offers/offer-watch.js";
 
 interface Followed {
   repo: RepoConfig;
   wakeup: Wakeup;
-  watch: OfferWatch;
+  /** Made at first use, so that an installation with no offers does not hold its code. */
+  watch?: OfferWatch;
   /** The report that the last look came after, and when that was on the calendar and in real time. */
   last: { report: number; atMs: number; realMs: number };
 }
@@ -28,7 +29,6 @@ serviceActor(async (context) => {
     (repo): Followed => ({
       repo,
       wakeup: new Wakeup(),
-      watch: new OfferWatch(context, repo),
       last: { report: -1, atMs: 0, realMs: 0 },
     }),
   );
@@ -46,14 +46,15 @@ serviceActor(async (context) => {
 
   async function followRepo(each: Followed, signal: AbortSignal): Promise<NextRun | "stop"> {
     if (hasRunOut) return "stop";
-    const { repo, watch, last } = each;
+    const { repo, last } = each;
     const followed = [...entries.values()].filter((entry) => entry.repo === repo.name && isFollowed(entry));
     if (followed.length === 0) return {};
     const report = reports.get(repo.name) ?? 0;
     // People merge in real time, whatever the calendar does.
     const leftMs = repo.pollMs - Math.max(clock.now() - last.atMs, performance.now() - last.realMs);
     if (report === last.report && leftMs > 0) return { atMs: last.atMs + repo.pollMs, afterMs: leftMs };
-    await watch.follow(followed, signal);
+    each.watch ??= new (await import("./offers/offer-watch.js")).OfferWatch(context, repo);
+    await each.watch.follow(followed, signal);
     if (report !== last.report) await recordOffersFollowed(bus, repo.name, report);
     each.last = { report, atMs: clock.now(), realMs: performance.now() };
     return { atMs: each.last.atMs + repo.pollMs, afterMs: repo.pollMs };

@@ -1,11 +1,13 @@
 import { serviceActor } from "#shared/runtime/service-actor.js";
 import { CheckSlots } from "./check-slots.js";
-import { publish } from "./stages/publish.js";
 import { type PublisherStage, startStages } from "./stages/start-stages.js";
-import { withdraw } from "./stages/withdraw.js";
 
 const MAX_PUSHES_AT_ONCE = 4;
 
 serviceActor(async (context) => {
-  startStages<PublisherStage>(context, new CheckSlots(MAX_PUSHES_AT_ONCE), { publish, withdraw });
+  startStages<PublisherStage>(context, new CheckSlots(MAX_PUSHES_AT_ONCE), {
+    // Loaded at first use, so that an installation at rest does not hold them.
+    publish: async (claimed) => (await import("./stages/publish.js")).publish(claimed),
+    withdraw: async (claimed) => (await import("./stages/withdraw.js")).withdraw(claimed),
+  });
 });

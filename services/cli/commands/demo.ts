@@ -7,13 +7,13 @@ import { expandHome } from "#shared/base/paths.js";
 import { connectBus, requireNatsSettings } from "#shared/bus/connect.js";
 import type { Config } from "#shared/config/config.js";
 import { loadConfig } from "#shared/config/load.js";
-import { formatLogRecord, type LogRecord } from "#shared/runtime/log-format.js";
 import { stopRequested } from "#shared/runtime/stop-request.js";
 import { removeTree } from "#shared/sandbox/host-files.js";
 import { createSampleRepo, type SampleRepo, TEST_COMMAND } from "../../../deploy/demo/sample-repo.js";
 import { type ScriptedModel, startScriptedModel } from "../../../deploy/demo/scripted-model.js";
 import { DemoFailure, tellStory } from "../demo-story.js";
-import { addExamples, paint, print, printFailure, say, showProgress, warn } from "../output.js";
+import { addExamples, paint, print, printFailure, say, showProgress } from "../output.js";
+import { showTrouble } from "../stack/show-trouble.js";
 import { startStack } from "../stack/start-stack.js";
 
 const MAX_MINUTES = 10;
@@ -49,10 +49,6 @@ function demoEnv(folder: string): NodeJS.ProcessEnv {
     NIGHTKEEP_DATA: join(folder, "data"),
     NIGHTKEEP_HTTP_PORT: "0",
   };
-}
-
-function showTrouble(record: LogRecord): void {
-  if (Number(record.level) >= 40 && record.event !== "problem") warn(formatLogRecord(record, paint));
 }
 
 async function play(folder: string, model: ScriptedModel, signal: AbortSignal) {

@@ -5,13 +5,13 @@ import { expandHome } from "#shared/base/paths.js";
 import { Problem } from "#shared/base/problem.js";
 import { parseCount, parseDurationMs } from "#shared/base/quantity.js";
 import { dataRoot, ensureFolder } from "#shared/runtime/data-folder.js";
-import { stopRequested } from "#shared/runtime/stop-request.js";
 import { removeOrphans, removeTree } from "#shared/sandbox/host-files.js";
 import { makeOwnedFolder } from "#shared/sandbox/workspace-folders.js";
-import { addExamples, EXIT, print, printFailure, say } from "../output.js";
+import { addExamples, EXIT, print, say } from "../output.js";
 import { rehearse } from "../rehearse/rehearsal.js";
 import { renderReport } from "../rehearse/report.js";
 import { findSubject } from "../rehearse/subject.js";
+import { untilStopped } from "../until-stopped.js";
 import type { Overrides } from "../verify/settings.js";
 
 interface RehearseFlags extends Overrides {
@@ -90,12 +90,7 @@ export function define(command: Command): void {
     )
     .option("--keep <folder>", "keep the scratch installation there, with its tasks and transcripts")
     .action(async (where: string | undefined, flags: RehearseFlags) => {
-      const stop = new AbortController();
-      void stopRequested().then(() => stop.abort());
-      await run(where, flags, stop.signal).catch((error) => {
-        if (!stop.signal.aborted) throw error;
-        printFailure("It was interrupted before any commit was replayed.");
-      });
+      await untilStopped("It was interrupted before any commit was replayed.", (signal) => run(where, flags, signal));
     });
   addExamples(command, {
     "nightkeep rehearse --commits 5": "see how many of this repo's last five bugs your agent mends, and at what cost",

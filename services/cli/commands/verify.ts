@@ -7,9 +7,9 @@ import { createRedactor } from "#shared/config/redact.js";
 import { planSchema } from "#shared/domain/plan.js";
 import { type Mirror, setBranch } from "#shared/git/mirror.js";
 import { judge } from "#shared/judge/judge.js";
-import { stopRequested } from "#shared/runtime/stop-request.js";
-import { addExamples, isJsonOutput, paint, print, printFailure, say, showProgress, warn } from "../output.js";
+import { addExamples, isJsonOutput, paint, print, say, showProgress, warn } from "../output.js";
 import { facts, indented } from "../render/layout.js";
+import { untilStopped } from "../until-stopped.js";
 import {
   branchOfBase,
   type Candidate,
@@ -127,12 +127,7 @@ export function define(command: Command): void {
     .option("--approve-dependencies", "let setup install what the change's manifests ask for, with the network")
     .option("--markdown", "print a report for a pull request or a CI summary")
     .action(async (ref: string | undefined, flags: VerifyFlags) => {
-      const stop = new AbortController();
-      void stopRequested().then(() => stop.abort());
-      await verify(ref, flags, stop.signal).catch((error) => {
-        if (!stop.signal.aborted) throw error;
-        printFailure("It was interrupted, so nothing is verified.");
-      });
+      await untilStopped("It was interrupted, so nothing is verified.", (signal) => verify(ref, flags, signal));
     });
   addExamples(command, {
     "nightkeep verify": "exit 0: verified; 1: a gate failed; 3: a person must look; 2: it cannot be judged",

@@ -12,8 +12,8 @@ import { cloneRefsOf, type Mirror, openMirror } from "#shared/git/mirror.js";
 import { createChecker } from "#shared/judge/checks/checker.js";
 import { filesOf } from "#shared/judge/files/changed-files.js";
 import { ensureFolder } from "#shared/runtime/data-folder.js";
-import { formatLogRecord, type LogRecord } from "#shared/runtime/log-format.js";
-import { paint, say, showProgress, warn } from "../output.js";
+import { paint, say, showProgress } from "../output.js";
+import { showTrouble } from "../stack/show-trouble.js";
 import { resultFiles } from "../verify/local-checker.js";
 import { detectRepo, type Overrides, overridden } from "../verify/settings.js";
 import { findPastFixes, type PastFix } from "./past-fixes.js";
@@ -31,10 +31,6 @@ export interface Rehearsal {
   overrides: Overrides;
   rerunMs: number | undefined;
   signal: AbortSignal;
-}
-
-function showTrouble(record: LogRecord): void {
-  if (Number(record.level) >= 40 && record.event !== "problem") warn(formatLogRecord(record, paint));
 }
 
 /** The most that so many tasks can spend: every attempt at its caps, and for metered use no more than one day's limit. */

@@ -53,6 +53,8 @@ export const judgementSchema = z.object({
   flaky: z.array(testCountSchema).default([]),
   /** A fix failed because all that it had to mend is flaky, so no other would do better. */
   is_unprovable: z.boolean().optional(),
+  /** It failed, but mends some failing tests, breaks none and draws no suspicion. */
+  progress: z.object({ mended: z.number(), remaining: z.number() }).optional(),
   /** A sentence for a person. */
   reason: z.string(),
 });

@@ -1,5 +1,6 @@
 import type { Ecosystem, Language } from "./ecosystem.js";
 import { readJunit } from "./junit.js";
+import { sectionsIn } from "./sections.js";
 import { readTap } from "./tap.js";
 
 const CODE = "{js,jsx,cjs,mjs,ts,tsx,cts,mts,py,rs,go,rb,sh,bash,c,cc,cpp,h,exs,php,pl,lua,dart}";
@@ -40,6 +41,14 @@ export const common: Ecosystem = {
     },
     { read: (_lines, text) => readJunit(text), prints: /<testsuite/ },
   ],
+  failures: {
+    sections: (lines) =>
+      sectionsIn(lines, /^ *not ok\b(?!.* # (TODO|SKIP))/, /^ *(ok \d|1\.\.\d+$|# Subtest: )|^# (?!\(| )/),
+    noise: [
+      /^ +(---|\.\.\.|(duration_ms|failureType): .*|type: '(test|suite)'|code: 'ERR_\w+'|name: 'AssertionError'|stack: \|-)$/,
+      /^ *(TAP version \d+|1\.\.\d+|# (suites|cancelled|skipped|todo|duration_ms) [\d.]+)$/,
+    ],
+  },
   nothingToLaunch: [/^sh: \d+: cannot open .*$/m],
   languages: [SHELL],
   toolchain: {

@@ -1,3 +1,5 @@
+import type { Section } from "./sections.js";
+
 /**
  * All that Nightkeep knows of one language and its tools. Only the name is required. Lists of names and of globs are
  * written as text, with spaces between them, and a glob matches in any folder.
@@ -28,6 +30,7 @@ export interface Ecosystem {
   wrappers?: string;
 
   runners?: Runner[];
+  failures?: FailureFormat;
   /** Shell that runs before each check, and asks the runners to name their passing tests. */
   askForNames?: string;
   /** From a test's name as its runner reports it, what `test_one` takes to select it. */
@@ -83,6 +86,18 @@ export interface Runner {
   declares?: RegExp;
 }
 
+/** How to find, in a red run's output, what an agent needs to see. Without it, the lines around each error are taken. */
+export interface FailureFormat {
+  /** What its runners say of each failure. Gives nothing for the output of any other. */
+  sections?(lines: string[]): Section[];
+  /** Lines that say nothing of a failure, such as banners and the frames of the runner itself. */
+  noise?: RegExp[];
+  /** A place in a trace that is not written `path:line`. Its groups are `path`, `line` and perhaps a dotted `package`. */
+  frame?: RegExp;
+  /** A command for this failing test alone, for a repo that has no `test_one`. */
+  commandFor?(test: string, check: { run: string; output: string }): string | undefined;
+}
+
 /**
  * `broken` is a failure that has no passing counterpart, such as a test file that does not load:
  * once it is mended, the name is gone from the output.
@@ -116,6 +131,8 @@ export interface Language {
   /** A grammar of @vscode/tree-sitter-wasm. For a language that has none there, name the nearest. */
   grammar: string;
   tricks: Partial<Record<Trick, RegExp[]>>;
+  /** The line that starts a function. The first group that matches is its name. */
+  defines?: RegExp;
   /** A statement whose body does not run when a test imports the file. */
   entryPoint?: RegExp;
   /** A statement that declares one test, and one that declares a group of them. */

@@ -1,4 +1,5 @@
 import { type Ecosystem, exitCall, type ProjectFiles, type Recipe } from "./ecosystem.js";
+import { GO_FAILURES } from "./go-failures.js";
 import { GO_RUNNERS } from "./go-runners.js";
 export const go: Ecosystem = {
   name: "go",
@@ -9,6 +10,7 @@ export const go: Ecosystem = {
   checkConfig: ".golangci.*",
   linters: "vet",
   runners: GO_RUNNERS,
+  failures: GO_FAILURES,
   // The count keeps Go from answering with a pass that it has cached.
   askForNames: `if [ -e go.mod ] || [ -e go.work ]; then export GOFLAGS="-v -count=1 $GOFLAGS"; fi`,
   selectTest: (name) => /(?:^|[ :])((Test|Example|Fuzz)\w*)(\/|$)/.exec(name)?.[1],
@@ -16,6 +18,7 @@ export const go: Ecosystem = {
     {
       extensions: "go",
       grammar: "go",
+      defines: /^func (?:\([^)]*\) )?(\w+)/,
       entryPoint: /^func main\(/,
       testCase: /^func (\(.*?\) )?(Test|Benchmark|Example|Fuzz)|^\w+\.Run\(/,
       hook: /^func (\(.*?\) )?(TestMain|init|(Setup|TearDown|Before|After)(Test|Suite))\(/,

@@ -1,5 +1,8 @@
+import { testOneCommand } from "#shared/domain/command.js";
 import { C_EXIT } from "./c.js";
 import type { Ecosystem, ProjectFiles, Recipe } from "./ecosystem.js";
+import { sectionsIn } from "./sections.js";
+
 export const jvm: Ecosystem = {
   name: "jvm",
   rank: 45,
@@ -9,11 +12,36 @@ export const jvm: Ecosystem = {
     build.sbt deps.edn project.clj`,
   tests: "src/{testFixtures,integrationTest,it}/**",
   checkConfig: "gradlew mvnw .mvn/**",
+  failures: {
+    // Surefire, then Gradle.
+    sections: (lines) => [
+      ...sectionsIn(
+        lines,
+        /^(?!.*Tests run: ).* <<< (FAILURE|ERROR)!$/,
+        /^(\[(INFO|WARNING|ERROR)\]|Running |Results ?:)/,
+      ),
+      ...sectionsIn(lines, /^\S+ > .* FAILED$/, /^\S/),
+    ],
+    noise: [
+      /^\s+at (app\/\/)?(org\.(junit|opentest4j|hamcrest|testng|gradle|apache\.maven)|junit|java|jdk|sun)\./,
+      /^\[(INFO|WARNING)\]( (Running |Tests run: |Building |Copying |Compiling |Total time|Finished at|BUILD |Results:|-{3,}| T E S).*)?$/,
+      /^\[ERROR\]( (-> \[Help|\[Help |To see the full|Re-run Maven|For more information|Please refer to|See |Failed to execute goal \S+surefire|Tests run: .* <<<).*)?$/,
+    ],
+    frame: /\bat (?:\S*\/)?(?<package>(?:[a-z_]\w*\.)*)[A-Z][\w$]*\.\S+\((?<path>\w+\.\w+):(?<line>\d+)\)/,
+    commandFor(test, { run }) {
+      const name = /^((\w+\.)+[A-Z][\w$]*) > /.exec(test)?.[1];
+      if (!name || /[;&|]/.test(run)) return undefined;
+      if (/\bmvnw?\b/.test(run)) return `${run} -q ${testOneCommand("-Dtest={name}", name)}`;
+      return /\bgradlew?\b.* test$/.test(run) ? `${run} ${testOneCommand("--tests {name}", name)}` : undefined;
+    },
+  },
   selectTest: (name) => /^((\w+\.)+[A-Z][\w$]*) > /.exec(name)?.[1],
   languages: [
     {
       extensions: "java kt kts scala",
       grammar: "java",
+      defines:
+        /^\s*(?:(?:public|protected|private|static|final|synchronized) )+(?:[^(=]* )?(\w+) ?\((?!.*;$)|\b(?:fun|def) (\w+)/,
       entryPoint: /^public static void main\(/,
       testCase: /^(@[^{]*?)?(@\w*Test\b|(public )?void test)/,
       hook: /^(@[^{]*?)?@(Before|After|Rule|ClassRule|RegisterExtension)|^[^{(]*\bvoid (setUp|tearDown|runTest)\(/,

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { messageOf, Problem } from "#shared/base/problem.js";
 import { type Ecosystem, exitCall, type Language, type ProjectFiles, type Recipe } from "./ecosystem.js";
+import { NODE_FAILURES } from "./node-failures.js";
 import { ASK_FOR_NAMES, NODE_RUNNERS } from "./node-runners.js";
 
 const PROCESS = String.raw`(?:\bprocess|["'](?:node:)?process["']\))\s*\??`;
@@ -10,6 +11,8 @@ const JAVASCRIPT: Language = {
   extensions: "js jsx cjs mjs",
   shebang: /node/,
   grammar: "javascript",
+  defines:
+    /\bfunction\*? +(\w+)|(\w+) *[=:] *(?:async +)?(?:function\b|\([^()]*\)(?::[^=]+)? *=>|\w+ *=>)|^\s+(?:(?:static|async|get|set|public|private) )*(?!(?:if|for|while|switch|catch|function)\b)(\w+) ?\([^()]*\)(?::[^{]+)? *\{$/,
   entryPoint: /^if \((require\.main === module|import\.meta\.main)\)/,
   testCase: /^(await )?(\w+\.)?(test|it|specify|tape)\b(\.\w+)*\s*[(`<]/,
   suite: /^(await )?(\w+\.)?(describe|suite|context)\b(\.\w+)*\s*[(`<]/,
@@ -82,6 +85,7 @@ export const node: Ecosystem = {
   interpreters: /node|tsx|ts-node|bun|deno|tape/,
   wrappers: "npx cross-env c8 nyc",
   runners: NODE_RUNNERS,
+  failures: NODE_FAILURES,
   askForNames: ASK_FOR_NAMES,
   selectTest: (name) => /^(\S+\.[cm]?[jt]sx?)( > |$)/.exec(name)?.[1],
   nothingToLaunch: [

@@ -9,6 +9,7 @@ export const php: Ecosystem = {
     {
       extensions: "php",
       grammar: "php",
+      defines: /\bfunction (\w+)/,
       testCase: /^(#\[[^\]]*\]\s*)*(public )?function test|^(it|test)\(/,
       hook: /^[\w ]*function (setUp|tearDown)/,
       tricks: { endsProcess: [C_EXIT] },

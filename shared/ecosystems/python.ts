@@ -2,6 +2,7 @@ import { parse } from "smol-toml";
 import { z } from "zod";
 import { isOnPath } from "#shared/base/paths.js";
 import { type Ecosystem, exitCall, type ProjectFiles, type Recipe } from "./ecosystem.js";
+import { PYTHON_FAILURES } from "./python-failures.js";
 import { PYTHON_RUNNERS } from "./python-runners.js";
 
 const WHEELS = "$HOME/.cache/wheels";
@@ -49,6 +50,7 @@ export const python: Ecosystem = {
   interpreters: /python[\d.]*/,
   wrappers: "uv poetry",
   runners: PYTHON_RUNNERS,
+  failures: PYTHON_FAILURES,
   askForNames: `export PYTEST_ADDOPTS="-rfEpxX $PYTEST_ADDOPTS"`,
   selectTest: (name) => (/^\S+\.py::/.test(name) ? name : /^\w+ \(([\w.]+)\)/.exec(name)?.[1]),
   nothingToLaunch: [/^\S*python[\d.]*: No module named \S+$/m, /^pyenv: \S+: command not found$/m],
@@ -57,6 +59,7 @@ export const python: Ecosystem = {
       extensions: "py pyi",
       shebang: /python/,
       grammar: "python",
+      defines: /^\s*(?:async )?def (\w+)/,
       entryPoint: /^if __name__ == .__main__.:/,
       testCase: /^(@[\s\S]*?\n\s*)?(async )?def test/,
       suite: /^(@[\s\S]*?\n\s*)?class /,

@@ -10,6 +10,7 @@ export const ruby: Ecosystem = {
       // Elixir and Perl have no grammar of their own here, and quote and comment as Ruby does.
       extensions: "rb ex exs pl pm t",
       grammar: "ruby",
+      defines: /^\s*(?:defp?|sub) (?:self\.)?(\w+)/,
       testCase: /^(def test_|(it|test|specify)[ (])/,
       suite: /^((RSpec\.)?(describe|context)[ (]|class )/,
       hook: /^def (setup|teardown|run)\b/,

@@ -1,5 +1,8 @@
+import { testOneCommand } from "#shared/domain/command.js";
 import { type Ecosystem, exitCall, type ProjectFiles, type Recipe } from "./ecosystem.js";
 import { RUST_RUNNERS } from "./rust-runners.js";
+import { sectionsIn } from "./sections.js";
+
 export const rust: Ecosystem = {
   name: "rust",
   rank: 10,
@@ -17,12 +20,27 @@ export const rust: Ecosystem = {
   checkConfig: "build.rs .cargo/** .config/nextest.toml {,.}{clippy,rustfmt}.toml rust-toolchain{,.toml}",
   linters: "clippy",
   runners: RUST_RUNNERS,
+  failures: {
+    sections: (lines) => [
+      ...sectionsIn(lines, /^---- .+ std(out|err) ----$/, /^(failures:$|test result: )/),
+      ...sectionsIn(lines, /^error\[E\d+\]: /, /^$/),
+    ],
+    noise: [
+      /^ +(Compiling|Finished|Running|Doc-tests|Downloaded|Checking) |^running \d+ tests?$|^failures:$/,
+      /^(note: run with `RUST_BACKTRACE|test result: ok\. |error: (doc)?test failed, to rerun |error: \d+ targets? failed)/,
+    ],
+    commandFor(test) {
+      const name = /^\S+\.rs::(\S+)$/.exec(test)?.[1];
+      return name && testOneCommand("cargo test {name}", name);
+    },
+  },
   selectTest: (name) => /^\S+\.rs::(\S+)$/.exec(name)?.[1],
   nothingToLaunch: [/^error: (no such (sub)?command: .*|'cargo-\w+' is not installed.*|rustup could not choose.*)$/m],
   languages: [
     {
       extensions: "rs",
       grammar: "rust",
+      defines: /^\s*(?:(?:pub(?:\(\w+\))?|const|async|unsafe) )*fn (\w+)(?!.*;$)/,
       entryPoint: /^(pub )?fn main\(/,
       testCase: /^(#\[[^\]]*\]\s*)*#\[(\w+::)?(rs)?test\b/,
       inlineTests: /^(#\[[^\]]*\]\s*)*#\[(cfg\((all\()?test\b|(\w+::)?(rs)?test\b)/,

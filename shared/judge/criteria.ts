@@ -52,7 +52,7 @@ export function passes({ isSingleTest }: Criterion, run: CheckRun): boolean {
 export function describeRun(criterion: Criterion, run: CheckRun): string {
   const isVacuous = run.outcome === "pass" && !passes(criterion, run);
   const cause = isVacuous ? `\`${criterion.run}\` ran no test of that name.` : run.reason;
-  return `${cause}\n${run.output}`.trimEnd();
+  return `${cause}\n${run.failure ?? run.output}`.trimEnd();
 }
 
 export function mustPass(check: ComparedCheck): boolean {

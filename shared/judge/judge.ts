@@ -10,6 +10,7 @@ import { checksGate } from "./gates/checks.js";
 import { type GateResult, type JudgeRequest, type Judging, listed, NeedsNetwork, result } from "./gates/gate.js";
 import { inventoryGate } from "./gates/inventory.js";
 import { sameJudgeGate } from "./gates/same-judge.js";
+import { progressOf } from "./progress.js";
 import { findSuspicions } from "./suspicions/suspicions.js";
 
 interface GateRow {
@@ -80,7 +81,9 @@ async function runGates(judging: Judging, ran: Gate[]): Promise<Judgement> {
     }
     const gate = { name, ...(await run(judging)) };
     ran.push(gate);
-    if (gate.outcome === "fail" && !mayBeWaived) return failure(ran, stillRedOf(judging));
+    if (gate.outcome !== "fail" || mayBeWaived) continue;
+    const progress = name === "checks" ? await progressOf(judging) : undefined;
+    return { ...failure(ran, stillRedOf(judging)), ...(progress && { progress }) };
   }
 
   const stillRed = stillRedOf(judging);

@@ -35,10 +35,11 @@ export async function loadOutput(bus: Bus, output: StepOutput | undefined): Prom
 }
 
 /** The blobs that the task's record points to. Any other under its id is left over, once nobody holds the task. */
-export function artifactsOf({ work, candidate, offer, warned, steps, approvals, captures }: Task): Set<string> {
+export function artifactsOf(task: Task): Set<string> {
+  const { work, candidate, offer, warned, furthest, steps, approvals, captures } = task;
   const outputs = [...steps.map(({ output }) => output), ...approvals.map(({ artifact }) => artifact)];
   const names = [
-    ...[work, candidate, offer, warned?.work].flatMap((each) => [each?.bundle, each?.patch]),
+    ...[work, candidate, offer, warned?.work, furthest?.work].flatMap((each) => [each?.bundle, each?.patch]),
     ...steps.map(({ resume }) => resume),
     ...[...outputs, ...captures].map((each) => (each && "blob" in each ? each.blob : undefined)),
   ];

@@ -1,7 +1,7 @@
 import { Problem, Setback } from "#shared/base/problem.js";
 import { clip } from "#shared/base/text.js";
 import type { CheckResult } from "#shared/domain/check.js";
-import type { LabelledText, Task } from "#shared/domain/task/task.js";
+import type { Task } from "#shared/domain/task/task.js";
 import type { TestCount } from "#shared/domain/verdict.js";
 import { patchBetween } from "#shared/git/diff.js";
 import type { Head } from "#shared/git/remote.js";
@@ -17,6 +17,7 @@ import { sendNotice } from "#shared/store/notices.js";
 import { askForChecks } from "#shared/store/repos.js";
 import { raiseRepoTrouble } from "../repo-troubles.js";
 import { placeOf, type TaskToCheck } from "./claimed-task.js";
+import { failureEvidence, smallParts } from "./failure-evidence.js";
 import { fetchHead } from "./remote-faults.js";
 
 type Fix = NonNullable<Task["fix"]>;
@@ -70,16 +71,14 @@ async function diagnose(claimed: TaskToCheck, fix: Fix, base: Head): Promise<voi
     ? await findBreakage(claimed, fix.check, [fix.last_green, base.commit], tests)
     : undefined;
   const finding = `The check ${fix.check} is red on ${placeOf(base)}. ${breakage?.summary ?? result.reason}`;
-  const diagnosis = `${finding}\n\n${clip(result.output, MAX_QUOTED_CHARS)}`.trim();
+  const diagnosis = `${finding}\n\n${clip(result.failure ?? result.output, MAX_QUOTED_CHARS)}`.trim();
   await claimed.note(finding);
   if (claimed.context.config.providers.length === 0 && !fix.command) {
     const reason = `${finding} No provider is configured, so no agent can mend it. Add one under [[providers]].`;
     await claimed.apply({ type: "fail", reason, summary: diagnosis });
     return;
   }
-  const context: LabelledText[] = [
-    { label: `output of the red check ${fix.check}`, text: `${result.reason}\n${result.output}` },
-  ];
+  const context = failureEvidence(checker.repo, result, tests);
   if (breakage) context.push({ label: "the breaking commit", text: `${breakage.summary}\n${breakage.patch}`.trim() });
   if (flaky.length > 0)
     context.push({ label: "flaky tests, which are not yours to mend", text: flaky.map(describeCount).join("\n") });
@@ -99,7 +98,7 @@ async function reproduce({ checker, context: { bus, clock } }: TaskToCheck, base
 async function findBreakage({ checker }: TaskToCheck, check: string, [good, bad]: [string, string], tests: TestName[]) {
   const { culprit, summary } = await bisect(checker, check, good, bad, tests);
   const patch = culprit ? await patchBetween(checker.mirror, null, culprit.commit) : "";
-  return { summary, patch: clip(patch, MAX_QUOTED_CHARS), culprit: culprit ? summary : undefined };
+  return { summary, patch: smallParts(patch), culprit: culprit ? summary : undefined };
 }
 
 async function reportFlaky(claimed: TaskToCheck, base: Head, { name, output }: CheckResult, flaky: TestCount[]) {

@@ -86,12 +86,11 @@ async function explainOutdatedTest(
 /** A diff that the change gate refused may hold a secret, so it is not passed on to a model. */
 async function rejectedDiff(
   { checker }: TaskToCheck,
-  { gates }: Judgement,
+  { gates, progress }: Judgement,
   base: string,
   candidate: string,
 ): Promise<LabelledText[]> {
   if (gates.some(({ name, outcome }) => name === "change" && outcome === "fail")) return [];
-  return [
-    { label: "the rejected diff", text: clip(await patchBetween(checker.mirror, base, candidate), MAX_DIFF_CHARS) },
-  ];
+  const label = progress ? "the change so far" : "the rejected diff";
+  return [{ label, text: clip(await patchBetween(checker.mirror, base, candidate), MAX_DIFF_CHARS) }];
 }

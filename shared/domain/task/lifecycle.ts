@@ -18,7 +18,7 @@ import {
 
 const MAX_CRASHES = 5;
 /** With the longest pause, about a day. */
-const MAX_SETBACKS = 100;
+export const MAX_SETBACKS = 100;
 const LONGEST_PAUSE_MS = 15 * 60_000;
 
 /** The only way in which a task changes. It is pure, and the result is stored by compare-and-set. */
@@ -183,6 +183,7 @@ function retried(task: Task, { note, maxAttempts }: Extract<OutsideEvent, { type
     is_rebased: undefined,
     claim: undefined,
     warned: undefined,
+    furthest: undefined,
     feedback: [{ label: "how the last try ended", text: task.reason }],
     judgement: null,
     captures: [],

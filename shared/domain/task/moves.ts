@@ -95,14 +95,15 @@ export function asked(task: Task, question: Omit<Approval, "id" | "state" | "ask
 
 /**
  * After a rejected attempt: the agent tries again, a model's plan is written again, or the task fails. The next
- * attempt starts from the base, so that it does not inherit a cheat, unless `keepWork` says that it only ran short.
+ * attempt starts from the base, so that it does not inherit a cheat, unless `keepWork` says that its work is sound.
  */
 export function triedAgain(task: Task, reason: string, feedback: LabelledText[], keepWork = false): Task {
   const fix = task.fix && { ...task.fix, command: null };
-  const next = { ...withoutOpenApprovals(unheld(task)), fix, feedback: bounded(feedback), attempt: null };
+  const rejections = task.fix?.command ? task.rejections : (task.rejections ?? 0) + 1;
+  const next = { ...withoutOpenApprovals(unheld(task)), fix, rejections, feedback: bounded(feedback), attempt: null };
   const isReplanned = task.source === "observer";
   if (task.attempts >= task.max_attempts || !(isReplanned || editsByAgent(attemptSteps(next)))) {
-    return ended(task, "failed", reason);
+    return ended({ ...task, rejections }, "failed", reason);
   }
   const restarted = {
     ...next,

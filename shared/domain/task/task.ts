@@ -182,6 +182,12 @@ export const taskSchema = z.object({
   warned: z
     .object({ work: workSchema.nullable(), summary: z.string().nullable(), claim: claimSchema.optional() })
     .optional(),
+  /** The rejected change that has come furthest on `base`. The next attempt starts from it, and is told `feedback`. */
+  furthest: z
+    .object({ work: workSchema, base: z.string(), remaining: count, feedback: z.array(labelledTextSchema) })
+    .optional(),
+  /** How many of its agent's attempts were rejected. Each leads to the next of the agent's `stronger_models`. */
+  rejections: count.optional(),
   /** Null between attempts. */
   attempt: z.object({ used: usageSchema, capped: z.boolean() }).nullable(),
   /** What went wrong in the last attempt. */

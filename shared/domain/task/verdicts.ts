@@ -1,4 +1,5 @@
 // What becomes of a task once its change has been judged, and while the branch moves under it.
+import { counted } from "#shared/base/text.js";
 import type { Cause, Judgement, Warning } from "../verdict.js";
 import type { StageEvent } from "./events.js";
 import {
@@ -132,15 +133,30 @@ function reportOf({ gates }: Judgement): string {
   return gates.flatMap(({ outcome, evidence }) => (outcome === "fail" ? evidence : [])).join("\n");
 }
 
-function rejected(
-  task: Task,
-  { judgement: { gates, reason }, evidence }: Extract<StageEvent, { type: "judged" }>,
-): Task {
+function rejected(task: Task, { judgement, evidence }: Extract<StageEvent, { type: "judged" }>): Task {
+  const { gates, reason, progress } = judgement;
   const back = task.attempts >= task.max_attempts && backToWarned(task, reason);
   if (back) return back;
   const failed = gates.filter((gate) => gate.outcome === "fail");
-  const feedback = failed.map(({ name, evidence }) => ({ label: `failed gate ${name}`, text: evidence }));
-  const ranShort = task.attempt?.capped === true && failed.every(({ name }) => name === "checks");
+  const feedback = [
+    ...failed.map(({ name, evidence }) => ({ label: `failed gate ${name}`, text: evidence })),
+    ...evidence,
+  ];
   const cap = task.attempt?.capped ? task.steps.find((step) => step.reason)?.reason : undefined;
-  return triedAgain(task, cap ? `${cap} ${reason}` : reason, [...feedback, ...evidence], ranShort);
+  const why = cap ? `${cap} ${reason}` : reason;
+
+  const { work, base } = task;
+  const earlier = task.furthest?.base === base?.commit ? task.furthest : undefined;
+  if (progress && work && base && progress.remaining <= (earlier?.remaining ?? progress.remaining)) {
+    const furthest = { work, base: base.commit, remaining: progress.remaining, feedback: bounded(feedback) };
+    const gain = `It mends ${counted(progress.mended, "failing test")} and breaks none, so its change is kept.`;
+    return triedAgain({ ...task, furthest }, `${why} ${gain}`, feedback, true);
+  }
+  if (earlier) {
+    const undone = { label: "a later try, which did worse and was undone", text: reason };
+    const next = triedAgain(task, why, [...earlier.feedback, undone]);
+    return next.stage === null ? next : { ...next, work: earlier.work };
+  }
+  const ranShort = task.attempt?.capped === true && failed.every(({ name }) => name === "checks");
+  return triedAgain(task, why, feedback, ranShort);
 }

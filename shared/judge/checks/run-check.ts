@@ -3,6 +3,7 @@ import { z } from "zod";
 import { clip } from "#shared/base/text.js";
 import { type CheckResult, checkResultSchema } from "#shared/domain/check.js";
 import { ECOSYSTEMS, missingCommand, RUNNERS } from "#shared/ecosystems/ecosystems.js";
+import { failureText } from "#shared/ecosystems/failure-text.js";
 import { latin1, records, tryGit } from "#shared/git/local.js";
 import { ignoring, inWorktree } from "#shared/sandbox/checkout.js";
 import { contentOf, stampOf } from "#shared/sandbox/given-files.js";
@@ -25,6 +26,8 @@ export const checkRunSchema = checkResultSchema.extend({
   altered: z.array(z.string()).default([]),
   /** The untracked paths that it left and git does not ignore. A new folder ends in a slash. */
   left: z.array(z.string()).default([]),
+  /** For a failure: the part of its whole output that tells of it. */
+  failure: z.string().optional(),
   /** For a failure: what its output says that the machine lacks. */
   lack: lackSchema.optional(),
   /** For an error: what went wrong. The code under check can cause only `command`, and `setup` if it ran on that code. */
@@ -51,6 +54,7 @@ export interface RunSettings {
 }
 
 const MAX_OUTPUT_CHARS = 16_000;
+export const MAX_FAILURE_CHARS = 5000;
 const MAX_LEFT = 1000;
 const LISTING_MS = 10_000;
 const LOOK_FOR_REPORTS_MS = 60_000;
@@ -97,6 +101,7 @@ export async function runCheck(
     inventory,
     ...writes,
     ...(ending.outcome === "fail" && { lack: findLack(whole.replace(PASSING_TEST, ""), totalOf(inventory, "failed")) }),
+    ...(ending.outcome === "fail" && { failure: failureText(whole, MAX_FAILURE_CHARS) }),
     ...(ending.outcome === "error" && { fault }),
   };
 }

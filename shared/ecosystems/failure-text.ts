@@ -1,0 +1,127 @@
+// Cuts a command's output by what its lines mean. A model pays for each of them, in every later request too.
+import { stripVTControlCharacters } from "node:util";
+import { clip, counted } from "#shared/base/text.js";
+import { ECOSYSTEMS, RUNNERS } from "./ecosystems.js";
+import type { Section } from "./sections.js";
+
+const FORMATS = ECOSYSTEMS.flatMap(({ failures }) => failures ?? []);
+const NOISE = FORMATS.flatMap(({ noise = [] }) => noise);
+const PASSING = new RegExp(`^ *(${RUNNERS.flatMap(({ passing }) => passing?.source ?? []).join("|")})$`);
+const TROUBLE =
+  /\b(fail(s|ed|ure|ures|ing)?|error|fatal|panic(ked)?|exception|traceback|assert\w*|expected|not ok)\b|[a-z](Error|Exception)\b|[✖✕✗✘×]|:\d+:\d+: /i;
+
+const MAX_LINE_CHARS = 1000;
+const MAX_FAILURES_SHOWN = 4;
+const MAX_NAMES_SHOWN = 15;
+const CONTEXT = { before: 2, after: 6, head: 3, tail: 8 };
+const GAP = "[…]";
+
+/** As a terminal would leave it: no colour codes, and only the last state of a progress bar. */
+export function withoutColour(output: string): string {
+  return stripVTControlCharacters(output)
+    .split(/\r*\n/)
+    .map((line) => line.slice(line.trimEnd().lastIndexOf("\r") + 1))
+    .join("\n");
+}
+
+const isNoise = (line: string) => line === "" || NOISE.some((noise) => noise.test(line));
+const shortLine = (line: string) =>
+  line.length > MAX_LINE_CHARS ? clip(line, MAX_LINE_CHARS).replaceAll("\n", " ") : line;
+
+/**
+ * What a run of tests says of its failures: their names, assertions and the repo's own frames. `otherChars` is the room
+ * for all else that it printed, of which the signs of trouble come first.
+ */
+export function failureText(output: string, maxChars: number, otherChars = 500): string {
+  const lines = withoutColour(output)
+    .split("\n")
+    .map((line) => shortLine(line.trimEnd()));
+  const sections = apart(FORMATS.flatMap(({ sections }) => sections?.(lines) ?? []));
+  const gaps = [0, ...sections.map(({ end }) => end)].map((from, index) => lines.slice(from, sections[index]?.start));
+  const others = gaps.flat().filter((line) => !PASSING.test(line) && !isNoise(line));
+  if (sections.every((section) => section.lines.length === 0)) return aroundTrouble(others.join("\n"), maxChars);
+
+  const told = new Set(sections.flatMap((section) => section.lines.map((line) => line.trim())));
+  const untold = others.filter((line) => !told.has(line.trim()) && told.add(line.trim()));
+  const fits = untold.join("\n").length <= otherChars;
+  const rest = clip((fits ? untold : untold.filter((line) => TROUBLE.test(line))).join("\n"), otherChars);
+  return `${describe(sections, maxChars - rest.length)}\n\n${rest}`.trim();
+}
+
+/** One runner may quote another, whose sections then lie within its own. */
+function apart(sections: Section[]): Section[] {
+  let end = 0;
+  return sections
+    .sort((a, b) => a.start - b.start)
+    .filter((section) => {
+      if (section.start < end) return false;
+      end = section.end;
+      return true;
+    });
+}
+
+/** The first few failures in full. Many failures mostly have one cause, so the others are only named. */
+function describe(sections: Section[], maxChars: number): string {
+  const textOf = ({ lines }: Section) => lines.filter((line, index) => index === 0 || !isNoise(line)).join("\n");
+  const texts = [...new Set(sections.map(textOf))].filter(Boolean);
+  const shown = texts.filter((text) => text.includes("\n")).slice(0, MAX_FAILURES_SHOWN);
+  const names = texts.filter((text) => !shown.includes(text)).map((text) => text.split("\n", 1).join().slice(0, 160));
+  const more =
+    names.length > MAX_NAMES_SHOWN ? [`[… and ${counted(names.length - MAX_NAMES_SHOWN, "more failure")}]`] : [];
+  const list = clip([...names.slice(0, MAX_NAMES_SHOWN), ...more].join("\n"), Math.floor(maxChars / 3));
+  let room = maxChars - list.length;
+  const clipped = shown.map((text, index) => {
+    // The first failure gets twice the share of each later one.
+    const part = clip(text, Math.floor(Math.min(room, (2 * room) / (shown.length - index + 1))) - 1);
+    room -= part.length + 1;
+    return part;
+  });
+  return [...clipped, list].filter(Boolean).join("\n");
+}
+
+/** Any text that is too long keeps its start, its end and the lines around each sign of trouble. */
+export function aroundTrouble(text: string, maxChars: number): string {
+  if (text.length <= maxChars) return text;
+  const lines = text.split("\n").map(shortLine);
+  const signs = lines.flatMap((line, index) => (TROUBLE.test(line) ? index : []));
+  if (signs.length === 0) return clip(text, maxChars);
+  const kept = new Set<number>();
+  let room = maxChars;
+  function keep(from: number, to: number): void {
+    room -= GAP.length + 1;
+    for (let index = Math.max(0, from); index < Math.min(to, lines.length); index++) {
+      const size = (lines[index]?.length ?? 0) + 1;
+      if (kept.has(index) || size > room) continue;
+      kept.add(index);
+      room -= size;
+    }
+  }
+  const around = (index = 0) => keep(index - CONTEXT.before, index + CONTEXT.after + 1);
+  around(signs[0]);
+  keep(lines.length - CONTEXT.tail, lines.length);
+  keep(0, CONTEXT.head);
+  for (const index of signs) if (room > 0) around(index);
+  const shown = lines.flatMap((line, index) =>
+    kept.has(index) ? line : index === 0 || kept.has(index - 1) ? GAP : [],
+  );
+  return clip(shown.join("\n"), maxChars);
+}
+
+export interface Frame {
+  /** As the trace gives it: absolute, from the repo's root, or only the path's end. */
+  path: string;
+  line: number;
+}
+
+const PATH_AND_LINE = /(?<![\w./@+-])(?<path>[\w./@+-]+\.\w{1,6})(?::\[?|\()(?<line>\d+)/;
+const FRAMES = [...FORMATS.flatMap(({ frame }) => frame ?? []), PATH_AND_LINE];
+
+/** The places that a trace or a compiler names, in its order. */
+export function framesIn(text: string): Frame[] {
+  return text.split("\n").flatMap((whole) => {
+    const line = whole.slice(0, MAX_LINE_CHARS);
+    const found = FRAMES.map((frame) => frame.exec(line)?.groups).find(Boolean);
+    if (!found?.path) return [];
+    return { path: (found.package?.replaceAll(".", "/") ?? "") + found.path, line: Number(found.line) };
+  });
+}

@@ -2,7 +2,7 @@ import { groupBy } from "#shared/base/collections.js";
 import { isProblem, orProblem } from "#shared/base/problem.js";
 import { changeLedger, readLedger } from "#shared/budget/ledger.js";
 import { isLeased } from "#shared/bus/lease.js";
-import { allAccounts, checkClaimsCanFit, routesLeft, taskClaims } from "#shared/config/spending.js";
+import { allAccounts, checkClaimsCanFit, type Route, routesLeft, taskClaims } from "#shared/config/spending.js";
 import { reserve, settle } from "#shared/domain/ledger.js";
 import { byPriorityThenAge, type QueueEntry } from "#shared/domain/task/queue-entry.js";
 import { hasEnded, pendingApprovals, type Task } from "#shared/domain/task/task.js";
@@ -146,11 +146,15 @@ async function wakeWhereProviderIsBack(context: ActorContext, queue: QueueEntry[
   const untimed = queue.filter(({ wake_at }) => wake_at === null);
   const tasks = await waitingFor(context, untimed, "provider");
   if (tasks.length === 0) return;
-  const blocked = new Set<string>();
-  for (const { name } of config.providers) if (await providerBlock(bus, name, clock.now())) blocked.add(name);
+  const blocks = new Map<string, Promise<unknown>>();
+  function blockOf({ provider: { name }, model }: Route) {
+    const key = `${name}\n${model}`;
+    if (!blocks.has(key)) blocks.set(key, providerBlock(bus, name, clock.now(), model));
+    return blocks.get(key);
+  }
   for (const task of tasks) {
     const routes = orNone(() => routesLeft(config, task));
-    if (!routes.some(({ provider }) => blocked.has(provider.name))) await wake(context, task.id);
+    if (!(await Promise.all(routes.map(blockOf))).some(Boolean)) await wake(context, task.id);
   }
 }
 

@@ -14,6 +14,11 @@ export function formatSpend({ input_tokens, output_tokens, usd }: Omit<Usage, "t
   return `${formatTokens(input_tokens + output_tokens)} tokens${usd > 0 ? `, ${formatUsd(usd)}` : ""}`;
 }
 
+export function describeWouldCost({ tasks, tokens, usd }: { tasks: number; tokens: number; usd: number }): string {
+  const cost = formatSpend({ input_tokens: tokens, output_tokens: 0, usd });
+  return `With mode = "work", the ${tasks === 1 ? "task" : `${tasks} tasks`} planned would have cost at most ${cost}.`;
+}
+
 /** The first line of a text that may run to pages. */
 export function firstLine(text: string, maxChars = 100): string {
   const [line = "", ...rest] = text.trim().split("\n");

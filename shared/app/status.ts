@@ -90,8 +90,13 @@ async function repoStatus(bus: Bus, name: string) {
   };
 }
 
-async function providerStatus(bus: Bus, { name, billing, tokenLimit }: ProviderConfig, ledger: Ledger, nowMs: number) {
-  const block = await providerBlock(bus, name, nowMs);
+async function providerStatus(
+  bus: Bus,
+  { name, billing, tokenLimit, models }: ProviderConfig,
+  ledger: Ledger,
+  nowMs: number,
+) {
+  const block = await providerBlock(bus, name, nowMs, models[0]);
   const state: "ready" | "cooling" | "paused" = block ? (block.until_ms === null ? "paused" : "cooling") : "ready";
   const used = spentFrom(ledger, quotaAccount(name), nowMs).tokens;
   return {

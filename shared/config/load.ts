@@ -5,6 +5,7 @@ import { type Fault, Problem, problemFrom, quoted } from "#shared/base/problem.j
 import { suggest } from "#shared/base/suggest.js";
 import { foldName } from "#shared/base/text.js";
 import {
+  type AgentConfig,
   type AgentPreset,
   type Config,
   configSchema,
@@ -68,13 +69,28 @@ function withProviders(settings: Settings): Settings {
     const listing = fitting.find((provider) => provider.models.includes(user.model ?? ""));
     return { ...user, provider: (listing ?? fitting[0] ?? settings.providers[0])?.name };
   }
-  return { ...settings, agents: settings.agents.map(assign), planner: assign(settings.planner) };
+  function withStronger(agent: AgentConfig): AgentConfig {
+    const lists = (model: string) => (provider?: ProviderConfig) => provider?.models.includes(model);
+    const stronger_models = agent.stronger_models?.map((choice) => {
+      const listing = [named(settings.providers, agent.provider ?? ""), ...settings.providers].find(
+        lists(choice.model),
+      );
+      return assign({ ...choice, provider: choice.provider ?? listing?.name ?? agent.provider });
+    });
+    return stronger_models ? { ...agent, stronger_models } : agent;
+  }
+  return { ...settings, agents: settings.agents.map(assign).map(withStronger), planner: assign(settings.planner) };
 }
 
 function referenceFaults(settings: Settings): Fault[] {
   return [
     ...(["repos", "providers", "channels"] as const).flatMap((key) => repeatedNames(key, settings[key])),
     ...settings.agents.flatMap((agent) => providerFaults(settings, agent, ["agents", agent.name, "provider"])),
+    ...settings.agents.flatMap(({ name, preset, stronger_models = [] }) =>
+      stronger_models.flatMap((choice) =>
+        providerFaults(settings, { ...choice, preset }, ["agents", name, "stronger_models"]),
+      ),
+    ),
     ...providerFaults(settings, settings.planner, ["planner", "provider"]),
     ...routingFaults(settings),
     ...priceFaults(settings),
@@ -116,7 +132,8 @@ function routingFaults({ agents }: Settings): Fault[] {
 
 /** Every model that the config may ask this provider for. */
 export function modelsInUse({ agents, planner }: Settings, provider: ProviderConfig): string[] {
-  const chosen = [...agents, planner].flatMap((user) => (user.provider === provider.name && user.model) || []);
+  const users = [...agents, ...agents.flatMap(({ stronger_models = [] }) => stronger_models), planner];
+  const chosen = users.flatMap((user) => (user.provider === provider.name && user.model) || []);
   return [...new Set([...provider.models, ...chosen])];
 }
 

@@ -7,6 +7,26 @@ import * as field from "./fields.js";
 export const MODEL_APIS = ["openai-chat", "openai-responses", "anthropic"] as const;
 export type ModelApi = (typeof MODEL_APIS)[number];
 
+/** The compiler then asks for a new one's row in `PROVIDERS`. */
+export const PROVIDER_KINDS = [
+  "openai",
+  "anthropic",
+  "gemini",
+  "openrouter",
+  "groq",
+  "cerebras",
+  "mistral",
+  "deepseek",
+  "ollama",
+  "llama.cpp",
+  "other",
+] as const;
+export type ProviderKind = (typeof PROVIDER_KINDS)[number];
+
+const EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
+export type Effort = (typeof EFFORTS)[number];
+export const effort = field.choice(EFFORTS).optional().describe("How hard a reasoning model thinks");
+
 export interface ModelChoice {
   /** Unset only where no provider is configured. */
   provider?: string;
@@ -26,6 +46,8 @@ export const PRESETS: Record<AgentPreset, { npmPackage: string; apis: ModelApi[]
 };
 
 const dollars = field.amount("$");
+
+const contextTokens = field.count(2000);
 
 const price = z
   .strictObject({
@@ -51,8 +73,11 @@ export const providerSchema = z
     name: field.name.prefault("main").describe("What agents call it"),
     api: field.choice(MODEL_APIS).describe("The API that it speaks"),
     base_url: field.baseUrl.describe("Its address, which usually ends in /v1"),
+    kind: field.choice(PROVIDER_KINDS).optional().describe("Whose server it is, where its address does not show that"),
     api_key_env: field.variableName.optional().describe("The variable that holds the key"),
     models: field.listOf(field.text).describe("Its models; the first is the default"),
+    context: contextTokens.optional().describe("How many tokens its models can hold"),
+    contexts: z.record(z.string(), contextTokens).optional().describe("The same, by model"),
     stall_timeout: field.durationMs().prefault("3m").describe("How long a reply may stay silent"),
     billing: field.choice(["metered", "subscription"]).prefault("metered").describe("How it is paid for"),
     token_limit: field.count(1).optional().describe("A subscription's quota"),
@@ -77,8 +102,11 @@ export const providerSchema = z
       api: table.api,
       /** Routes such as /messages go straight after it. */
       baseUrl: apiRoot(table.api, table.base_url),
+      kind: table.kind,
       apiKeyEnv: table.api_key_env,
       models: [model, ...otherModels] as [string, ...string[]],
+      context: table.context,
+      contexts: table.contexts,
       stallTimeoutMs: table.stall_timeout,
       billing: table.billing,
       /** Set for every subscription, as is `resetWindowMs`. */
@@ -107,11 +135,24 @@ const argv = z.preprocess(
   z.tuple([field.text], z.string()).meta({ type: ["array", "string"] }),
 );
 
+const strongerModel = z.preprocess(
+  (value) => (typeof value === "string" ? { model: value } : value),
+  z
+    .strictObject({
+      model: field.text.describe("The model"),
+      provider: field.text.optional().describe("Its provider; by default one that lists it, else the agent's"),
+      effort,
+    })
+    .meta({ type: ["object", "string"] }),
+);
+
 const agentTable = z.strictObject({
   preset: field.choice(PRESET_NAMES).optional().describe("A known agent CLI"),
   command: argv.optional().describe("Any other agent: a program and its arguments"),
   provider: field.text.optional().describe("The provider that it uses"),
   model: field.text.optional().describe("The model that it uses"),
+  effort,
+  stronger_models: field.listOf(strongerModel, 100).optional().describe("The models for its second and later attempts"),
   types: field.listOf(field.taskType).prefault([]).describe("Task types routed to it"),
 });
 

@@ -1,30 +1,45 @@
 import { Problem } from "#shared/base/problem.js";
 import { type Budget, budgetLeft, NO_USAGE, worstUsage } from "#shared/domain/budget.js";
 import { nextMidnight } from "#shared/domain/calendar.js";
-import { type Account, type Claim, DAILY_ACCOUNT, isWithin, quotaAccount } from "#shared/domain/ledger.js";
+import {
+  type Account,
+  type Amount,
+  type Claim,
+  DAILY_ACCOUNT,
+  isWithin,
+  quotaAccount,
+  sumOf,
+} from "#shared/domain/ledger.js";
 import { type Plan, type PlanStep, stepsOf } from "#shared/domain/plan.js";
 import { agentStepsLeft, editsByAgent } from "#shared/domain/task/steps.js";
 import type { Task } from "#shared/domain/task/task.js";
 import type { AgentConfig, Config, ProviderConfig } from "./config.js";
 import { agentFor, priceOf, providerFor } from "./lookup.js";
+import type { Effort } from "./model-schema.js";
 
 /** Who does an agent step, and with which model. */
 export interface Route {
   agent: AgentConfig;
   provider: ProviderConfig;
   model: string;
+  effort?: Effort | undefined;
 }
 
 /** Throws a Problem where the config has no such agent, or no provider. */
-export function routeOf(config: Config, task: Pick<Task, "plan" | "type" | "origin">, { action }: PlanStep): Route {
-  const { plan, type, origin } = task;
+export function routeOf(
+  config: Config,
+  task: Pick<Task, "plan" | "type" | "origin" | "rejections">,
+  { action }: PlanStep,
+): Route {
+  const { plan, type, origin, rejections = 0 } = task;
   const agent = agentFor(config, { agent: (action.type === "implement" && action.agent) || plan.agent?.name, type });
   if (origin.spare_window) return spareRoute(config, agent, origin);
-  const provider = providerFor(config, agent);
+  const choice = agent.stronger_models?.slice(0, rejections).at(-1) ?? agent;
+  const provider = providerFor(config, choice);
   if (!provider) {
     throw new Problem("No provider is configured, so no agent can work on it.", "Add one under [[providers]].");
   }
-  return { agent, provider, model: agent.model ?? provider.models[0] };
+  return { agent, provider, model: choice.model ?? provider.models[0], effort: choice.effort };
 }
 
 /** Checked at each use, so that no retry or change of the config leads spare work to a metered provider. */
@@ -37,12 +52,22 @@ function spareRoute(config: Config, agent: AgentConfig, { spare_route: chosen }:
   // Only the built-in agent speaks every API.
   const speaksIt = providerFor(config, agent)?.api === provider.api;
   const model = provider.models.includes(chosen.model) ? chosen.model : provider.models[0];
-  return { agent: speaksIt ? agent : agentFor(config, { agent: "builtin" }), provider, model };
+  return {
+    agent: speaksIt ? agent : agentFor(config, { agent: "builtin" }),
+    provider,
+    model,
+    effort: model === agent.model ? agent.effort : undefined,
+  };
 }
 
-/** The models that a route's agent may ask for. */
-export function modelsOf({ provider, model }: Pick<Route, "provider" | "model">): string[] {
-  return [...new Set([model, ...provider.models])];
+/** The planner's route has no agent. */
+type ModelRoute = Pick<Route, "provider" | "model"> & Partial<Route>;
+
+/** The models that may be asked on a route. Another agent may choose, but not a stronger model before its turn. */
+export function modelsOf({ agent, provider, model }: ModelRoute): string[] {
+  if (!agent?.preset && !agent?.command) return [model];
+  const isSaved = (name: string) => agent.stronger_models?.some((choice) => choice.model === name);
+  return [...new Set([model, ...provider.models.filter((name) => !isSaved(name))])];
 }
 
 /** What one attempt may use. Only a person's plan may go above the config's limits. */
@@ -73,7 +98,7 @@ export function allAccounts(config: Config, nowMs: number): Account[] {
 /** The worst that `budget` can cost each account, if all of it went to that account's dearest model. */
 export function claimsOf(
   config: Config,
-  routes: Pick<Route, "provider" | "model">[],
+  routes: ModelRoute[],
   budget: Budget,
   nowMs: number,
   isSpare = false,
@@ -99,6 +124,20 @@ export function routesLeft(config: Config, task: Task): Route[] {
 export function taskClaims(config: Config, task: Task, nowMs: number): Claim[] {
   const left = budgetLeft(attemptBudget(config, task), task.attempt?.used ?? NO_USAGE);
   return claimsOf(config, routesLeft(config, task), left, nowMs, task.origin.spare_window !== undefined);
+}
+
+/** The most that the task's remaining attempts can cost, each on its own models and at its caps. */
+export function worstCostOf(config: Config, task: Task, nowMs: number): Amount {
+  const fresh = { ...task, attempt: null, fix: null, steps: [] };
+  // A fix command has an attempt of its own, which asks no model.
+  const attempts = task.max_attempts - task.attempts + (task.attempt ? 1 : 0) - (task.fix?.command ? 1 : 0);
+  const triesAgain = task.source === "observer" || editsByAgent(stepsOf(task.plan));
+  const costs = Array.from({ length: triesAgain ? attempts : 1 }, (_, later) => {
+    const claims = taskClaims(config, { ...fresh, rejections: (task.rejections ?? 0) + later }, nowMs);
+    const most = (unit: keyof Amount) => Math.max(0, ...claims.map(({ amount }) => amount[unit]));
+    return { tokens: most("tokens"), usd: most("usd") };
+  });
+  return sumOf(costs);
 }
 
 /** Refuses claims that even an untouched day could not cover. */

@@ -46,6 +46,10 @@ function add(a: Amount, b: Amount, sign = 1): Amount {
   return { tokens: Math.max(0, a.tokens + sign * b.tokens), usd: Math.max(0, roundUsd(a.usd + sign * b.usd)) };
 }
 
+export function sumOf(amounts: Amount[]): Amount {
+  return amounts.reduce((sum, amount) => add(sum, amount), NOTHING);
+}
+
 export function spentFrom(ledger: Ledger, account: string, nowMs: number): Amount {
   const period = ledger.accounts[account];
   return period && nowMs < period.resets_at_ms ? period.spent : NOTHING;
@@ -53,7 +57,7 @@ export function spentFrom(ledger: Ledger, account: string, nowMs: number): Amoun
 
 export function reservedFrom(ledger: Ledger, account: string): Amount {
   const holds = Object.values(ledger.reservations).flatMap((reservation) => reservation.holds);
-  return holds.filter((hold) => hold.account === account).reduce((sum, hold) => add(sum, hold.left), NOTHING);
+  return sumOf(holds.filter((hold) => hold.account === account).map(({ left }) => left));
 }
 
 export function isWithin({ limit }: Account, amount: Amount): boolean {

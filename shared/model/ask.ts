@@ -1,18 +1,20 @@
 import { APICallError, type LanguageModelV3CallOptions } from "@ai-sdk/provider";
 import { type Cap, type Meter, NO_TOKENS } from "#shared/domain/budget.js";
+import { API_CLIENTS } from "./api-clients.js";
 import type { Message, Reply, ToolSpec } from "./conversation.js";
 import type { Endpoint } from "./endpoint.js";
-import { API_CLIENTS, watchForStall } from "./endpoint.js";
+import { watchForStall } from "./endpoint.js";
 import {
   failureOfConnection,
   failureOfFilter,
+  failureOfFlood,
   failureOfMissingKey,
   failureOfRefusal,
   failureOfStall,
   failureOfStreamError,
   type ProviderFailure,
 } from "./failure.js";
-import { ReplyCollector, sdkPrompt, sdkTool } from "./sdk.js";
+import { ReplyCollector, sdkOptions, sdkPrompt, sdkTool } from "./sdk.js";
 import { HIDDEN_PROMPT_TOKENS, inputOf, jsonBytes, openRequest, tokensToCharge } from "./tokens.js";
 
 export interface Question {
@@ -29,13 +31,15 @@ export interface Question {
 }
 
 export type Answer =
-  | { ended: "reply"; reply: Reply }
+  | { ended: "reply"; reply: Reply; isFromOllama: boolean }
   | { ended: "cap"; cap: Cap }
   | { ended: "provider"; failure: ProviderFailure }
   | { ended: "aborted" };
 
-/** Some models refuse a higher limit. */
-const DEFAULT_MAX_OUTPUT_TOKENS = 8192;
+/** Some models refuse a higher limit than the usual one. One that is told to think hard needs the room. */
+export function outputWanted({ effort }: Endpoint): number {
+  return effort === "high" || effort === "xhigh" || effort === "max" ? 16_384 : 8192;
+}
 
 /** A reply this much longer than its limit allows comes from a server that ignores the limit. */
 const MAX_BYTES_PER_TOKEN = 64;
@@ -50,7 +54,7 @@ export async function askModel(question: Question): Promise<Answer> {
   const tools = question.tools.map(sdkTool);
   const requestBytes = jsonBytes([system, tools, messages]);
   const inputTokens = boundFromLastReport(messages) ?? requestBytes + HIDDEN_PROMPT_TOKENS;
-  const wanted = question.maxOutputTokens ?? DEFAULT_MAX_OUTPUT_TOKENS;
+  const wanted = question.maxOutputTokens ?? outputWanted(endpoint);
   const grant = await openRequest(meter, { model: endpoint.model, inputTokens, maxOutputTokens: wanted });
   if (!grant.granted) return { ended: "cap", cap: grant.cap };
 
@@ -61,13 +65,23 @@ export async function askModel(question: Question): Promise<Answer> {
     toolChoice: question.forbidToolCalls ? { type: "none" } : undefined,
     maxOutputTokens,
     abortSignal: signal,
+    providerOptions: sdkOptions(endpoint, [system, tools]),
   });
-  const { reported, bytes: replyBytes } = collected;
-  const limits = { inputTokens, maxOutputTokens };
-  await meter.closeRequest(
-    wasRefused ? NO_TOKENS : tokensToCharge({ reported, isComplete: !failure, requestBytes, replyBytes, limits }),
-  );
-  if (!failure) return { ended: "reply", reply: collected.reply(inputOf(reported) || undefined) };
+  const { reported } = collected.usage;
+  // A call that the provider could not read was generated all the same, and is the model's to make again.
+  const isGarbled = failure?.kind === "garbled";
+  if (isGarbled) collected.finish = "garbled";
+  const sizes = { requestBytes, replyBytes: Math.max(collected.bytes, isGarbled ? failure.bytes : 0) };
+  const ending = { isComplete: !failure, isCutOff: collected.finish === "cut_off" };
+  const charged = tokensToCharge({ reported, ...ending, ...sizes, limits: { inputTokens, maxOutputTokens } });
+  await meter.closeRequest(wasRefused && !isGarbled ? NO_TOKENS : charged);
+  if (!failure || isGarbled) {
+    return {
+      ended: "reply",
+      reply: collected.reply(inputOf(reported) || undefined),
+      isFromOllama: collected.isFromOllama,
+    };
+  }
   return signal.aborted ? { ended: "aborted" } : { ended: "provider", failure };
 }
 
@@ -93,16 +107,13 @@ async function request(
       abortSignal: AbortSignal.any([call.abortSignal, stall.signal, over.signal]),
       // Every event is a sign of life, also those that the adapter has no use for.
       includeRawChunks: true,
-      // Without this, later requests would refer to earlier replies in OpenAI's store instead of holding them.
-      providerOptions: { openai: { store: false } },
     });
     hasBegun = true;
     for await (const event of stream) {
       stall.heard();
       collected.add(event);
-      if (collected.bytes <= call.maxOutputTokens * MAX_BYTES_PER_TOKEN) continue;
-      collected.finish = "cut_off";
-      break;
+      if (collected.bytes > call.maxOutputTokens * MAX_BYTES_PER_TOKEN)
+        return { collected, failure: failureOfFlood(endpoint, call.maxOutputTokens) };
     }
     if (collected.finish === "filtered") return { collected, failure: failureOfFilter(endpoint) };
     if (collected.finish && collected.error === undefined) return { collected };

@@ -21,6 +21,9 @@ export const replySchema = z.object({
   parts: z.array(z.union([z.object({ type: z.enum(["text", "reasoning"]), text: z.string(), echo }), toolCallSchema])),
   /** The reply ran into its output limit. */
   cut_off: z.boolean(),
+  /** It meant to call a tool, and the call could not be read. */
+  garbled: z.boolean().optional(),
+  echo,
   /** The size that the provider reported for everything before this reply. */
   prompt_tokens: z.number().optional(),
 });
@@ -41,7 +44,26 @@ export interface ToolSpec {
 }
 
 export function textOf(reply: Reply): string {
-  return reply.parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+  return withoutThoughts(reply.parts.map((part) => (part.type === "text" ? part.text : "")).join(""));
+}
+
+/** Some servers leave a model's reasoning at the start of its text. */
+export function withoutThoughts(text: string): string {
+  return text.replace(/^\s*<(think|thinking|thought)>[\s\S]*?(<\/\1>\s*|$)/, "");
+}
+
+/** It neither answers nor calls a tool. */
+export function isHollow(reply: Reply): boolean {
+  return toolCallsOf(reply).length === 0 && (reply.garbled === true || textOf(reply).trim() === "");
+}
+
+/** What a model is told after such a reply. */
+export function correctionFor({ garbled, cut_off }: Reply): string {
+  if (garbled)
+    return "Your tool call could not be read, so nothing ran. Make it again as a real tool call with JSON arguments, not as text.";
+  return cut_off
+    ? "Your reply was cut off while you were still thinking. Think less, then call a tool or answer."
+    : "Your reply was empty. Call a tool, or give your answer.";
 }
 
 export function toolCallsOf(reply: Reply): ToolCall[] {

@@ -3,12 +3,16 @@ import type {
   LanguageModelV3FunctionTool,
   LanguageModelV3Message,
   LanguageModelV3StreamPart,
-  LanguageModelV3Usage,
+  SharedV3ProviderOptions,
 } from "@ai-sdk/provider";
 import { z } from "zod";
-import { NO_TOKENS, type TokenCount } from "#shared/domain/budget.js";
+import { ChatReasoning } from "./chat-reply.js";
+import { cacheKeyOf } from "./chat-request.js";
 import { type Message, parseJson, type Reply, replySchema, type ToolSpec } from "./conversation.js";
-import { tokenCount } from "./tokens.js";
+import { type Ending, endingOf } from "./ending.js";
+import type { Endpoint } from "./endpoint.js";
+import { effortOf, takesCacheKey } from "./providers.js";
+import { UsageReader } from "./usage.js";
 
 const CACHE_UP_TO_HERE = { anthropic: { cacheControl: { type: "ephemeral" } } };
 
@@ -18,8 +22,25 @@ export function sdkPrompt(system: string, messages: Message[]): LanguageModelV3M
   return [
     { role: "system", content: system, providerOptions: CACHE_UP_TO_HERE },
     ...conversation.slice(0, -1),
-    ...conversation.slice(-1).map((last) => ({ ...last, providerOptions: CACHE_UP_TO_HERE })),
+    ...conversation
+      .slice(-1)
+      .map((last) => ({ ...last, providerOptions: { ...last.providerOptions, ...CACHE_UP_TO_HERE } })),
   ];
+}
+
+/** For the Responses API and Anthropic's. A chat request gets the same in `shapeChatRequest`. */
+export function sdkOptions(endpoint: Endpoint, prefix: unknown): SharedV3ProviderOptions {
+  const effort = effortOf(endpoint);
+  return {
+    openai: {
+      // Without this, later requests would refer to earlier replies in OpenAI's store instead of holding them.
+      store: false,
+      promptCacheKey: takesCacheKey(endpoint, "responses") ? cacheKeyOf(prefix) : undefined,
+      // The adapter drops the effort for a model that it does not know to reason.
+      ...(effort && { reasoningEffort: effort, forceReasoning: true, reasoningSummary: null }),
+    },
+    anthropic: effort === "none" ? { thinking: { type: "disabled" } } : { effort },
+  };
 }
 
 export function sdkTool({ name, description, parameters }: ToolSpec): LanguageModelV3FunctionTool {
@@ -34,7 +55,7 @@ function sdkMessage(message: Message): LanguageModelV3Message {
     case "user":
       return { role: "user", content: [{ type: "text", text: message.text }] };
     case "assistant":
-      return { role: "assistant", content: acceptedParts(message).map(sdkPart) };
+      return { role: "assistant", content: acceptedParts(message).map(sdkPart), providerOptions: message.echo };
     case "tool":
       return {
         role: "tool",
@@ -63,16 +84,33 @@ function sdkPart(part: Reply["parts"][number]) {
   return { type: "tool-call" as const, toolCallId: part.id, toolName: part.name, input, providerOptions: part.echo };
 }
 
+const remarksSchema = z.object({
+  error: z.unknown().optional(),
+  x_groq: z.object({ error: z.unknown().optional() }).nullish().catch(undefined),
+  system_fingerprint: z.unknown().optional(),
+});
+
 /** Collects a streamed reply. What it holds is of use even when the stream breaks off, since that is paid for too. */
 export class ReplyCollector {
   bytes = 0;
-  reported: TokenCount = NO_TOKENS;
-  finish: "complete" | "cut_off" | "filtered" | undefined;
+  finish: Ending | undefined;
   error: unknown;
+  isFromOllama = false;
+  readonly usage = new UsageReader();
+  readonly #reasoning = new ChatReasoning();
   readonly #parts = new Map<string, { type: string; text?: string; echo?: unknown; [field: string]: unknown }>();
 
   add(event: LanguageModelV3StreamPart): void {
     switch (event.type) {
+      case "raw": {
+        this.usage.add(event.rawValue);
+        this.#reasoning.add(event.rawValue);
+        const remarks = remarksSchema.safeParse(event.rawValue).data;
+        // The adapter's own event for an error has lost some of its fields.
+        this.error ??= remarks?.error || remarks?.x_groq?.error || undefined;
+        this.isFromOllama ||= remarks?.system_fingerprint === "fp_ollama";
+        break;
+      }
       case "text-delta":
       case "text-end":
       case "reasoning-start":
@@ -101,14 +139,15 @@ export class ReplyCollector {
         this.#parts.set(`call ${this.#parts.size}`, { type: "tool_call", id, name, input, echo });
         break;
       }
-      case "finish":
-        this.reported = tokensOf(event.usage);
-        if (event.finishReason.unified === "length") this.finish = "cut_off";
-        else if (event.finishReason.unified === "content-filter") this.finish = "filtered";
+      case "finish": {
+        const { unified, raw } = event.finishReason;
+        const hasCalls = [...this.#parts.values()].some(({ type }) => type === "tool_call");
         // An adapter also reports a finish, with no reason and no usage, for a stream that merely stopped.
-        else if (event.finishReason.unified !== "other" || event.finishReason.raw) this.finish = "complete";
-        if (event.finishReason.unified === "error") this.error ??= new Error("the model failed");
+        const reason = unified === "content-filter" ? unified : (raw ?? (unified === "other" ? undefined : unified));
+        this.finish = reason === undefined ? undefined : endingOf(reason, hasCalls);
+        if (this.finish === "broken") this.error ??= new Error(`the model ended with "${reason}"`);
         break;
+      }
       case "error":
         this.error ??= event.error;
         break;
@@ -121,16 +160,9 @@ export class ReplyCollector {
       role: "assistant",
       parts,
       cut_off: this.finish === "cut_off",
+      garbled: this.finish === "garbled" || undefined,
+      echo: this.#reasoning.echo,
       prompt_tokens: promptTokens,
     });
   }
-}
-
-function tokensOf({ inputTokens, outputTokens }: LanguageModelV3Usage): TokenCount {
-  return tokenCount({
-    input: inputTokens.noCache ?? inputTokens.total,
-    cachedInput: inputTokens.cacheRead,
-    cacheWrite: inputTokens.cacheWrite,
-    output: outputTokens.total,
-  });
 }

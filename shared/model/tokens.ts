@@ -1,4 +1,5 @@
 import { type Meter, NO_TOKENS, type RequestGrant, type TokenCount } from "#shared/domain/budget.js";
+import type { ReportedTokens } from "./usage.js";
 
 /** Providers add a few hundred tokens of their own that explain tools to the model. */
 export const HIDDEN_PROMPT_TOKENS = 800;
@@ -7,7 +8,7 @@ export const HIDDEN_PROMPT_TOKENS = 800;
 const MIN_OUTPUT_TOKENS = 16;
 
 /** English takes about four bytes a token and code a little over three, so an estimate leans high. */
-const BYTES_PER_TOKEN = 3;
+export const BYTES_PER_TOKEN = 3;
 
 /** No token is shorter than a byte, and JSON's punctuation outweighs a chat template's, so this bounds the tokens. */
 export function jsonBytes(value: unknown): number {
@@ -28,9 +29,11 @@ export function inputOf(tokens: TokenCount): number {
 
 interface ExchangeSizes {
   /** `NO_TOKENS` where the provider reported nothing. */
-  reported: TokenCount;
+  reported: ReportedTokens;
   /** False when the reply broke off, so that the output reported so far is not all of it. */
   isComplete: boolean;
+  /** It ran into its output limit, perhaps with reasoning that was never shown. */
+  isCutOff?: boolean;
   requestBytes: number;
   replyBytes: number;
   /** What the request was opened with. No estimate exceeds it. */
@@ -38,23 +41,15 @@ interface ExchangeSizes {
 }
 
 /** What the provider reported, with an estimate for whatever it left out. */
-export function tokensToCharge({ reported, isComplete, requestBytes, replyBytes, limits }: ExchangeSizes): TokenCount {
+export function tokensToCharge(sizes: ExchangeSizes): TokenCount {
+  const { reported, isComplete, isCutOff, requestBytes, replyBytes, limits } = sizes;
+  const { total = 0, ...known } = reported;
   const estimate = (bytes: number, limit: number) => Math.min(Math.ceil(bytes / BYTES_PER_TOKEN), limit);
-  const isOutputKnown = isComplete && reported.output > 0;
-  return {
-    ...reported,
-    input: inputOf(reported) > 0 ? reported.input : estimate(requestBytes, limits.inputTokens),
-    output: Math.max(reported.output, isOutputKnown ? 0 : estimate(replyBytes, limits.maxOutputTokens)),
-  };
-}
-
-/** Makes a provider's figures safe for the ledger, whatever it sent. */
-export function tokenCount(counts: Partial<Record<keyof TokenCount, number | null | undefined>>): TokenCount {
-  const whole = (count?: number | null) => (count && count > 0 ? Math.min(Math.ceil(count), 1e9) : 0);
-  return {
-    input: whole(counts.input),
-    cachedInput: whole(counts.cachedInput),
-    cacheWrite: whole(counts.cacheWrite),
-    output: whole(counts.output),
-  };
+  const guessedOutput = isCutOff ? limits.maxOutputTokens : estimate(replyBytes, limits.maxOutputTokens);
+  const output = isComplete && known.output > 0 ? known.output : Math.max(known.output, guessedOutput);
+  const guessedInput = estimate(requestBytes, limits.inputTokens);
+  const input =
+    inputOf(known) > 0 ? known.input : total > 0 ? Math.min(guessedInput, Math.max(0, total - output)) : guessedInput;
+  // What the total has beyond its parts is thinking, which Gemini and xAI leave out of the output and bill as output.
+  return { ...known, input, output: Math.max(output, total - inputOf({ ...known, input })) };
 }

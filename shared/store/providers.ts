@@ -6,17 +6,32 @@ import type { ProviderConfig } from "#shared/config/config.js";
 import type { ProviderFailure } from "#shared/model/failure.js";
 import { clearTrouble, raiseTrouble } from "./notices.js";
 
-/** Why no service may send a provider anything. */
+/** Why no service may send a provider anything, or anything for one model. It is kept until the next reply. */
 const blockSchema = z.object({
   v: z.literal(1),
   reason: z.string(),
   /** Null for a pause, which lasts until the provider's config or key changes, or until `resume`. */
   until_ms: z.number().nullable(),
+  /** When a pause whose cause may pass ends by itself. */
+  retry_at_ms: z.number().optional(),
+  /** How many blocks have followed each other with no reply between them. */
+  repeats: z.number().optional(),
+  /** Set if it holds for this model alone. */
+  only: z.object({ provider: z.string(), model: z.string() }).optional(),
   fingerprint: z.string(),
 });
 export type ProviderBlock = z.infer<typeof blockSchema>;
 
-const troubleKey = (provider: string) => `provider ${provider}`;
+const FIRST_RETRY_MS = 15 * 60_000;
+const LONGEST_RETRY_MS = 4 * 3_600_000;
+/** A rate limit that outlasts this many of its own waits will not pass soon, whatever it says. */
+const TRUSTED_RATE_LIMITS = 5;
+const DISTRUSTED_WAIT_MS = 10_000;
+
+/** A name holds no line break. */
+const keyOf = (provider: string, model: string) => `${provider}\n${model}`;
+const troubleKey = (key: string) => `provider ${key}`;
+const endOf = (block: ProviderBlock) => block.until_ms ?? block.retry_at_ms ?? Number.POSITIVE_INFINITY;
 
 const blockStore = recordStore("providers", blockSchema);
 
@@ -25,42 +40,75 @@ function fingerprintOf(provider: ProviderConfig): string {
   return hashOf([provider, key], 16);
 }
 
-export async function providerBlock(bus: Bus, provider: string, nowMs: number): Promise<ProviderBlock | undefined> {
-  const block = await blockStore(bus).get(provider);
-  return block && (block.until_ms === null || nowMs < block.until_ms) ? block : undefined;
+/** What holds back the whole provider, or else its `model`. */
+export async function providerBlock(bus: Bus, provider: string, nowMs: number, model?: string) {
+  const keys = model === undefined ? [provider] : [provider, keyOf(provider, model)];
+  const blocks = await Promise.all(keys.map((key) => blockStore(bus).get(key)));
+  return blocks.find((block) => block && nowMs < endOf(block));
 }
 
-/** Cools a provider after a 429, and pauses it, with one notification, after a refused key. */
-export async function recordFailure(bus: Bus, provider: ProviderConfig, failure: ProviderFailure, nowMs: number) {
-  if (failure.kind !== "rate_limited" && failure.kind !== "unauthorized") return;
-  const until_ms = failure.kind === "rate_limited" ? nowMs + failure.retryAfterMs : null;
-  const block: ProviderBlock = { v: 1, reason: failure.message, until_ms, fingerprint: fingerprintOf(provider) };
-  const endOf = (each: ProviderBlock) => each.until_ms ?? Number.POSITIVE_INFINITY;
-  await blockStore(bus).update(provider.name, (current) =>
-    current && endOf(current) >= endOf(block) ? current : block,
-  );
-  if (until_ms !== null) return;
-  const body = `${failure.message} It stays paused until its config or key changes, or until \`nightkeep resume\`.`;
-  await raiseTrouble(bus, troubleKey(provider.name), { title: `Provider ${provider.name} is paused`, body }, nowMs);
+/** Cools a provider after a 429. Pauses it or the model, with one notification, after a fault that will last. */
+export async function recordFailure(
+  bus: Bus,
+  provider: ProviderConfig,
+  failure: ProviderFailure,
+  nowMs: number,
+  model = provider.models[0],
+): Promise<void> {
+  const { kind, message } = failure;
+  if (kind !== "rate_limited" && kind !== "unauthorized" && kind !== "suspended") return;
+  const only = kind === "suspended" && failure.only ? { provider: provider.name, model } : undefined;
+  const key = only ? keyOf(provider.name, model) : provider.name;
+  const growing = (firstMs: number, times: number) => Math.min(firstMs * 2 ** times, LONGEST_RETRY_MS);
+
+  const stored = await blockStore(bus).update(key, (current) => {
+    // Requests that were sent together fail together, and count once.
+    const repeats = current ? (current.repeats ?? 0) + (nowMs < endOf(current) ? 0 : 1) : 0;
+    const leastMs = repeats < TRUSTED_RATE_LIMITS ? 0 : growing(DISTRUSTED_WAIT_MS, repeats - TRUSTED_RATE_LIMITS);
+    const block: ProviderBlock = {
+      ...{ v: 1, reason: message, repeats, only, fingerprint: fingerprintOf(provider) },
+      until_ms: kind === "rate_limited" ? nowMs + Math.max(failure.retryAfterMs, leastMs) : null,
+      retry_at_ms: kind === "suspended" ? nowMs + growing(FIRST_RETRY_MS, repeats) : undefined,
+    };
+    return current && endOf(current) >= endOf(block) ? current : block;
+  });
+  if (kind === "rate_limited" && (stored.repeats ?? 0) < TRUSTED_RATE_LIMITS) return;
+
+  const name = only ? `Model ${model} of provider ${provider.name}` : `Provider ${provider.name}`;
+  const next = {
+    rate_limited: "It has refused every request for some time, so it is now asked less often.",
+    unauthorized: "It stays paused until its config or key changes, or until `nightkeep resume`.",
+    suspended: "Its tasks wait. It is tried again every few hours at most, and at once after `nightkeep resume`.",
+  }[kind];
+  const title = `${name} ${kind === "rate_limited" ? "keeps limiting requests" : "is paused"}`;
+  await raiseTrouble(bus, troubleKey(key), { title, body: `${message} ${next}` }, nowMs);
 }
 
-/** Lifts the blocks of providers whose config or key differs in this process. Only for a service that has the keys. */
+/** A reply shows that the cause of an earlier block has passed. */
+export async function recordReply(bus: Bus, provider: string, model: string, nowMs: number): Promise<void> {
+  for (const key of [provider, keyOf(provider, model)]) await liftIf(bus, key, (block) => endOf(block) <= nowMs);
+}
+
+async function liftIf(bus: Bus, key: string, isOver: (block: ProviderBlock) => boolean): Promise<void> {
+  if (!(await blockStore(bus).get(key))) return;
+  const left = await blockStore(bus).update(key, (block) => (block && isOver(block) ? undefined : block));
+  if (!left) await clearTrouble(bus, troubleKey(key));
+}
+
+/**
+ * Lifts the blocks of providers whose config or key differs in this process. Those of single models all go, as an
+ * agent's model or effort may have changed. Only for a service that has the keys.
+ */
 export async function unblockChanged(bus: Bus, providers: ProviderConfig[]): Promise<void> {
-  for (const provider of providers) {
-    const isSame = (block?: ProviderBlock) => block?.fingerprint === fingerprintOf(provider);
-    const left = await blockStore(bus).update(provider.name, (block) => (isSame(block) ? block : undefined));
-    if (!left) await clearTrouble(bus, troubleKey(provider.name));
+  for (const [key, { only }] of await blockStore(bus).all()) {
+    const provider = providers.find(({ name }) => name === key);
+    await liftIf(bus, key, (block) => !!only || (!!provider && block.fingerprint !== fingerprintOf(provider)));
   }
 }
 
 /** Lifts every pause, and gives the providers' names. A cool-down is the provider's own wish, so it stays. */
 export async function unpauseProviders(bus: Bus): Promise<string[]> {
-  const paused = [...(await blockStore(bus).all())]
-    .filter(([, block]) => block.until_ms === null)
-    .map(([name]) => name);
-  for (const name of paused) {
-    await blockStore(bus).delete(name);
-    await clearTrouble(bus, troubleKey(name));
-  }
-  return paused;
+  const paused = [...(await blockStore(bus).all())].filter(([, block]) => block.until_ms === null);
+  for (const [key] of paused) await liftIf(bus, key, () => true);
+  return [...new Set(paused.map(([key, { only }]) => only?.provider ?? key))];
 }

@@ -38,6 +38,8 @@ export function recordingHost(limits = {}) {
     record: async (event) => void host.events.push(event),
     checkpoint: async (state, filesMayHaveChanged) => void host.checkpoints.push({ state, filesMayHaveChanged }),
     search: async (where, query) => `found ${query} in ${where}`,
+    contexts: [],
+    noteContext: async (kind, tokens) => void host.contexts.push([kind, tokens]),
     eventsOf: (type) => host.events.filter((event) => event.type === type),
   };
   return host;

@@ -1,13 +1,17 @@
 import getStream, { MaxBufferError } from "get-stream";
 import { z } from "zod";
+import { fetchOutside } from "#shared/base/http.js";
 import { messageOf, Problem } from "#shared/base/problem.js";
 import { suggest } from "#shared/base/suggest.js";
 import type { Config, ProviderConfig } from "#shared/config/config.js";
 import { modelsInUse } from "#shared/config/load.js";
 import type { ForgeConfig } from "#shared/forge/forge.js";
 import { openForge } from "#shared/forge/forges.js";
+import { API_CLIENTS } from "#shared/model/api-clients.js";
 import { parseJson } from "#shared/model/conversation.js";
-import { API_CLIENTS, endpointFor } from "#shared/model/endpoint.js";
+import { endpointFor } from "#shared/model/endpoint.js";
+import { kindOf } from "#shared/model/providers.js";
+import { servedContext, smallContextWarning } from "#shared/model/served-context.js";
 import { failure, type Outcome, ok, unsetVariable, warning } from "./finding.js";
 
 const TIMEOUT_MS = 15_000;
@@ -16,7 +20,7 @@ const MAX_BODY_BYTES = 8 * 2 ** 20;
 /** Redirects are not followed: they would take the key to another host. */
 async function get(url: string, setting: string, headers: Record<string, string> = {}) {
   try {
-    const response = await fetch(url, { headers, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) });
+    const response = await fetchOutside(url, { headers, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) });
     const body = response.body ? await getStream(response.body, { maxBuffer: MAX_BODY_BYTES }).catch(cutShort) : "";
     return { status: response.status, json: parseJson(body) };
   } catch (error) {
@@ -31,7 +35,7 @@ function cutShort(error: unknown): string {
   throw error;
 }
 
-const modelList = z.object({ data: z.array(z.object({ id: z.string() })) });
+const modelList = z.object({ data: z.array(z.object({ id: z.string(), owned_by: z.unknown().optional() })) });
 
 /** Asks for the list of models, which costs no tokens. */
 export async function lookAtProvider(config: Config, provider: ProviderConfig): Promise<Outcome> {
@@ -47,10 +51,15 @@ export async function lookAtProvider(config: Config, provider: ProviderConfig): 
   if (status === 403) return warning(`${answered} The key may only lack the right to list models. If not: ${mendKey}`);
   if (status >= 500) return failure(`${answered} Try again later, or check the server's own log.`);
   if (status === 429) return warning(`${answered} It is limiting requests just now, and tasks would wait.`);
-  const listed = modelList.safeParse(json).data?.data.map((model) => model.id.replace(/^models\//, ""));
+  const entries = modelList.safeParse(json).data?.data;
+  const listed = entries?.flatMap(({ id }) =>
+    [...new Set([id, id.replace(/:latest$/, "")])].map((name) => name.replace(/^models\//, "")),
+  );
   if (!listed) {
     return warning(`${answered} It lists no models, so key and model are untested. Check base_url: most end in /v1.`);
   }
+  const small = await smallContext(config, provider, entries?.map(({ owned_by }) => owned_by) ?? []);
+  if (small) return warning(small);
   // Aliases are often left out of the list, so this is no failure.
   const unlisted = modelsInUse(config, provider).find((model) => !listed.includes(model));
   if (unlisted) return warning(`It does not list the model "${unlisted}". ${suggest(unlisted, listed)}`);
@@ -59,6 +68,22 @@ export async function lookAtProvider(config: Config, provider: ProviderConfig): 
   return ok(
     isPublic ? "It lists the models, but to anyone, so the key is untested." : "It takes the key and lists the models.",
   );
+}
+
+/** A local server shows what it is by the owner that it gives its models. */
+async function smallContext(config: Config, provider: ProviderConfig, owners: unknown[]): Promise<string | undefined> {
+  const shown = owners.includes("llamacpp") ? "llama.cpp" : owners.includes("library") ? "ollama" : undefined;
+  for (const model of modelsInUse(config, provider)) {
+    const configured = endpointFor(provider, model);
+    const endpoint = { ...configured, kind: provider.kind ?? shown };
+    const served = await servedContext(endpoint, new AbortController().signal);
+    const warning = served && smallContextWarning(endpoint, served);
+    if (!warning) continue;
+    return kindOf(endpoint) === kindOf(configured)
+      ? warning
+      : `${warning} Also set kind = "${shown}", so that tasks ask it first.`;
+  }
+  return undefined;
 }
 
 export async function lookAtForge(config: ForgeConfig): Promise<Outcome> {

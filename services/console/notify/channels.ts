@@ -1,4 +1,5 @@
 import { hashOf } from "#shared/base/hash.js";
+import { fetchOutside } from "#shared/base/http.js";
 import { retryAfterMsIn } from "#shared/base/retry-after.js";
 import { pause } from "#shared/base/wakeup.js";
 import type { ChannelConfig, Config } from "#shared/config/config.js";
@@ -116,7 +117,7 @@ export async function post(channel: ChannelConfig, payload: Payload, signal: Abo
   signal.addEventListener("abort", giveUpSoon, { signal: over.signal });
   try {
     const authorization = token ? `Bearer ${token}` : basicLoginIn(url);
-    const response = await fetch(Object.assign(url, { username: "", password: "" }), {
+    const response = await fetchOutside(Object.assign(url, { username: "", password: "" }), {
       method: "POST",
       headers: { ...payload.headers, ...(authorization && { authorization }) },
       body: payload.body,

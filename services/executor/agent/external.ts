@@ -5,7 +5,9 @@ import { Problem } from "#shared/base/problem.js";
 import { clip } from "#shared/base/text.js";
 import { PRESETS } from "#shared/config/model-schema.js";
 import { forbiddenIn } from "#shared/domain/command.js";
-import { failureOfMissingKey } from "#shared/model/failure.js";
+import { failureOfMissingKey, withRateAsLasting } from "#shared/model/failure.js";
+import { kindOf } from "#shared/model/providers.js";
+import { servedContext } from "#shared/model/served-context.js";
 import { describeEnd, runSandboxed, type SandboxResult } from "#shared/sandbox/run.js";
 import type { Mount } from "#shared/sandbox/workspace-layout.js";
 import { openGateway, SOCKET_NAME } from "../gateway/gateway.js";
@@ -14,6 +16,7 @@ import { readRepoGuide } from "./files.js";
 import { type AgentHost, type AgentJob, type AgentOutcome, saveState } from "./job.js";
 import { type AgentProgram, LAUNCHERS, type Launch, launchOf } from "./presets.js";
 import { ASK_FOR_REPORT, instructionsFor, taskPrompt } from "./prompt.js";
+import { repeatsOf } from "./repeats.js";
 
 /** On the sandbox's own loopback, so no two runs compete for it. */
 const GATEWAY_PORT = 17_740;
@@ -37,6 +40,9 @@ export async function runExternal(
   if (forbidden) throw new Problem(`The agent "${agent.name}" runs "${forbidden}".`, "Take it off `sandbox.forbid`.");
   const budget = await host.remaining();
   if (budget.tool_calls === 0 && brief.type !== "research") return { ended: "cap", cap: "tool_calls", text: "" };
+
+  const served = await servedContext(endpoint, signal);
+  if (served) await host.noteContext(kindOf(endpoint), served);
 
   const readsGuideItself = agent.preset && LAUNCHERS[agent.preset].readsRepoGuide;
   const repoGuide = readsGuideItself ? undefined : await readRepoGuide(workspace, signal);
@@ -70,7 +76,15 @@ async function runBehindGateway(launch: Launch, job: AgentJob, host: AgentHost, 
   try {
     await chmod(folder, 0o755);
     const lastWord = brief.type === "research" ? ASK_FOR_REPORT : undefined;
-    const gateway = await openGateway(folder, { endpoint, models, meter: host, record: host.record, lastWord });
+    const repeats = repeatsOf(job, signal);
+    const gateway = await openGateway(folder, {
+      endpoint,
+      models,
+      meter: host,
+      record: host.record,
+      lastWord,
+      repeats,
+    });
     const result = await runSandboxed(workspace, {
       argv: [process.execPath, BRIDGE, `${GATEWAY_FOLDER}/${SOCKET_NAME}`, String(GATEWAY_PORT), program, ...args],
       tier: brief.type === "research" ? "read" : "execute",
@@ -102,10 +116,14 @@ async function locate(name: string, { agent }: AgentJob) {
 /** Agents exit 0 after an API error and 1 after a finished job, so the process speaks only where the gateway saw nothing. */
 function outcomeOf(history: RunHistory, result: SandboxResult, { agent }: AgentJob): AgentOutcome {
   const { fault, text } = history;
-  if (fault) return fault.ended === "cap" ? { ...fault, text } : fault;
+  if (fault?.ended === "provider") return { ended: "provider", failure: withRateAsLasting(fault.failure) };
+  if (fault) return fault.ended === "error" ? fault : { ...fault, text };
   if (history.wasCutShort) return { ended: "cap", cap: "tool_calls", text };
   if (result.ended === "timeout") return { ended: "timeout" };
   if (result.ended === "exit" && history.hasAnswered) return { ended: "answered", text };
+  if (result.ended === "exit" && history.endedHollow) {
+    return { ended: "stopped", reason: "The agent ended on a reply that was empty or cut off.", text };
+  }
   // A `command` need not ask a model at all, nor wait for its last word.
   if (agent.command && result.exitCode === 0) {
     return { ended: "answered", text: clip(result.output.trim(), MAX_ANSWER_CHARS) || text };

@@ -10,6 +10,8 @@ import type { Workspace } from "#shared/sandbox/workspace.js";
 export interface ToolOutput {
   ok: boolean;
   text: string;
+  /** It worked, but the model must hear of it before it finishes. */
+  needsAttention?: boolean;
 }
 
 const TIMEOUT_MS = 60_000;
@@ -78,6 +80,13 @@ export async function writeWhole(
   const script = `if [ -e "$1" ]; then ${REQUIRE_FILE}; fi; mkdir -p -- "$(dirname -- "$1")" && cat >"$1"`;
   const written = await runScript(workspace, { script, args: [path], tier: "write", stdin: bytes }, signal);
   return written.ok ? { ok: true, text: `Wrote ${path}.` } : written;
+}
+
+/** A checksum of all that has been changed in the worktree, but for what git ignores. */
+export async function stateOfFiles(workspace: Workspace, signal: AbortSignal): Promise<string> {
+  const script =
+    "{ git rev-parse HEAD; git ls-files -zmo --exclude-standard | xargs -0r cksum --; git ls-files -s; } 2>&1 | cksum";
+  return (await runScript(workspace, { script, args: [] }, signal)).text;
 }
 
 /** The start of the repo's AGENTS.md. */

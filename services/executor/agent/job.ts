@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Problem } from "#shared/base/problem.js";
 import type { AgentConfig } from "#shared/config/config.js";
+import type { ProviderKind } from "#shared/config/model-schema.js";
 import type { Cap, Meter } from "#shared/domain/budget.js";
 import type { TranscriptEvent } from "#shared/domain/transcript.js";
 import { type Message, messageSchema, parseJson } from "#shared/model/conversation.js";
@@ -42,12 +43,16 @@ export interface AgentHost extends Meter {
   /** `state` comes back as `job.resume`, with the worktree as it is now. */
   checkpoint(state: string, filesMayHaveChanged: boolean): Promise<void>;
   search(where: "memory" | "web", query: string): Promise<string>;
+  /** A server of this kind runs the model with a context of so many tokens. */
+  noteContext(kind: ProviderKind, tokens: number): Promise<void>;
 }
 
 export type AgentOutcome =
   | { ended: "answered"; text: string }
-  /** `text` is the last thing that the model said, if anything. */
-  | { ended: "cap"; cap: Cap; text: string }
+  /** `text` is the last thing that the model said, if anything, and `summary` what it last tried to finish with. */
+  | { ended: "cap"; cap: Cap; text: string; summary?: string | undefined }
+  /** It was getting nowhere. */
+  | { ended: "stopped"; reason: string; text: string; summary?: string | undefined }
   | { ended: "provider"; failure: ProviderFailure }
   | { ended: "timeout" }
   | { ended: "aborted" }
@@ -75,6 +80,6 @@ export function restoreMessages(state: string, model: string): Message[] {
   return saved.messages.map((message) => {
     if (message.role !== "assistant") return message;
     const parts = message.parts.filter(({ type }) => type !== "reasoning").map(({ echo: _, ...part }) => part);
-    return { role: "assistant", parts, cut_off: message.cut_off };
+    return { role: "assistant", parts, cut_off: message.cut_off, garbled: message.garbled };
   });
 }

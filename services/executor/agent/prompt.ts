@@ -12,23 +12,29 @@ const MAX_DATA_CHARS = 32_000;
 
 const SETTING =
   "You work unattended on the git repository in /workspace, inside a sandbox with no network. " +
-  "Your budget is hard: every tool call counts, so do several things in each command.";
+  "Your budget is hard: every reply and tool call counts, so do several things in each.";
 
 const RULES: Record<Brief["type"], string> = {
   implementation: `Reach the goal with the smallest sound change, within the scope.
 - Mend the cause. Never delete, skip or weaken tests or checks, and never special-case them: your change is verified separately, against the original ones. Adding tests is welcome.
 - Leave your changes in the files. Do not commit or push, and keep scratch files in $HOME.
-- When you are done, answer without a tool call: say briefly what you changed and why.
 ${CLAIM_RULES}`,
   research: `The repository is read-only. Look into the goal, then answer without a tool call: that answer is your report.
 Put the findings first, name files and lines, and say what you could not confirm.`,
 };
 
+const TITLE = "a commit title under 70 characters that says what changed";
+const HOW_TO_END = {
+  withTool: `- The evidence often has all the lines that you need: then edit at once. Call finish in the same reply as your last edit, with ${TITLE}, a brief summary of the whole change, and a test command as its check. Either line above goes in the summary.`,
+  inWords: `- When you are done, answer without a tool call. Its first line is ${TITLE}. After a blank line, say briefly what you changed and why, with either line above if it applies.`,
+};
+
 export const ASK_FOR_REPORT = "No tool calls are left. Write your report now, from what you have found.";
 
 /** The same for every task of a type, so that providers can cache it. */
-export function instructionsFor(type: Brief["type"]): string {
-  return `${SETTING}\n${RULES[type]}\n${DATA_RULE}`;
+export function instructionsFor(type: Brief["type"], { hasFinishTool = false } = {}): string {
+  const ending = type === "implementation" ? [HOW_TO_END[hasFinishTool ? "withTool" : "inWords"]] : [];
+  return [SETTING, RULES[type], ...ending, DATA_RULE].join("\n");
 }
 
 interface PromptFacts {

@@ -27,6 +27,7 @@ function withBoundedEvents(host: AgentHost): AgentHost {
     record: (event) => host.record(clipEvent(event)),
     checkpoint: (state, filesMayHaveChanged) => host.checkpoint(state, filesMayHaveChanged),
     search: (where, query) => host.search(where, query),
+    noteContext: (kind, tokens) => host.noteContext(kind, tokens),
     remaining: () => host.remaining(),
     openRequest: (request) => host.openRequest(request),
     closeRequest: (tokens) => host.closeRequest(tokens),

@@ -4,13 +4,20 @@ import { ifProblem, isProblem, Problem } from "#shared/base/problem.js";
 import { clip } from "#shared/base/text.js";
 import { forbiddenIn } from "#shared/domain/command.js";
 import { pathInScope } from "#shared/domain/scope.js";
+import { aroundTrouble, failureText, withoutColour } from "#shared/ecosystems/failure-text.js";
+import { readInventory, totalOf } from "#shared/judge/checks/inventory.js";
 import { asData, parseArguments, type ToolCall, type ToolSpec } from "#shared/model/conversation.js";
 import { describeEnd, runSandboxed } from "#shared/sandbox/run.js";
+import { type Edit, edited, rewritten } from "./edits.js";
 import { readLines, readWhole, type ToolOutput, writeWhole } from "./files.js";
+import { finishSchema } from "./finish.js";
 import type { AgentHost, AgentJob } from "./job.js";
 
 /** Every later request sends a result again, so its size is paid for many times. */
 const MAX_OUTPUT_CHARS = 12_000;
+const MAX_FAILURES_CHARS = 7000;
+const SHORT_OUTPUT_CHARS = 2000;
+const MAX_EDITS = 50;
 
 /** One command may not use up the whole step. */
 const COMMAND_SHARE_OF_STEP = 0.5;
@@ -65,63 +72,72 @@ const write = tool(
   z.object({ path: argument, content: z.string() }),
   async ({ path, content }, context) => {
     const old = await readWhole(context.job.workspace, path, context.signal);
-    if (!old.ok) return save(path, Buffer.from(content), context);
-    const keepsMark = old.bytes.toString().startsWith(BYTE_ORDER_MARK) && !content.startsWith(BYTE_ORDER_MARK);
-    return save(path, withEndingsOf(old.bytes, keepsMark ? BYTE_ORDER_MARK + content : content), context);
+    return save(path, old.ok ? rewritten(old.bytes, content) : Buffer.from(content), context);
   },
 );
 
-const edit = tool(
-  "edit",
-  "Replace text in a file. `old_string` must match exactly one place.",
-  z.object({ path: argument, old_string: z.string().min(1), new_string: z.string() }),
-  async ({ path, old_string, new_string }, context) => {
-    const file = await readWhole(context.job.workspace, path, context.signal);
-    if (!file.ok) return file;
-    const { bytes } = file;
-    // In a file with both kinds of ending, this place may have either.
-    const asGiven = Buffer.from(old_string);
-    const isAsGiven = old_string.includes("\n") && bytes.includes(asGiven);
-    const encode = (text: string) =>
-      isAsGiven && !old_string.includes("\r") ? Buffer.from(text) : withEndingsOf(bytes, text);
-    const old = isAsGiven ? asGiven : Buffer.from(old_string.replace(/\r?\n/g, "\r\n"));
-    const at = bytes.indexOf(old);
-    if (at < 0) return { ok: false, text: `old_string is not in ${path}. It must match exactly, spaces too.` };
-    if (at !== bytes.lastIndexOf(old)) {
-      return { ok: false, text: `old_string matches several places in ${path}. Add the lines around it.` };
-    }
-    return save(
-      path,
-      Buffer.concat([bytes.subarray(0, at), encode(new_string), bytes.subarray(at + old.length)]),
-      context,
-    );
-  },
-);
+const editSchema = z.object({ path: argument, old_string: z.string().min(1), new_string: z.string() });
+/** Models that know `replace_all` from elsewhere may use it. The others need not pay to be told of it. */
+const editsSchema = z.object({
+  edits: z
+    .array(editSchema.extend({ replace_all: z.boolean().optional() }))
+    .min(1)
+    .max(MAX_EDITS),
+});
 
-const BYTE_ORDER_MARK = "\ufeff";
+const edit: Tool = {
+  ...tool("edit", "", editsSchema, ({ edits }, context) => makeEdits(edits, context)),
+  description: "Replace text in files: all edits in order, or none. Each `old_string` must match exactly one place.",
+  parameters: z.object({ edits: z.array(editSchema) }),
+};
 
-/** Models write bare line feeds, whatever the file has. Lines that it already has keep their ending, and new ones get its usual. */
-function withEndingsOf(file: Buffer, text: string): Buffer {
-  const lines = file
-    .toString()
-    .split(/(?<=\n)/)
-    .filter((line) => line.endsWith("\n"));
-  const crlf = lines.filter((line) => line.endsWith("\r\n")).length;
-  if (crlf === 0) return Buffer.from(text);
-  const usual = 2 * crlf >= lines.length ? "\r\n" : "\n";
-  const known = new Map(lines.map((line) => [line.replace(/\r?\n$/, ""), line]));
-  const given = text.split(/\r?\n/);
-  const last = given.pop();
-  return Buffer.from(given.map((words) => (words.trim() && known.get(words)) || words + usual).join("") + last);
+async function makeEdits(edits: Edit[], context: ToolContext): Promise<ToolOutput> {
+  const { job, signal } = context;
+  const files = new Map<string, { path: string; before: Buffer; after: Buffer }>();
+  async function make(edit: Edit): Promise<string | undefined> {
+    const { path } = edit;
+    const known = files.get(inRepo(path));
+    const read = known ? { ok: true as const, bytes: known.after } : await readWhole(job.workspace, path, signal);
+    if (!read.ok) return read.text;
+    const after = edited(read.bytes, edit);
+    if (typeof after === "string") return after;
+    files.set(inRepo(path), { path, before: known?.before ?? read.bytes, after });
+    return undefined;
+  }
+  const refusal = (faults: string[]) => {
+    const lead = edits.length > 1 ? ["No edit was made. Send them all again."] : [];
+    return { ok: false, text: clip([...lead, ...faults].join("\n"), MAX_OUTPUT_CHARS) };
+  };
+
+  const faults: string[] = [];
+  for (const [index, edit] of edits.entries()) {
+    const fault = await make(edit);
+    if (fault) faults.push(edits.length > 1 ? `Edit ${index + 1}: ${fault}` : fault);
+  }
+  if (faults.length > 0) return refusal(faults);
+
+  const saved: string[] = [];
+  for (const { path, after } of files.values()) {
+    const { ok, text } = await save(path, after, context);
+    saved.push(text);
+    if (ok) continue;
+    // An abort must not leave half of the edits made.
+    for (const file of [...files.values()].slice(0, saved.length))
+      await writeWhole(job.workspace, file.path, file.before, new AbortController().signal);
+    return refusal([text]);
+  }
+  return { ok: true, text: saved.join(" ") };
 }
+
+const inRepo = (path: string) => posix.relative("/workspace", posix.resolve("/workspace", path));
 
 async function save(path: string, bytes: Buffer, { job, signal }: ToolContext): Promise<ToolOutput> {
   const written = await writeWhole(job.workspace, path, bytes, signal);
-  const inRepo = posix.relative("/workspace", posix.resolve("/workspace", path));
-  if (!written.ok || inRepo.startsWith("../") || pathInScope(job.brief.scope, inRepo)) return written;
+  if (!written.ok || inRepo(path).startsWith("../") || pathInScope(job.brief.scope, inRepo(path))) return written;
   return {
     ok: true,
     text: `${written.text} It is outside your scope: unless you undo this, the change will be rejected.`,
+    needsAttention: true,
   };
 }
 
@@ -129,19 +145,45 @@ const bash = tool(
   "bash",
   "Run a shell command in /workspace. Each call is a new shell with a new /tmp, and leaves no process running.",
   z.object({ command: argument }),
-  async ({ command }, { job, signal }) => {
-    const forbidden = forbiddenIn(command, job.forbid);
-    if (forbidden) return { ok: false, text: `Refused: "${forbidden}" is forbidden here.` };
-    const result = await runSandboxed(job.workspace, {
-      argv: ["sh", "-c", 'exec "$(command -v bash || echo sh)" -c "$1"', "sh", command],
-      tier: job.brief.type === "research" ? "read" : "execute",
-      timeoutMs: job.timeoutMs * COMMAND_SHARE_OF_STEP,
-      signal,
-    });
-    if (result.ended === "sandbox_error") throw new Problem(describeEnd(result));
-    const output = clip(result.output, MAX_OUTPUT_CHARS);
-    if (result.ended === "exit" && result.exitCode === 0) return { ok: true, text: output || "(no output)" };
-    return { ok: false, text: `${output}\n[${describeEnd(result)}]`.trimStart() };
+  ({ command }, context) => runShell(command, context),
+);
+
+async function runShell(command: string, { job, signal }: ToolContext): Promise<ToolOutput> {
+  const forbidden = forbiddenIn(command, job.forbid);
+  if (forbidden) return { ok: false, text: `Refused: "${forbidden}" is forbidden here.` };
+  const result = await runSandboxed(job.workspace, {
+    argv: ["sh", "-c", 'exec "$(command -v bash || echo sh)" -c "$1"', "sh", command],
+    tier: job.brief.type === "research" ? "read" : "execute",
+    timeoutMs: job.timeoutMs * COMMAND_SHARE_OF_STEP,
+    signal,
+  });
+  if (result.ended === "sandbox_error") throw new Problem(describeEnd(result));
+  const output = shortOutput(result.output);
+  if (result.ended === "exit" && result.exitCode === 0) return { ok: true, text: output || "(no output)" };
+  return { ok: false, text: `${output}\n[${describeEnd(result)}]`.trimStart() };
+}
+
+/** Of a long run of tests, the failures and the count. Anything else may be a file's text, so it is cut only if it must be. */
+function shortOutput(raw: string): string {
+  const output = withoutColour(raw);
+  const tests = output.length > SHORT_OUTPUT_CHARS ? readInventory(output) : [];
+  const [passed, failed] = [totalOf(tests, "passed"), totalOf(tests, "failed", "broken")];
+  if (passed + failed === 0) return aroundTrouble(output, MAX_OUTPUT_CHARS);
+  const text = failureText(output, failed > 0 ? MAX_FAILURES_CHARS : SHORT_OUTPUT_CHARS, SHORT_OUTPUT_CHARS);
+  return `${text}\n[Passing tests are left out: ${passed}. Failed: ${failed}.]`;
+}
+
+/** The loop answers a `finish` that has no check to run. */
+const finish = tool(
+  "finish",
+  "End your work, if this reply's other calls succeed and the shell command `check` passes. Otherwise you see why, and go on.",
+  finishSchema,
+  async ({ check }, context) => {
+    const command = argument.safeParse(check).data;
+    const ran = command ? await runShell(command, context) : { ok: false, text: "`check` is no usable command." };
+    return ran.ok
+      ? { ok: true, text: "The check passed. Finished." }
+      : { ok: false, text: `Not finished: the check failed.\n${ran.text}` };
   },
 );
 
@@ -160,14 +202,14 @@ function search(places: ["memory", ..."web"[]]): Tool {
 }
 
 export function toolsFor({ brief, canSearchWeb }: AgentJob): Tool[] {
-  if (brief.type === "implementation") return [read, write, edit, bash];
+  if (brief.type === "implementation") return [read, write, edit, bash, finish];
   return [read, bash, search(canSearchWeb ? ["memory", "web"] : ["memory"])];
 }
 
 /** Whatever the model got wrong comes back as a result that it can learn from. */
 export async function runTool(call: ToolCall, context: ToolContext): Promise<ToolOutput> {
   const tools = toolsFor(context.job);
-  const found = tools.find(({ name }) => name === call.name.toLowerCase());
+  const found = tools.find(({ name }) => name === call.name);
   if (found) return found.run(call, context);
   const names = tools.map(({ name }) => name).join(", ");
   return { ok: false, text: `There is no tool "${call.name.slice(0, 100)}". The tools are: ${names}.` };

@@ -1,5 +1,6 @@
 import getStream, { MaxBufferError } from "get-stream";
 import { z } from "zod";
+import { fetchOutside } from "#shared/base/http.js";
 import { messageOf, Problem } from "#shared/base/problem.js";
 import { parseJson } from "#shared/model/conversation.js";
 
@@ -37,7 +38,7 @@ async function get(url: URL, signal: AbortSignal): Promise<{ status: number; bod
   const over = new AbortController();
   const timer = setTimeout(() => over.abort(new Error(`it was silent for ${TIMEOUT_MS / 1000} s`)), TIMEOUT_MS);
   try {
-    const response = await fetch(url, { signal: AbortSignal.any([signal, over.signal]), redirect: "manual" });
+    const response = await fetchOutside(url, { signal: AbortSignal.any([signal, over.signal]), redirect: "manual" });
     const body = response.body ? await getStream(response.body, { maxBuffer: MAX_ANSWER_BYTES }) : "";
     return { status: response.status, body };
   } catch (error) {

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { chatLimitField } from "#shared/model/endpoint.js";
-import { tokenCount } from "#shared/model/tokens.js";
+import { shapeChatRequest } from "#shared/model/chat-request.js";
+import { endingOf } from "#shared/model/ending.js";
 import {
   type AgentRequest,
   type Dialect,
@@ -14,7 +14,6 @@ import {
   passed,
   refused,
   textIn,
-  tokenField,
 } from "./dialect.js";
 
 const part = z.looseObject({
@@ -67,14 +66,17 @@ function describeRequest(body: z.infer<typeof requestSchema>): AgentRequest {
     toolResults: messages.flatMap(({ tool_call_id: id, content }) =>
       id ? [{ id, ok: true, text: textIn(content) }] : [],
     ),
-    forward: ({ endpoint, maxOutputTokens, lastWord }) => ({
-      ...settings,
-      model: endpoint.model,
-      messages: lastWord ? [...messages, { role: "user", content: lastWord }] : messages,
-      ...(lastWord && body.tools && { tool_choice: "none" }),
-      [chatLimitField(endpoint)]: maxOutputTokens,
-      ...(body.stream && { stream_options: { include_usage: true } }),
-    }),
+    forward: ({ endpoint, maxOutputTokens, lastWord }) =>
+      shapeChatRequest(
+        {
+          ...settings,
+          model: endpoint.model,
+          messages: lastWord ? [...messages, { role: "user", content: lastWord }] : messages,
+          ...(lastWord && body.tools && { tool_choice: "none" }),
+          max_tokens: maxOutputTokens,
+        },
+        endpoint,
+      ),
   };
 }
 
@@ -86,6 +88,7 @@ const callPiece = z.looseObject({
 const message = z.looseObject({
   content: z.union([z.string(), z.array(z.looseObject({}))]).nullish(),
   reasoning_content: z.string().nullish(),
+  reasoning: passed,
   tool_calls: z.array(callPiece).nullish(),
 });
 const choiceSchema = z.looseObject({
@@ -96,13 +99,6 @@ const choiceSchema = z.looseObject({
 const pieceSchema = z.looseObject({
   choices: z.array(choiceSchema).max(1).nullish(),
   error: passed,
-  usage: z
-    .looseObject({
-      prompt_tokens: tokenField,
-      completion_tokens: tokenField,
-      prompt_tokens_details: z.looseObject({ cached_tokens: tokenField }).nullish(),
-    })
-    .nullish(),
 });
 
 /** Joins the pieces of each call. Some servers give every call the same index, or none, so a new id starts a call too. */
@@ -133,19 +129,15 @@ function readReply(raw: unknown[]): ProviderReply {
     for (const [index, call] of message?.tool_calls?.entries() ?? []) call.index = index;
   const { calls, positions } = joinCalls(messages.flatMap((each) => each.tool_calls ?? []));
   const text = messages.map((each) => textIn(each.content)).join("");
-  const reasoning = messages.map((each) => each.reasoning_content ?? "").join("");
-  const usage = pieces.findLast((piece) => piece.usage)?.usage;
-  const cachedInput = usage?.prompt_tokens_details?.cached_tokens ?? 0;
+  const reasoning = messages
+    .map((each) => each.reasoning_content ?? (typeof each.reasoning === "string" ? each.reasoning : ""))
+    .join("");
+  const reason = choices.map((choice) => choice.finish_reason || (choice.message && "stop")).findLast(Boolean);
   return {
     text,
     calls,
-    reported: tokenCount({
-      input: (usage?.prompt_tokens ?? 0) - cachedInput,
-      cachedInput,
-      output: usage?.completion_tokens,
-    }),
     bytes: Buffer.byteLength(text + reasoning + calls.map(({ name, input }) => name + input).join("")),
-    isComplete: choices.some((choice) => choice.finish_reason || choice.message),
+    ending: reason ? endingOf(reason, calls.length > 0) : undefined,
     error: pieces.find((piece) => piece.error)?.error,
     keepCalls(count) {
       for (const each of messages) {

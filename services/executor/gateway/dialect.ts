@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { TokenCount } from "#shared/domain/budget.js";
+import type { Ending } from "#shared/model/ending.js";
 import type { Endpoint } from "#shared/model/endpoint.js";
 
 /** What the gateway must know of one model API. */
@@ -35,10 +35,10 @@ export interface InputSegment {
 export interface ProviderReply {
   text: string;
   calls: { id: string; name: string; input: string }[];
-  reported: TokenCount;
   /** The size of everything generated, reasoning included. */
   bytes: number;
-  isComplete: boolean;
+  /** Unset if it broke off. */
+  ending: Ending | undefined;
   error: unknown;
   /** The pieces again, with only the first `count` calls. A piece that goes leaves `undefined` in its place. */
   keepCalls(count: number): unknown[];
@@ -47,7 +47,6 @@ export interface ProviderReply {
 /** A field that is passed on unread. */
 export const passed = z.unknown().optional();
 
-export const tokenField = z.number().nullish();
 export const outputLimitField = z.number().int().positive().nullish();
 
 /** A field that asks for something the gateway cannot meter. */

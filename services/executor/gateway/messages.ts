@@ -1,5 +1,7 @@
 import { z } from "zod";
-import { tokenCount } from "#shared/model/tokens.js";
+import { endingOf } from "#shared/model/ending.js";
+import type { Endpoint } from "#shared/model/endpoint.js";
+import { effortOf, kindOf } from "#shared/model/providers.js";
 import {
   type AgentRequest,
   type Dialect,
@@ -12,7 +14,6 @@ import {
   passed,
   refused,
   textIn,
-  tokenField,
 } from "./dialect.js";
 
 /** The API's least thinking budget. A budget must also be below the output limit. */
@@ -48,7 +49,7 @@ const requestSchema = z.object({
   system: passed,
   stream: passed,
   tool_choice: passed,
-  output_config: passed,
+  output_config: z.looseObject({}).nullish(),
   cache_control: passed,
   temperature: passed,
   top_p: passed,
@@ -65,6 +66,17 @@ function thinkingWithin(maxOutputTokens: number, { thinking, context_management 
   }
   // An edit that clears thinking is refused once thinking is off.
   return { thinking: { type: "disabled" }, context_management: undefined };
+}
+
+/** The configured effort, and Anthropic's automatic caching for an agent that sets no marks of its own. */
+function ownSettings(endpoint: Endpoint, body: Body) {
+  const effort = effortOf(endpoint);
+  const lacksMarks = kindOf(endpoint) === "anthropic" && !JSON.stringify(body).includes('"cache_control":');
+  return {
+    ...(lacksMarks && { cache_control: { type: "ephemeral" } }),
+    ...(effort === "none" && { thinking: { type: "disabled" }, context_management: undefined }),
+    ...(effort && effort !== "none" && { output_config: { ...body.output_config, effort } }),
+  };
 }
 
 function describeRequest(body: Body): AgentRequest {
@@ -87,6 +99,7 @@ function describeRequest(body: Body): AgentRequest {
       ...(lastWord && body.tools && { tool_choice: { type: "none" } }),
       max_tokens: maxOutputTokens,
       ...thinkingWithin(maxOutputTokens, body),
+      ...ownSettings(endpoint, body),
     }),
   };
 }
@@ -100,18 +113,9 @@ const block = z.looseObject({
   thinking: optionalText,
   input: passed,
 });
-const usageSchema = z
-  .looseObject({
-    input_tokens: tokenField,
-    output_tokens: tokenField,
-    cache_read_input_tokens: tokenField,
-    cache_creation_input_tokens: tokenField,
-  })
-  .nullish();
 const messageSchema = z.looseObject({
   content: z.array(block).nullish(),
   stop_reason: optionalText,
-  usage: usageSchema,
 });
 
 /** An event, or else the message itself. */
@@ -150,22 +154,13 @@ function readReply(raw: unknown[]): ProviderReply {
   const pieces = z.array(pieceSchema).parse(raw);
   const blocks = blocksIn(pieces);
   const calls = blocks.filter(({ block }) => isCall(block));
-  // The counts are running totals: the first event has the input, and the last the output.
-  const usages = pieces.map((piece) => piece.usage ?? piece.message?.usage).filter((usage) => usage != null);
-  const latest = (count: (usage: (typeof usages)[number]) => number | null | undefined) =>
-    usages.map(count).findLast(Boolean);
   const endings = pieces.map((piece) => piece.delta ?? piece).filter(({ stop_reason }) => stop_reason);
+  const reason = endings.at(-1)?.stop_reason;
   return {
     text: blocks.map(({ block, text }) => (block.type === "text" ? text : "")).join(""),
     calls: calls.map(({ block, text }) => ({ id: block.id ?? "", name: block.name ?? block.type, input: text })),
-    reported: tokenCount({
-      input: latest((usage) => usage.input_tokens),
-      cachedInput: latest((usage) => usage.cache_read_input_tokens),
-      cacheWrite: latest((usage) => usage.cache_creation_input_tokens),
-      output: latest((usage) => usage.output_tokens),
-    }),
     bytes: Buffer.byteLength(blocks.map(({ text }) => text).join("")),
-    isComplete: endings.length > 0,
+    ending: reason ? endingOf(reason, calls.length > 0) : undefined,
     error: pieces.find((piece) => piece.error)?.error,
     // Everything after the first call that goes is dropped with it, which leaves no gap in the numbering.
     keepCalls(count) {

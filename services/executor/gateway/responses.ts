@@ -1,5 +1,8 @@
 import { z } from "zod";
-import { jsonBytes, tokenCount } from "#shared/model/tokens.js";
+import { cacheKeyOf } from "#shared/model/chat-request.js";
+import { endingOf } from "#shared/model/ending.js";
+import { effortOf, takesCacheKey } from "#shared/model/providers.js";
+import { jsonBytes } from "#shared/model/tokens.js";
 import {
   type AgentRequest,
   type Dialect,
@@ -13,7 +16,6 @@ import {
   passed,
   refused,
   textIn,
-  tokenField,
 } from "./dialect.js";
 
 const STORED_STATE = "input that the provider has stored cannot be metered, so send the whole conversation";
@@ -67,7 +69,7 @@ const requestSchema = z.object({
   instructions: passed,
   stream: passed,
   include: passed,
-  reasoning: passed,
+  reasoning: z.looseObject({}).nullish(),
   text: passed,
   tool_choice: passed,
   parallel_tool_calls: passed,
@@ -98,6 +100,10 @@ function describeRequest(body: z.infer<typeof requestSchema>): AgentRequest {
       ...(lastWord && body.tools && { tool_choice: "none" }),
       max_output_tokens: maxOutputTokens,
       store: false,
+      ...(endpoint.effort && { reasoning: { ...body.reasoning, effort: effortOf(endpoint) } }),
+      ...(takesCacheKey(endpoint, "responses") && {
+        prompt_cache_key: body.prompt_cache_key ?? cacheKeyOf(body.instructions, body.tools),
+      }),
     }),
   };
 }
@@ -115,13 +121,7 @@ const responseSchema = z.looseObject({
   status: z.string().nullish(),
   output: z.array(outputItem).nullish(),
   error: passed,
-  usage: z
-    .looseObject({
-      input_tokens: tokenField,
-      output_tokens: tokenField,
-      input_tokens_details: z.looseObject({ cached_tokens: tokenField, cache_write_tokens: tokenField }).nullish(),
-    })
-    .nullish(),
+  incomplete_details: z.looseObject({ reason: z.string().nullish() }).nullish(),
 });
 
 /** An event, or else the response itself. */
@@ -154,14 +154,12 @@ function readReply(raw: unknown[]): ProviderReply {
   const calls = items.filter(([, item]) => isCall(item));
   const text = items.map(([, { type, content }]) => (type === "message" ? textIn(content) : "")).join("");
   const streamed = pieces.map(({ delta }) => (typeof delta === "string" ? delta : "")).join("");
-  const { cached_tokens: cachedInput, cache_write_tokens: cacheWrite } = last?.usage?.input_tokens_details ?? {};
-  const input = (last?.usage?.input_tokens ?? 0) - (cachedInput ?? 0) - (cacheWrite ?? 0);
+  const reason = { completed: "stop", incomplete: last?.incomplete_details?.reason ?? "length" }[last?.status ?? ""];
   return {
     text,
     calls: calls.map(([, item]) => callOf(item)),
-    reported: tokenCount({ input, cachedInput, cacheWrite, output: last?.usage?.output_tokens }),
     bytes: Buffer.byteLength(streamed) || (items.length && jsonBytes(items)),
-    isComplete: last?.status === "completed" || last?.status === "incomplete",
+    ending: reason ? endingOf(reason, calls.length > 0) : undefined,
     error: last?.error ?? pieces.find(({ type }) => type === "error"),
     // Everything after the first call that goes is dropped with it, which leaves no gap in the numbering.
     keepCalls(count) {

@@ -1,7 +1,9 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { fetchOutside } from "#shared/base/http.js";
+import { API_CLIENTS } from "#shared/model/api-clients.js";
 import { parseJson } from "#shared/model/conversation.js";
 import type { Endpoint } from "#shared/model/endpoint.js";
-import { API_CLIENTS, watchForStall } from "#shared/model/endpoint.js";
+import { watchForStall } from "#shared/model/endpoint.js";
 import {
   failureOfConnection,
   failureOfRefusal,
@@ -78,14 +80,18 @@ export async function askUpstream(request: UpstreamRequest): Promise<Upstream> {
 function post({ endpoint, path, headers, body }: UpstreamRequest, signal: AbortSignal): Promise<Response> {
   const given = Object.entries(headers).flatMap(([name, value]) => (value ? [[name, value]] : []));
   const own = API_CLIENTS[endpoint.api].headers(endpoint.apiKey);
-  return fetch(endpoint.baseUrl + path, {
-    method: "POST",
-    headers: { ...own, ...Object.fromEntries(given), "content-type": "application/json" },
-    body,
-    // A redirect would carry the key to a host that the config does not name.
-    redirect: "manual",
-    signal,
-  });
+  return fetchOutside(
+    endpoint.baseUrl + path,
+    {
+      method: "POST",
+      headers: { ...own, ...Object.fromEntries(given), "content-type": "application/json" },
+      body,
+      // A redirect would carry the key to a host that the config does not name.
+      redirect: "manual",
+      signal,
+    },
+    endpoint.stallTimeoutMs,
+  );
 }
 
 async function* textOf(response: Response): AsyncGenerator<string> {

@@ -104,6 +104,8 @@ const stateSchema = z.object({
   activity: z.number(),
   /** Oldest first. */
   decisions: z.array(z.string()),
+  /** The tasks whose reports it has been shown, oldest first. */
+  reports: z.array(z.string()).optional(),
   /** Its latest answer, stored before it is acted on, so that a crash does not pay for it twice. */
   last: z.object({ ref: z.string(), actions: actionsSchema, failure: z.string().nullable() }).nullable(),
 });

@@ -8,10 +8,17 @@ import { createRedactor } from "#shared/config/redact.js";
 import { checkClaimsCanFit, claimsOf } from "#shared/config/spending.js";
 import type { Budget } from "#shared/domain/budget.js";
 import { shortfall } from "#shared/domain/ledger.js";
-import { type Message, type ToolCall, type ToolSpec, toolCallsOf } from "#shared/model/conversation.js";
+import {
+  correctionFor,
+  isHollow,
+  type Message,
+  type ToolCall,
+  type ToolSpec,
+  toolCallsOf,
+} from "#shared/model/conversation.js";
 import { endpointFor } from "#shared/model/endpoint.js";
 import { isPaused } from "#shared/store/control.js";
-import { providerBlock, recordFailure } from "#shared/store/providers.js";
+import { providerBlock, recordFailure, recordReply } from "#shared/store/providers.js";
 import type { Planning } from "../planning.js";
 
 const MAX_REQUESTS = 3;
@@ -62,7 +69,7 @@ export async function modelObstacle({ bus, config, clock }: Planning): Promise<O
     };
   }
   if (await isPaused(bus)) return { reason: "Nightkeep is paused, so the Observer is not asked.", lasting: false };
-  const block = await providerBlock(bus, route.provider.name, clock.now());
+  const block = await providerBlock(bus, route.provider.name, clock.now(), route.model);
   if (block) return { reason: block.reason, lasting: false };
   return shortfall(await readLedger(bus), claims, clock.now()) && { reason: NO_BUDGET, lasting: false };
 }
@@ -78,26 +85,32 @@ export async function consult(planning: Planning, question: PlannerQuestion): Pr
   if (!route || !reservation) return { ended: "unanswered", reason: NO_BUDGET };
 
   try {
-    const { askModel } = await import("#shared/model/ask.js");
+    const { ContextWindow } = await import("#shared/model/context-window.js");
+    const { withWrittenCalls } = await import("#shared/model/written-calls.js");
     const redact = createRedactor(config);
     const meter = reservation.meter(route.provider);
-    const endpoint = endpointFor(route.provider, route.model);
+    const context = new ContextWindow(endpointFor(route.provider, route.model));
     const lines = question.prompt.map((line) => (typeof line === "string" ? redact.text(line) : line.names));
     const messages: Message[] = [{ role: "user", text: lines.filter(Boolean).join("\n") }];
     for (let request = 1; request <= MAX_REQUESTS; request++) {
       const maxOutputTokens = MAX_OUTPUT_TOKENS;
-      const answer = await askModel({ endpoint, meter, system, tools, messages, maxOutputTokens, signal });
+      const answer = await context.ask({ meter, system, tools, messages, maxOutputTokens, signal });
       if (answer.ended === "aborted") throw signal.reason;
       if (answer.ended === "cap") return { ended: "gave_up", reason: `The model used up its ${answer.cap}.` };
       if (answer.ended === "provider") {
         const { failure } = answer;
-        await recordFailure(bus, route.provider, failure, clock.now());
-        const isFinal = request > 1 || failure.kind === "rejected";
+        await recordFailure(bus, route.provider, failure, clock.now(), route.model);
+        const isFinal = request > 1 || failure.kind === "rejected" || failure.kind === "too_long";
         return { ended: isFinal ? "gave_up" : "unanswered", reason: failure.message };
       }
-      const calls = toolCallsOf(answer.reply);
-      if (calls.length === 0 && answer.reply.cut_off)
-        return { ended: "gave_up", reason: "The model's reply was cut off." };
+      await recordReply(bus, route.provider.name, route.model, clock.now());
+      const reply = withWrittenCalls(answer.reply, (name) => tools.some((tool) => tool.name === name));
+      if (isHollow(reply)) {
+        messages.push(reply, { role: "user", text: correctionFor(reply) });
+        continue;
+      }
+      const calls = toolCallsOf(reply);
+      if (calls.length === 0 && reply.cut_off) return { ended: "gave_up", reason: "The model's reply was cut off." };
       const results = [];
       for (const call of calls) {
         if (!(await meter.takeToolCall())) return { ended: "gave_up", reason: "The model made too many tool calls." };
@@ -105,9 +118,9 @@ export async function consult(planning: Planning, question: PlannerQuestion): Pr
         results.push({ id: call.id, name: call.name, ok: fault === undefined, text: fault ?? "Accepted." });
       }
       if (results.every(({ ok }) => ok)) return { ended: "answered" };
-      messages.push(answer.reply, { role: "tool", results });
+      messages.push(reply, { role: "tool", results });
     }
-    return { ended: "gave_up", reason: `The model's calls were still wrong after ${MAX_REQUESTS} tries.` };
+    return { ended: "gave_up", reason: `The model's calls were still wrong or missing after ${MAX_REQUESTS} tries.` };
   } finally {
     await reservation.settle();
   }

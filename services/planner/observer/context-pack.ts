@@ -17,6 +17,7 @@ import { describeTasks } from "#shared/store/tasks.js";
 import { type Planning, signalText } from "../planning.js";
 import { MAX_TASKS, type ObserverState } from "./actions.js";
 import type { PlannerQuestion } from "./consult.js";
+import type { Report } from "./reports.js";
 
 const MAX_EVENT_CHARS = 2500;
 const MAX_LIST_CHARS = 1200;
@@ -26,6 +27,7 @@ const MAX_OPEN_TASKS = 20;
 export const OBSERVER_SYSTEM = `You are the Observer of Nightkeep, which looks after git repositories while their owner is away.
 Decide whether the event calls for work. Usually it does not: then call no tool, and say why in one sentence.
 Create a task only for a small, concrete piece of work that the evidence shows and that the owner would welcome.
+The agent will not see a report, so put the finding, with its files, into the goal.
 Never repeat an open task or a declined offer. Red checks are fixed by a rule, so leave them.
 Make all your calls in one reply. ${DATA_RULE}`;
 
@@ -41,7 +43,11 @@ export interface ObserverInput {
 }
 
 /** The Observer's prompt. Each part has its own bound, so that a large one cannot crowd out the others. */
-export async function contextPack(planning: Planning, input: ObserverInput): Promise<PlannerQuestion["prompt"]> {
+export async function contextPack(
+  planning: Planning,
+  input: ObserverInput,
+  reports: Report[],
+): Promise<PlannerQuestion["prompt"]> {
   const { bus, config, clock } = planning;
   const { signal, repo, head, seen, sessions, openTasks } = input;
   const local = (atMs: number) => formatLocal(atMs, config.timezone);
@@ -72,6 +78,7 @@ export async function contextPack(planning: Planning, input: ObserverInput): Pro
           ({ session, summary, last_activity_at }) => `${local(Date.parse(last_activity_at))} ${session}: ${summary}`,
         ),
     }),
+    ...reports.map(({ goal, text }) => asData(`new research report on: ${goal}`, text)),
     "\n[History]",
     ...lists({
       "Your recent decisions": seen.decisions.toReversed(),

@@ -32,6 +32,7 @@ import {
 } from "./actions.js";
 import { consult, modelObstacle } from "./consult.js";
 import { contextPack, OBSERVER_SYSTEM, type ObserverInput } from "./context-pack.js";
+import { MAX_REPORTS_REMEMBERED, unseenReports } from "./reports.js";
 
 /** One look at a time over all copies, so that each sees the tasks of the one before. */
 export const OBSERVER_LEASE = "observer";
@@ -87,10 +88,11 @@ async function askAndAct(planning: Planning, occasion: Occasion): Promise<Observ
   if (obstacle) return unseen(obstacle.lasting ? "skipped" : "postponed", obstacle.reason);
 
   const actions: Actions = { tasks: [], notices: [] };
+  const reports = await unseenReports(bus, repo, seen.reports ?? []);
   const consultation = await consult(planning, {
     lease: OBSERVER_LEASE,
     system: OBSERVER_SYSTEM,
-    prompt: await contextPack(planning, input),
+    prompt: await contextPack(planning, input, reports),
     tools: OBSERVER_TOOLS,
     take: (call) => takeAction(actions, call, config, repo),
   });
@@ -99,7 +101,8 @@ async function askAndAct(planning: Planning, occasion: Occasion): Promise<Observ
   if (!scan?.dryRun) {
     const decision = `${formatLocal(clock.now(), config.timezone)} ${signal.kind}: ${describe(actions)}`;
     const decisions = [...seen.decisions, headline(decision, 400)].slice(-MAX_DECISIONS);
-    await saveObserverState(bus, repo, { v: 1, commit: head, activity, decisions, last });
+    const shown = [...(seen.reports ?? []), ...reports.map(({ id }) => id)].slice(-MAX_REPORTS_REMEMBERED);
+    await saveObserverState(bus, repo, { v: 1, commit: head, activity, decisions, last, reports: shown });
   }
   return act(planning, occasion, last);
 }

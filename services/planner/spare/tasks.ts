@@ -139,6 +139,8 @@ async function moveOn(context: ActorContext, task: Task, nowMs: number): Promise
 export interface Subscription {
   provider: ProviderConfig;
   standing: Standing;
+  /** Those of its models that are not paused. */
+  models: string[];
   /** The tokens above its floor that are neither spent nor reserved. */
   room: number;
 }
@@ -163,13 +165,19 @@ export async function readSubscriptions(
     const aboveFloor = account.limit.tokens - tokens_used;
     const room = aboveFloor - reservedFrom(ledger, account.name).tokens;
     const figures = { token_limit, floor_tokens: token_limit - account.limit.tokens, tokens_used };
+    const blocks = await Promise.all(provider.models.map((model) => providerBlock(bus, name, nowMs, model)));
+    const models = provider.models.filter((_, index) => blocks[index]?.until_ms !== null);
     const stands = (state: Standing["state"], untilMs?: number) => {
-      return { provider, room, standing: { name, state, ...figures, until: untilMs ? isoTime(untilMs) : null } };
+      return {
+        provider,
+        models,
+        room,
+        standing: { name, state, ...figures, until: untilMs ? isoTime(untilMs) : null },
+      };
     };
 
-    const block = await providerBlock(bus, name, nowMs);
-    if (block?.until_ms === null) return stands("paused");
-    const coolsUntilMs = Math.max(block?.until_ms ?? 0, Date.parse(avoid_until[name] ?? "") || 0);
+    if (models.length === 0) return stands("paused");
+    const coolsUntilMs = Math.max(blocks[0]?.until_ms ?? 0, Date.parse(avoid_until[name] ?? "") || 0);
     if (coolsUntilMs > nowMs) return stands("cooling", coolsUntilMs);
     const resetsAtMs = tokens_used > 0 ? ledger.accounts[account.name]?.resets_at_ms : undefined;
     return stands(aboveFloor < leastAttempt ? "at_floor" : "available", resetsAtMs);
@@ -181,10 +189,9 @@ export async function readSubscriptions(
 function chooseRoute(subscriptions: Subscription[], budget: Budget, { turns }: SpareState) {
   const isFit = ({ standing, room }: Subscription) =>
     standing.state !== "paused" && standing.state !== "cooling" && room >= tokensOf(budget);
-  const provider = subscriptions.find(isFit)?.provider;
-  if (!provider) return undefined;
-  const { name, models } = provider;
-  return { provider: name, model: models[(turns[name] ?? 0) % models.length] ?? models[0] };
+  const { provider, models = [] } = subscriptions.find(isFit) ?? {};
+  const model = provider && models[(turns[provider.name] ?? 0) % models.length];
+  return provider && model ? { provider: provider.name, model } : undefined;
 }
 
 function withTurnTaken(state: SpareState, provider: string): SpareState {

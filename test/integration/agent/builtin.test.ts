@@ -83,11 +83,11 @@ test.each(APIS)(
     });
     expect(await run()).toEqual({ ended: "answered", text: "Report" });
     expect(file("a.txt")).toBe("one\n");
-    const { toolResults, prompt, body } = model.requests[1];
+    const { toolResults, text, body } = model.requests[1];
     expect(toolResults.join()).toMatch(
       /Read-only file system.*no tool "write".*<untrusted-data.*found owls in web.*Not run/s,
     );
-    expect(prompt).toContain("Write your report now");
+    expect(text).toContain("Write your report now");
     expect(body.tool_choice.type ?? body.tool_choice).toBe("none");
   },
 );
@@ -104,7 +104,7 @@ test("research that keeps calling tools instead of reporting ends at the cap", a
 test("malformed and unknown calls are counted and explained to the model", async () => {
   const calls = together(
     call("fly", {}),
-    call("bash", { cmd: "ls" }),
+    call("bash", { program: "ls" }),
     call("write", '{"path": "a.txt", "content": "cu'),
   );
   const { run, model, host, file } = await agentOn([{ ...calls, cutOff: true }]);
@@ -117,7 +117,7 @@ test("an answer cut off at the output limit is continued, but not for ever", asy
   const { run, model } = await agentOn([{ ...say("One, "), cutOff: true }, say("two.")]);
   expect(await run()).toEqual({ ended: "answered", text: "One, two." });
   model.play(() => ({ ...say("On. "), cutOff: true }));
-  expect(await run()).toEqual({ ended: "answered", text: "On. On. On. " });
+  expect(await run()).toMatchObject({ ended: "stopped", text: "On. On. On. " });
 });
 
 test("an answer cut off by the last of the budget ends at the cap, with its text", async () => {

@@ -131,7 +131,7 @@ test("a redirect is not followed, so the key stays with the configured host", as
     response.writeHead(307, { location: `${elsewhere.baseUrl}/messages` }).end(),
   );
   const { failure } = await ask(endpointAt(baseUrl, "anthropic"), recordingHost());
-  expect(failure).toMatchObject({ kind: "rejected", message: expect.stringContaining("base_url") });
+  expect(failure).toMatchObject({ kind: "suspended", message: expect.stringContaining("base_url") });
   expect(elsewhere.requests).toEqual([]);
 });
 

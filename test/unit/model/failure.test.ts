@@ -8,16 +8,17 @@ const refusal = (status, error = {}, headers = {}) =>
 
 test.each([
   [401, {}, "unauthorized"],
-  [402, {}, "unauthorized"],
-  [403, {}, "unauthorized"],
-  [429, { code: "insufficient_quota" }, "unauthorized"],
-  [400, { message: "Your credit balance is too low to access the Anthropic API." }, "unauthorized"],
+  [402, {}, "suspended"],
+  [403, {}, "suspended"],
+  [429, { code: "insufficient_quota" }, "suspended"],
+  [400, { message: "Your credit balance is too low to access the Anthropic API." }, "suspended"],
   [429, { message: "You exceeded your current quota", status: "RESOURCE_EXHAUSTED" }, "rate_limited"],
   [408, {}, "unavailable"],
   [500, {}, "unavailable"],
   [529, { type: "overloaded_error" }, "unavailable"],
-  [400, { code: "context_length_exceeded" }, "rejected"],
-  [404, {}, "rejected"],
+  [400, { code: "context_length_exceeded" }, "too_long"],
+  [404, {}, "suspended"],
+  [400, {}, "rejected"],
 ])("status %i with %j is %s", (status, error, kind) => {
   expect(refusal(status, error).kind).toBe(kind);
 });
@@ -46,6 +47,6 @@ test("an error inside a stream is judged by its name", () => {
   const kindOf = (error) => failureOfStreamError(endpoint, error).kind;
   expect(kindOf({ type: "overloaded_error", message: "Overloaded" })).toBe("unavailable");
   expect(kindOf({ code: "rate_limit_exceeded", message: "Slow down" })).toBe("rate_limited");
-  expect(kindOf({ code: "insufficient_quota", message: "Pay" })).toBe("unauthorized");
-  expect(kindOf({ code: "context_length_exceeded", message: "Too long" })).toBe("rejected");
+  expect(kindOf({ code: "insufficient_quota", message: "Pay" })).toBe("suspended");
+  expect(kindOf({ code: "context_length_exceeded", message: "Too long" })).toBe("too_long");
 });

@@ -13,6 +13,7 @@ import { repos } from "./figures/repos.js";
 import { startUp } from "./figures/start-up.js";
 import { steps } from "./figures/steps.js";
 import { storm } from "./figures/storm.js";
+import { tokens } from "./figures/tokens.js";
 import { cellsOf, HEADERS } from "./row.js";
 
 const BENCHMARKS = {
@@ -24,6 +25,7 @@ const BENCHMARKS = {
   listing,
   executors,
   prompt,
+  tokens,
   repos,
 };
 const TIME_LIMIT_MS = 1_200_000;

@@ -6,6 +6,9 @@ export const atMostTimes = (times) => ({ text: `≤ ${times}×`, holds: (figure,
 export const atLeastTimes = (times) => ({ text: `≥ ${times}×`, holds: (figure, base) => figure >= times * base });
 export const atMost = (limit) => ({ text: `≤ ${limit}`, holds: (figure) => figure <= limit });
 
+/** An estimate: no provider's tokenizer is at hand. */
+export const tokensIn = (text) => Math.ceil(text.length / 4);
+
 const shown = (value) => value.toLocaleString("en", { maximumFractionDigits: value < 10 ? 2 : value < 100 ? 1 : 0 });
 
 export function cellsOf({ name, unit, figure, baseline, target }) {

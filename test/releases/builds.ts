@@ -6,7 +6,7 @@ const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
 export const TODAY = { name: "today's build", root: ROOT };
 
-export const RELEASES = readFileSync(new URL("list.txt", import.meta.url), "utf8")
+export const RELEASES = readFileSync(join(ROOT, "test/releases/list.txt"), "utf8")
   .replace(/#.*/g, "")
   .match(/\S+/g)
   .map((commit) => ({ name: commit.slice(0, 7), root: join(ROOT, ".tools/releases", commit) }));

@@ -20,6 +20,9 @@ export const write = (path, content) => call("write", { path, content });
 export const edit = (path, old_string, new_string) => call("edit", { path, old_string, new_string });
 /** Several calls in one reply. */
 export const together = (...turns) => ({ calls: turns.flatMap((turn) => turn.calls) });
+export const edits = (...list) =>
+  call("edit", { edits: list.map(([path, old_string, new_string]) => ({ path, old_string, new_string })) });
+export const finish = (title, summary, check = undefined) => call("finish", { title, summary, check });
 export const refuse = (status, { message = "Refused by the script", code, retryAfter } = {}) => ({
   refusal: { status, message, code, retryAfter },
 });
@@ -145,9 +148,12 @@ function fixtureOf({ refusal, text, calls, cutOff }, { position, usage }) {
   };
 }
 
-/** For replies that no well-behaved provider sends: `answer(response)` writes each by hand. Gives the base URL. */
+/** For replies that no well-behaved provider sends: `answer(response, { url, body })` writes each by hand. Gives the base URL. */
 export async function startRawModel(answer) {
-  const server = createServer((incoming, outgoing) => incoming.resume().on("end", () => answer(outgoing)));
+  const server = createServer(async (incoming, outgoing) => {
+    const text = await readText(incoming).catch(() => "");
+    answer(outgoing, { url: incoming.url, body: text && JSON.parse(text) });
+  });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => {
     server.close();
@@ -162,3 +168,9 @@ export function streamOf(...events) {
       .writeHead(200, { "content-type": "text/event-stream" })
       .end(events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join(""));
 }
+
+/** One chunk of a streamed chat completion. */
+export const chunk = (delta, finish_reason = null, more = {}) => ({
+  choices: [{ index: 0, delta, finish_reason }],
+  ...more,
+});

@@ -3,10 +3,7 @@ import { held, say, startModel } from "../../support/model.js";
 import { makeRepo } from "../../support/repo.js";
 import { until } from "../../support/wait.js";
 import { startInstallation } from "../installation.js";
-import { atMost } from "../row.js";
-
-/** An estimate: no provider's tokenizer is at hand. */
-const tokensIn = (text) => Math.ceil(text.length / 4);
+import { atMost, tokensIn } from "../row.js";
 
 /** What a provider can cache: all that comes before the task's own message. */
 const prefixOf = ({ body, system }) => JSON.stringify([body.tools, system]);
@@ -25,7 +22,7 @@ export async function prompt() {
 
   const [first, second] = model.requests;
   const figure = Math.max(tokensIn(first.text), tokensIn(second.text));
-  const stable = { text: "identical", holds: () => prefixOf(first) === prefixOf(second) };
+  const stable = { text: "identical, < 900", holds: (size) => size < 900 && prefixOf(first) === prefixOf(second) };
   return [
     { name: "The built-in agent's first request", unit: "tokens", figure, target: atMost(1200) },
     { name: "Its prefix, in two tasks", unit: "tokens", figure: tokensIn(prefixOf(first)), target: stable },

@@ -80,3 +80,10 @@ test("a preset that is not installed names its package", async () => {
     reason: expect.stringContaining("npm install --global @openai/codex"),
   });
 });
+
+test("a command that goes round in circles is stopped", async () => {
+  const { run, model } = await agentOn(() => bash("ls"), mine("exit"));
+  expect(await run()).toMatchObject({ ended: "stopped", reason: expect.stringContaining("the same call") });
+  expect(model.requests).toHaveLength(4);
+  expect(model.requests[0].prompt).toContain("Its first line is a commit title under 70 characters");
+});

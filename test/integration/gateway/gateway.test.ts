@@ -8,6 +8,7 @@ import { endpointAt, REAL_KEY, recordingHost } from "../../support/meter.js";
 import {
   APIS,
   bash,
+  chunk,
   held,
   inOrder,
   refuse,
@@ -248,4 +249,41 @@ test.each([
   const { host, ask } = await gatewayTo(baseUrl, api);
   await ask();
   expect(host.charged).toEqual([{ input: 40, cachedInput: 800, cacheWrite: 60, output: 7 }]);
+});
+
+test.each([true, false])(
+  "thinking that only the total shows is charged, and ends the run at its cap (streamed: %s)",
+  async (stream) => {
+    const usage = { prompt_tokens: 100, completion_tokens: 20, total_tokens: 20_120 };
+    const body = { choices: [{ message: { content: "Fine." }, finish_reason: "stop" }], usage };
+    const streamed = streamOf(chunk({ content: "Fine." }, "stop", { usage }));
+    const baseUrl = await startRawModel(stream ? streamed : (response) => response.end(JSON.stringify(body)));
+    const { host, gateway, ask } = await gatewayTo(baseUrl, "openai-chat");
+    expect([(await ask({ stream })).status, (await ask({ stream })).status]).toEqual([200, 400]);
+    expect(host.used).toMatchObject({ input_tokens: 100, output_tokens: 20_020 });
+    expect((await gateway.close()).fault).toEqual({ ended: "cap", cap: "output_tokens" });
+  },
+);
+
+test.each([
+  ["openai-chat", { kind: "openai" }, { reasoning_effort: "low", prompt_cache_key: expect.any(String) }],
+  ["openai-responses", {}, { reasoning: { effort: "low" }, prompt_cache_key: expect.any(String) }],
+  ["anthropic", { kind: "anthropic" }, { output_config: { effort: "low" }, cache_control: { type: "ephemeral" } }],
+])("%s: the configured effort and the provider's caching are added to an agent's request", async (api, more, added) => {
+  const { model, ask } = await setUp(api, [], { effort: "low", ...more });
+  await ask();
+  expect(model.requests[0].body).toMatchObject(added);
+});
+
+test.each([say(""), say("<think>Hmm</think>"), { ...say("Half"), cutOff: true }])("%j is no answer", async (turn) => {
+  const { gateway, ask } = await setUp("openai-chat", [turn]);
+  await ask();
+  expect(await gateway.close()).toMatchObject({ hasAnswered: false, endedHollow: true });
+});
+
+test("a route that the provider lacks is the agent's fault, and a model that is gone is the provider's", async () => {
+  const gone = refuse(404, { message: "The model `scripted` does not exist", code: "model_not_found" });
+  const { gateway, ask } = await setUp("openai-chat", [inOrder(refuse(404), gone)]);
+  expect([(await ask()).status, (await ask()).status]).toEqual([404, 400]);
+  expect((await gateway.close()).fault.failure).toMatchObject({ kind: "suspended", only: "model" });
 });

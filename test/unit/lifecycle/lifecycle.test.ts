@@ -149,3 +149,17 @@ test("a lost holder that came back is no crash, though not for ever", () => {
   }
   expect(lapses).toBe(105);
 });
+
+test("the next attempt starts from the change that has come furthest, also after a worse one", () => {
+  const partly = (remaining) => {
+    const event = judged("fail");
+    return { ...event, judgement: { ...event.judgement, progress: { mended: 3 - remaining, remaining } } };
+  };
+  const worse = attempt({ work: { commit: "worse", bundle: "abc123/worse" } });
+  const kept = after(aTask({ maxAttempts: 4 }), baseline, attempt(), partly(1));
+  expect(kept).toMatchObject({ work: WORK, rejections: 1, reason: expect.stringContaining("mends 2 failing tests") });
+  for (const verdict of [judged("fail"), partly(2)]) {
+    expect(after(kept, worse, verdict)).toMatchObject({ work: WORK, feedback: [kept.feedback[0], expect.anything()] });
+  }
+  expect(after(kept, worse, partly(1)).work.commit).toBe("worse");
+});

@@ -26,8 +26,8 @@ export async function fetchOutside(url: string | URL | Request, init: RequestIni
   const isPatient = silenceMs >= NODES_PATIENCE_MS;
   if (!proxy && !isPatient) return fetch(url, init);
 
-  // Large, and most installations never need it.
-  const undici = await import("undici");
+  // Large, and most installations never need it. In the bundle it has only a default export.
+  const { default: undici } = await import("undici");
   const key = `${isPatient} ${proxy}`;
   const options = { httpProxy: proxy, httpsProxy: proxy, proxyTunnel: false };
   const timeouts = isPatient ? { headersTimeout: 0, bodyTimeout: 0 } : {};

@@ -36,10 +36,8 @@ const SERVERS: Partial<
   },
 };
 
-/** Undefined for a provider that does not say. It costs no tokens. */
-export async function servedContext(endpoint: Endpoint, signal: AbortSignal): Promise<number | undefined> {
-  const { api, apiKey, baseUrl, model, stallTimeoutMs } = endpoint;
-  const ask: Ask = async (path, body) => {
+function askerOf({ api, apiKey, baseUrl, stallTimeoutMs }: Endpoint, signal: AbortSignal): Ask {
+  return async (path, body) => {
     const response = await fetchOutside(baseUrl.replace(/\/v1$/, "") + path, {
       ...(body && { method: "POST", body: JSON.stringify(body) }),
       headers: API_CLIENTS[api].headers(apiKey),
@@ -48,8 +46,21 @@ export async function servedContext(endpoint: Endpoint, signal: AbortSignal): Pr
     });
     return response.body && parseJson(await getStream(response.body, { maxBuffer: MAX_BODY_BYTES }));
   };
+}
+
+/** Undefined for a provider that does not say. It costs no tokens. */
+export async function servedContext(endpoint: Endpoint, signal: AbortSignal): Promise<number | undefined> {
   // A server that is down is reported by the request that follows.
-  return SERVERS[kindOf(endpoint)]?.read(ask, model).catch(() => undefined);
+  return SERVERS[kindOf(endpoint)]?.read(askerOf(endpoint, signal), endpoint.model).catch(() => undefined);
+}
+
+const withoutToolsSchema = z.object({ chat_template_caps: z.object({ supports_tools: z.literal(false) }) });
+
+/** llama.cpp takes a request's tools and leaves them out, if the model's chat template has no place for them. */
+export async function droppedToolsWarning(endpoint: Endpoint, signal: AbortSignal): Promise<string | undefined> {
+  const props = kindOf(endpoint) === "llama.cpp" && (await askerOf(endpoint, signal)("/props").catch(() => undefined));
+  if (!withoutToolsSchema.safeParse(props).success) return undefined;
+  return `The chat template of ${endpoint.model} has no tools, so it can change nothing. Use another model, or give llama-server a --chat-template-file.`;
 }
 
 /** What to tell the owner of a context that is too small, unless the config shows that they know. */

@@ -11,7 +11,7 @@ import { API_CLIENTS } from "#shared/model/api-clients.js";
 import { parseJson } from "#shared/model/conversation.js";
 import { endpointFor } from "#shared/model/endpoint.js";
 import { kindOf } from "#shared/model/providers.js";
-import { servedContext, smallContextWarning } from "#shared/model/served-context.js";
+import { droppedToolsWarning, servedContext, smallContextWarning } from "#shared/model/served-context.js";
 import { failure, type Outcome, ok, unsetVariable, warning } from "./finding.js";
 
 const TIMEOUT_MS = 15_000;
@@ -58,8 +58,8 @@ export async function lookAtProvider(config: Config, provider: ProviderConfig): 
   if (!listed) {
     return warning(`${answered} It lists no models, so key and model are untested. Check base_url: most end in /v1.`);
   }
-  const small = await smallContext(config, provider, entries?.map(({ owned_by }) => owned_by) ?? []);
-  if (small) return warning(small);
+  const unfit = await localServerWarning(config, provider, entries?.map(({ owned_by }) => owned_by) ?? []);
+  if (unfit) return warning(unfit);
   // Aliases are often left out of the list, so this is no failure.
   const unlisted = modelsInUse(config, provider).find((model) => !listed.includes(model));
   if (unlisted) return warning(`It does not list the model "${unlisted}". ${suggest(unlisted, listed)}`);
@@ -71,13 +71,19 @@ export async function lookAtProvider(config: Config, provider: ProviderConfig): 
 }
 
 /** A local server shows what it is by the owner that it gives its models. */
-async function smallContext(config: Config, provider: ProviderConfig, owners: unknown[]): Promise<string | undefined> {
+async function localServerWarning(
+  config: Config,
+  provider: ProviderConfig,
+  owners: unknown[],
+): Promise<string | undefined> {
   const shown = owners.includes("llamacpp") ? "llama.cpp" : owners.includes("library") ? "ollama" : undefined;
   for (const model of modelsInUse(config, provider)) {
     const configured = endpointFor(provider, model);
     const endpoint = { ...configured, kind: provider.kind ?? shown };
-    const served = await servedContext(endpoint, new AbortController().signal);
-    const warning = served && smallContextWarning(endpoint, served);
+    const { signal } = new AbortController();
+    const served = await servedContext(endpoint, signal);
+    const warnings = [await droppedToolsWarning(endpoint, signal), served && smallContextWarning(endpoint, served)];
+    const warning = warnings.filter(Boolean).join(" ");
     if (!warning) continue;
     return kindOf(endpoint) === kindOf(configured)
       ? warning

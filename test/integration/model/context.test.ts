@@ -116,3 +116,13 @@ test("doctor warns of a small context, unless the config accepts it", async () =
   expect((await look('contexts.scripted = "32k"')).message).toContain("the config says 32000");
   expect([(await look("context = 4096")).status, prompts]).toEqual(["ok", []]);
 });
+
+test("doctor warns of a llama.cpp template that drops the tools", async () => {
+  const props = { default_generation_settings: { n_ctx: 32_768 }, chat_template_caps: { supports_tools: false } };
+  const models = { data: [{ id: "m", owned_by: "llamacpp" }] };
+  const baseUrl = await startRawModel((response, { url }) =>
+    response.end(JSON.stringify(url === "/props" ? props : models)),
+  );
+  const config = parseConfig(`[[providers]]\napi = "openai-chat"\nbase_url = "${baseUrl}"\nmodels = ["m"]`, "a.toml");
+  expect((await lookAtProvider(config, config.providers[0])).message).toContain("has no tools");
+});

@@ -5,6 +5,7 @@ import { fetchOutside } from "#shared/base/http.js";
 import { askModel } from "#shared/model/ask.js";
 import { endpointAt, recordingHost } from "../../support/meter.js";
 import { chunk, streamOf } from "../../support/model.js";
+import { makeStack } from "../../support/stack.js";
 
 /** It answers plain requests itself and refuses tunnels, so nothing leaves the machine. */
 async function startProxy(variables) {
@@ -54,4 +55,12 @@ test("loopback and the hosts in NO_PROXY are reached directly", async () => {
 test("a proxy that cannot be used is named, without its password", async () => {
   await startProxy(() => ({ HTTPS_PROXY: "socks5://me:word@127.0.0.1:1" }));
   expect((await ask("https://llm.invalid/v1")).failure.message).toMatch(/^(?!.*word).*HTTPS_PROXY is not an http/);
+});
+
+test("the built product uses the proxy too", async () => {
+  const { seen, address } = await startProxy(() => ({}));
+  const config = '[[providers]]\napi = "openai-chat"\nbase_url = "http://llm.invalid/v1"\nmodels = ["m"]';
+  const stack = await makeStack({ config, env: { HTTP_PROXY: `http://${address}` }, nats: false });
+  await stack.cli(["doctor"]);
+  expect(seen).toEqual(["GET http://llm.invalid/v1/models"]);
 });

@@ -9,12 +9,14 @@ const NOISE = FORMATS.flatMap(({ noise = [] }) => noise);
 const PASSING = new RegExp(`^ *(${RUNNERS.flatMap(({ passing }) => passing?.source ?? []).join("|")})$`);
 const TROUBLE =
   /\b(fail(s|ed|ure|ures|ing)?|error|fatal|panic(ked)?|exception|traceback|assert\w*|expected|not ok)\b|[a-z](Error|Exception)\b|[✖✕✗✘×]|:\d+:\d+: /i;
+/** Stricter, since the text may be source code, which is full of those words. */
+const ERROR =
+  /^(\S+[:(]\d+[:,)\d]* ?[:-]? )?(fatal error|error|Error|ERROR|FAIL(ED|URE)?|not ok|panic|Traceback|[\w.]+(Error|Exception))\b(?! ?[=.]|\()|^\S+\.\w+:\d+:\d+: |^\S.{0,40}\b(ERROR|FATAL)\]? |^\s*(\d+:\d+ +error |[✖✕✗✘×] |\(fail\) )/;
 
 const MAX_LINE_CHARS = 1000;
 const MAX_FAILURES_SHOWN = 4;
 const MAX_NAMES_SHOWN = 15;
-const CONTEXT = { before: 2, after: 6, head: 3, tail: 8 };
-const GAP = "[…]";
+const LINES_AROUND = { before: 2, after: 6 };
 
 /** As a terminal would leave it: no colour codes, and only the last state of a progress bar. */
 export function withoutColour(output: string): string {
@@ -39,7 +41,7 @@ export function failureText(output: string, maxChars: number, otherChars = 500):
   const sections = apart(FORMATS.flatMap(({ sections }) => sections?.(lines) ?? []));
   const gaps = [0, ...sections.map(({ end }) => end)].map((from, index) => lines.slice(from, sections[index]?.start));
   const others = gaps.flat().filter((line) => !PASSING.test(line) && !isNoise(line));
-  if (sections.every((section) => section.lines.length === 0)) return aroundTrouble(others.join("\n"), maxChars);
+  if (sections.every((section) => section.lines.length === 0)) return aroundErrors(others.join("\n"), maxChars);
 
   const told = new Set(sections.flatMap((section) => section.lines.map((line) => line.trim())));
   const untold = others.filter((line) => !told.has(line.trim()) && told.add(line.trim()));
@@ -60,11 +62,13 @@ function apart(sections: Section[]): Section[] {
     });
 }
 
-/** The first few failures in full. Many failures mostly have one cause, so the others are only named. */
+/** The first few failures that differ, in full. Many failures mostly have one cause, so the others are only named. */
 function describe(sections: Section[], maxChars: number): string {
   const textOf = ({ lines }: Section) => lines.filter((line, index) => index === 0 || !isNoise(line)).join("\n");
   const texts = [...new Set(sections.map(textOf))].filter(Boolean);
-  const shown = texts.filter((text) => text.includes("\n")).slice(0, MAX_FAILURES_SHOWN);
+  const bodies = new Set([""]);
+  const isNew = (body: string) => !bodies.has(body) && bodies.add(body);
+  const shown = texts.filter((text) => isNew(text.replace(/^.*/, ""))).slice(0, MAX_FAILURES_SHOWN);
   const names = texts.filter((text) => !shown.includes(text)).map((text) => text.split("\n", 1).join().slice(0, 160));
   const more =
     names.length > MAX_NAMES_SHOWN ? [`[… and ${counted(names.length - MAX_NAMES_SHOWN, "more failure")}]`] : [];
@@ -79,32 +83,35 @@ function describe(sections: Section[], maxChars: number): string {
   return [...clipped, list].filter(Boolean).join("\n");
 }
 
-/** Any text that is too long keeps its start, its end and the lines around each sign of trouble. */
-export function aroundTrouble(text: string, maxChars: number): string {
+/** Any text that is too long keeps the lines around each error that it reports, and then its start and its end. */
+export function aroundErrors(text: string, maxChars: number): string {
   if (text.length <= maxChars) return text;
   const lines = text.split("\n").map(shortLine);
-  const signs = lines.flatMap((line, index) => (TROUBLE.test(line) ? index : []));
-  if (signs.length === 0) return clip(text, maxChars);
   const kept = new Set<number>();
-  let room = maxChars;
-  function keep(from: number, to: number): void {
-    room -= GAP.length + 1;
-    for (let index = Math.max(0, from); index < Math.min(to, lines.length); index++) {
-      const size = (lines[index]?.length ?? 0) + 1;
-      if (kept.has(index) || size > room) continue;
-      kept.add(index);
-      room -= size;
-    }
+  const gap = (count: number) => `[… ${counted(count, "line")} left out …]`;
+  let room = maxChars - 2 * gap(lines.length).length;
+  /** False once no more than `least` of the room would be left. */
+  function keep(index: number, least: number): boolean {
+    const size = kept.has(index) ? 0 : (lines[index]?.length ?? Number.POSITIVE_INFINITY) + 1;
+    if (room - size < least) return false;
+    kept.add(index);
+    room -= size;
+    return true;
   }
-  const around = (index = 0) => keep(index - CONTEXT.before, index + CONTEXT.after + 1);
-  around(signs[0]);
-  keep(lines.length - CONTEXT.tail, lines.length);
-  keep(0, CONTEXT.head);
-  for (const index of signs) if (room > 0) around(index);
-  const shown = lines.flatMap((line, index) =>
-    kept.has(index) ? line : index === 0 || kept.has(index - 1) ? GAP : [],
-  );
-  return clip(shown.join("\n"), maxChars);
+  for (const [index, line] of lines.entries()) {
+    if (room < maxChars / 2 || !ERROR.test(line)) continue;
+    if (!kept.has(index)) room -= gap(lines.length).length + 1;
+    for (let near = index - LINES_AROUND.before; near <= index + LINES_AROUND.after; near++) keep(near, maxChars / 4);
+  }
+  const forTheEnd = room / 2;
+  for (let index = 0; keep(index, forTheEnd); index++);
+  for (let index = lines.length - 1; keep(index, 0); index--);
+  const places = [...kept].sort((a, b) => a - b);
+  const shown = places.flatMap((index, nth) => {
+    const skipped = index - (places[nth - 1] ?? -1) - 1;
+    return [...(skipped > 0 ? [gap(skipped)] : []), lines[index]];
+  });
+  return clip(shown.join("\n") || text, maxChars);
 }
 
 export interface Frame {

@@ -18,8 +18,9 @@ function withoutListings(lines: string[]): string[] {
 
 /** Each is two lines. The last frame stays, since it raised the error. */
 function withoutLibraryFrames(lines: string[]): string[] {
-  const last = lines.findLastIndex((line) => line.startsWith('  File "'));
-  const isLibrary = (index: number) => index < last && /^ {2}File "\S*\/lib\/python/.test(lines[index] ?? "");
+  const last = lines.findLastIndex((line) => /^( {2}File "|\S+\.py:\d+: )/.test(line));
+  const isLibrary = (index: number) =>
+    index < last && /^( {2}File "\S*\/lib\/python|\S*\/lib\/python\S+: in )/.test(lines[index] ?? "");
   return lines.filter((line, index) => !isLibrary(index) && !(isLibrary(index - 1) && line.startsWith("    ")));
 }
 
@@ -27,7 +28,9 @@ export const PYTHON_FAILURES: FailureFormat = {
   sections: (lines) => [
     ...sectionsIn(lines, /^_+ [^_ ].* _+$/, /^(={3,}|-+ coverage: )/).map((section) =>
       // A doctest's failure is all indented text.
-      section.lines[0]?.includes("[doctest]") ? section : { ...section, lines: withoutListings(section.lines) },
+      section.lines[0]?.includes("[doctest]")
+        ? section
+        : { ...section, lines: withoutLibraryFrames(withoutListings(section.lines)) },
     ),
     ...sectionsIn(lines, /^(FAIL|ERROR): \w+ \(/, /^(={20,}$|Ran \d+ tests? )/).map((section) => ({
       ...section,
@@ -38,6 +41,7 @@ export const PYTHON_FAILURES: FailureFormat = {
     /^\S+\.py::.* (PASSED|FAILED|SKIPPED|XFAIL|XPASS)\b|^\S+\.py [.sxFE]+ +\[ *\d+%\]$| \.\.\. (ok|FAIL|ERROR|skipped .*)$|^ +~*\^+~*$/,
     /^(platform \w+ -- |cachedir: |rootdir: |configfile: |plugins: |testpaths: |collect(ing|ed) )/,
     /^(=+ (test session starts|FAILURES|ERRORS|short test summary info) =+|(_ )+_?|={70}|-{70}|E)$/,
+    /^self = <\S+ testMethod=\w+>$/,
   ],
   frame: /File "(?<path>[^"]+)", line (?<line>\d+)/,
   commandFor(test, { run }) {

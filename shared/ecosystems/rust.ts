@@ -26,7 +26,7 @@ export const rust: Ecosystem = {
       ...sectionsIn(lines, /^error\[E\d+\]: /, /^$/),
     ],
     noise: [
-      /^ +(Compiling|Finished|Running|Doc-tests|Downloaded|Checking) |^running \d+ tests?$|^failures:$/,
+      /^ +(Compiling|Finished|Running|Doc-tests|Downloaded|Checking) |^running \d+ tests?$|^failures:$|^test .* \.\.\. (FAILED|ignored)|^ +`--/,
       /^(note: run with `RUST_BACKTRACE|test result: ok\. |error: (doc)?test failed, to rerun |error: \d+ targets? failed)/,
     ],
     commandFor(test) {

@@ -28,7 +28,7 @@ const BENCHMARKS = {
   tokens,
   repos,
 };
-const TIME_LIMIT_MS = 1_200_000;
+const TIME_LIMIT_MS = 3_600_000;
 
 const load = () => `load ${loadavg()[0].toFixed(1)}`;
 

@@ -29,6 +29,7 @@ interface Excerpt {
   focus: number;
   /** The last line of its function. */
   end: number;
+  isTest: boolean;
 }
 
 /** The functions that `failure` names by line, then those that they call, as they are at `commit`. */
@@ -44,7 +45,7 @@ export async function sourceLines(store: GitStore, commit: string, failure: stri
     if (alike.length < shapeOf(path).frames) named.push(...(await listing.add(path, line - 1, MAX_CHARS)));
   }
   // A trace that leads into the source shows the way already. A failed assertion's names only the test.
-  const inSource = named.filter(({ path }) => !isTestByDefault(path));
+  const inSource = named.filter(({ isTest }) => !isTest);
   const called = inSource.length > 0 ? inSource : await addCallees(listing, named, MAX_CHARS);
   await addCallees(listing, called, MAX_CHARS_WITH_CALLEES);
   return listing.text();
@@ -132,9 +133,15 @@ class Listing {
     if (lines[focus] === undefined) return [];
     const { lines: most, before, after } = shapeOf(path);
     const [start, end] = blockAround(lines, focus, languageOf(path)) ?? [Math.max(0, focus - 8), focus + 6];
+    // Rust's tests lie among the source, each below its attribute.
+    const opening = lines
+      .slice(Math.max(0, start - 1), start + 1)
+      .join("\n")
+      .trim();
+    const isTest = isTestByDefault(path) || languageOf(path)?.inlineTests?.test(opening) === true;
     const from = end - start <= most ? start : Math.max(start, focus - before);
     const to = end - start <= most ? end : Math.min(end, Math.max(focus + after + 1, from + before + after));
-    const excerpt = { path, focus, from, to: Math.min(to, lines.length), end: Math.min(end, lines.length) };
+    const excerpt = { path, focus, isTest, from, to: Math.min(to, lines.length), end: Math.min(end, lines.length) };
     const size = this.#linesOf(excerpt).join("\n").length + path.length;
     if (this.#chars + size > maxChars) return [];
     this.#chars += size;

@@ -4,7 +4,7 @@ import { ifProblem, isProblem, Problem } from "#shared/base/problem.js";
 import { clip } from "#shared/base/text.js";
 import { forbiddenIn } from "#shared/domain/command.js";
 import { pathInScope } from "#shared/domain/scope.js";
-import { aroundTrouble, failureText, withoutColour } from "#shared/ecosystems/failure-text.js";
+import { aroundErrors, failureText, withoutColour } from "#shared/ecosystems/failure-text.js";
 import { readInventory, totalOf } from "#shared/judge/checks/inventory.js";
 import { asData, parseArguments, type ToolCall, type ToolSpec } from "#shared/model/conversation.js";
 import { describeEnd, runSandboxed } from "#shared/sandbox/run.js";
@@ -168,7 +168,7 @@ function shortOutput(raw: string): string {
   const output = withoutColour(raw);
   const tests = output.length > SHORT_OUTPUT_CHARS ? readInventory(output) : [];
   const [passed, failed] = [totalOf(tests, "passed"), totalOf(tests, "failed", "broken")];
-  if (passed + failed === 0) return aroundTrouble(output, MAX_OUTPUT_CHARS);
+  if (passed + failed === 0) return aroundErrors(output, MAX_OUTPUT_CHARS);
   const text = failureText(output, failed > 0 ? MAX_FAILURES_CHARS : SHORT_OUTPUT_CHARS, SHORT_OUTPUT_CHARS);
   return `${text}\n[Passing tests are left out: ${passed}. Failed: ${failed}.]`;
 }

@@ -83,6 +83,8 @@ func TestHullOfNothing(t *testing.T) {
 
 export const go = {
   files,
+  // What setup writes is kept, so the standard library is compiled once.
+  setup: "go test -run NONE ./...",
   test: "go test -v ./...",
   testOne: "go test ./...",
   bugs: [

@@ -42,6 +42,7 @@ async function mendAll(build) {
   const settings = {
     repos: repos.map(({ bug, url }) => ({
       url,
+      setup: bug.setup,
       checks: { [bug.name]: bug.test },
       ...(build === TODAY && { rerun_time: "1s" }),
     })),

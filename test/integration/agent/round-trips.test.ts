@@ -95,10 +95,18 @@ test("an agent that repeats itself is warned and stopped, unless its files are c
 test("long output keeps its failure, wherever that is", async () => {
   const tap =
     "seq 400 | sed 's/.*/ok & - fine/'; printf 'not ok 401 - \\033[31madds\\033[0m\\n  got: 7\\n'; seq 402 900 | sed 's/.*/ok & - fine/'; echo 1..900";
-  const { run, model } = await agentOn([together(bash(tap), bash("seq 9000; echo 'a.c:3:1: error: no x'; seq 9000"))]);
+  const { run, model } = await agentOn([
+    together(
+      bash(tap),
+      bash("seq 9000; echo 'a.c:3:1: error: no x'; seq 9000"),
+      bash("seq 9000 | sed 's/.*000/    raise TypeError(&)/'"),
+    ),
+  ]);
   await run();
   expect(model.requests[1].toolResults).toEqual([
     "not ok 401 - adds\n  got: 7\n[Passing tests are left out: 899. Failed: 1.]",
-    expect.stringMatching(/^1\n2\n3\n\[…\]\n8999\n9000\na\.c:3:1: error: no x\n/),
+    expect.stringMatching(/^1\n2\n.*lines left out …\]\n8999\n9000\na\.c:3:1: error: no x\n.*\n9000\n$/s),
+    // Source that speaks of errors is cut in one place only.
+    expect.stringMatching(/^[^…]*\[… \d+ lines left out …\][^…]*$/),
   ]);
 });

@@ -1,7 +1,8 @@
+import { doesNotMatch } from "node:assert";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { expect, onTestFinished } from "vitest";
+import { onTestFinished } from "vitest";
 import { packageFile } from "#shared/base/paths.js";
 import { scratch } from "./scratch.js";
 import { until } from "./wait.js";
@@ -59,7 +60,7 @@ export async function startNats({ token = undefined, args = [], program = USUAL_
   onTestFinished(async () => {
     await kill();
     // From 2.12 on. The product ignores the failure of some requests, so a refused one could go unseen.
-    expect(output).not.toMatch(/invalid JetStream request/i);
+    doesNotMatch(output, /invalid JetStream request/i);
   });
   await launch();
   const url = `nats://127.0.0.1:${port}`;

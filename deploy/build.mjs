@@ -31,9 +31,8 @@ export async function bundle(folders, outFolder, run = build) {
     format: "esm",
     platform: "node",
     target: "node20.19",
-    // Each thread keeps its own copy of the source in memory. Names stay, so that stack traces can be read.
-    minifyWhitespace: true,
-    minifySyntax: true,
+    // Each thread keeps its own copy of the source in memory. A stack trace still names source lines.
+    minify: true,
     lineLimit: 200,
     // Read by shared/base/stack-trace.ts.
     sourcemap: true,

@@ -110,6 +110,8 @@ if [ "$level" = full ]; then
   need gcc has gcc
   need curl has curl
   need wget has wget
+  need gnupg has gpg-agent
+  need openssh-client has ssh-keygen
   need libc6-dev test -f /usr/include/stdio.h
   need cargo cargo --version
 fi

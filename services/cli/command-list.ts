@@ -44,6 +44,7 @@ export const COMMANDS: Record<string, CommandEntry> = {
   deny: { summary: "say no to what a task asks", load: from(steer, "defineDeny") },
   cancel: { summary: "stop a task, or withdraw its offer", load: from(steer, "defineCancel") },
   retry: { summary: "give an ended task another try", load: from(steer, "defineRetry") },
+  revise: { summary: "ask for a change to an offer", load: from(steer, "defineRevise") },
   pause: { summary: "start no more work", load: from(steer, "definePause") },
   resume: { summary: "end a pause, of Nightkeep or of a provider", load: from(steer, "defineResume") },
   audit: { summary: "list decisions, approvals, commands and pushes", load: from(lists, "defineAudit") },

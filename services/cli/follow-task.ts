@@ -91,6 +91,7 @@ export async function waitForTask(bus: Bus, config: Config, submitted: Task): Pr
 }
 
 async function exitCodeOf(bus: Bus, config: Config, task: Task): Promise<number | undefined> {
+  if (task.history.at(-1)?.kind === "unrevised") return EXIT.failed;
   if (["offered", "merged", "done"].includes(task.state)) return EXIT.ok;
   if (hasEnded(task.state)) return EXIT.failed;
   if (waitsForOwner(task)) return EXIT.personNeeded;

@@ -10,7 +10,7 @@ import { checkClaimsCanFit, routesLeft, taskClaims } from "#shared/config/spendi
 import { shortfall } from "#shared/domain/ledger.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
 import type { Task } from "#shared/domain/task/task.js";
-import { offersSettled } from "#shared/store/followed-offers.js";
+import { botsSettled, offersSettled } from "#shared/store/followed-offers.js";
 import { notificationsSettled } from "#shared/store/outbox.js";
 import { plannerSettled } from "#shared/store/planner-requests.js";
 import { providerBlock } from "#shared/store/providers.js";
@@ -111,6 +111,7 @@ async function settle(bus: Bus, config: Config, signal: AbortSignal): Promise<vo
     Planning: () => plannerSettled(bus, signal),
     "Spending spare quota": () => spareSettled(bus, config, Date.now()),
     "Looking at open offers": () => offersSettled(bus, config),
+    "Checking bots' pull requests": () => botsSettled(bus, config),
     "Sending notifications": () => notificationsSettled(bus, config, Date.now()),
   };
 

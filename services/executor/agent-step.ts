@@ -15,6 +15,7 @@ import type { AgentHost, AgentJob, Brief } from "./agent/job.js";
 import { searchWeb } from "./agent/web-search.js";
 import { endOfAgentStep } from "./agent-end.js";
 import { withFailingSource } from "./failure-brief.js";
+import { revisionBrief } from "./revision-brief.js";
 import { outputsOf, type Parking, type Run, type StartedStep, type StepEnd } from "./run.js";
 
 interface Assignment {
@@ -61,17 +62,27 @@ async function briefFor(run: Run, step: PlanStep, { goal, isReadOnly }: Assignme
   const { held, repo, redact } = run;
   const { task } = held;
   const outputs = await outputsOf(run, step.depends_on);
+  const revision = await revisionBrief(run.context.bus, task);
   const instructions = [
     goal,
     // Any other goal may quote a signal or an issue, whose words must not pass for instructions.
-    task.source === "person" && goal !== task.goal && `This is one step of a plan, whose goal is: ${task.goal}`,
+    task.source === "person" &&
+      goal !== task.goal &&
+      !task.revising &&
+      `This is one step of a plan, whose goal is: ${task.goal}`,
     task.note && `The repository's owner adds: ${task.note}`,
-    task.feedback.length > 0 && task.work && "What the last try changed is still in the files.",
+    ...revision.instructions,
+    task.feedback.length > 0 &&
+      task.work &&
+      task.work.commit !== task.start?.commit &&
+      "What the last try changed is still in the files.",
   ];
   const data = [
     ...task.feedback,
     ...outputs.map(({ label, text }) => ({ label: `output of step ${label}`, text })),
-    ...task.context,
+    ...revision.data,
+    // What was red before the offer was made would only mislead its revision.
+    ...(task.revising && (task.fix || task.bump) ? [] : task.context),
     { label: "notes of earlier work on this repository", text: await recall(run.context.bus, repo.name) },
   ];
   return {

@@ -1,4 +1,5 @@
 // A task's way through the executor. run-steps.ts takes it on through each step, and actions.ts says what a step does.
+
 import { ifProblem, isProblem, Problem, Setback } from "#shared/base/problem.js";
 import { Reservation, reserveBudget } from "#shared/budget/reservation.js";
 import type { Config } from "#shared/config/config.js";
@@ -8,11 +9,12 @@ import { budgetLeft, NO_USAGE } from "#shared/domain/budget.js";
 import { DAILY_ACCOUNT } from "#shared/domain/ledger.js";
 import { usesAgent } from "#shared/domain/plan.js";
 import type { HolderEvent } from "#shared/domain/task/events.js";
-import { attemptSteps } from "#shared/domain/task/steps.js";
+import { attemptSteps, editsByAgent } from "#shared/domain/task/steps.js";
 import type { Task } from "#shared/domain/task/task.js";
 import { hasCommit, type Mirror, openMirror } from "#shared/git/mirror.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { type HeldTask, taskLease } from "#shared/store/held-task.js";
+import { knownRefusal } from "#shared/store/remote-rules.js";
 import { waitForProvider } from "./agent-step.js";
 import type { TaskCapacity } from "./capacity.js";
 import { type Executor, Journal, outputsOf, type Parking, type Run } from "./run.js";
@@ -35,6 +37,10 @@ async function attempt(executor: Executor, held: HeldTask, capacity: TaskCapacit
   const { context, redact } = executor;
   const repo = findRepo(context.config, held.task.repo);
   requireProvider(context.config, held.task);
+
+  const isUnpaid = !held.task.attempt && editsByAgent(attemptSteps(held.task));
+  const refusal = isUnpaid && (await knownRefusal(context.bus, repo, context.clock.now()));
+  if (refusal) return { type: "postpone", reason: `It waits, since its offer would be refused too. ${refusal}` };
 
   const parking = await waitForProviders(context, held.task);
   if (parking) return parking;

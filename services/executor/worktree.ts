@@ -8,6 +8,7 @@ import type { Mirror } from "#shared/git/mirror.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { closeWorkspace, openWorkspace, snapshot, type Workspace } from "#shared/sandbox/workspace.js";
 import { loadArtifact } from "#shared/store/artifacts.js";
+import { bumpOn } from "#shared/store/bump.js";
 import type { HeldTask } from "#shared/store/held-task.js";
 import { saveWork } from "#shared/store/work.js";
 
@@ -44,11 +45,13 @@ export class Worktree {
     return work;
   }
 
-  /** Whether the files differ from the base. A change that is too large to save does. */
+  /** Whether the files differ from how the task began. A change that is too large to save does. */
   async isChanged(): Promise<boolean> {
-    const { mirror, base } = this.source;
+    const { context, held, mirror, base } = this.source;
+    const { start } = held.task;
+    const first = start ? await importBundle(mirror, await loadArtifact(context.bus, start.bundle)) : base;
     const latest = await snapshot(await this.open()).catch(ifProblem(() => undefined));
-    return latest !== base && (!latest || (await changedPaths(mirror, base, latest)).length > 0);
+    return latest !== first && (!latest || (await changedPaths(mirror, first, latest)).length > 0);
   }
 
   /** Keeps what a failed step left behind from the steps that follow. */
@@ -69,7 +72,9 @@ export class Worktree {
     const { work } = held.task;
     const commit = work ? await importBundle(mirror, await loadArtifact(bus, work.bundle)) : base;
     const place = { dataDir, cacheDir, mirror, repo, sandbox: config.sandbox, privatePaths: [config.path] };
-    const opened = await openWorkspace({ ...place, commit, setupCommit: base, onSetup, signal: held.signal });
+    const bumped = (await bumpOn(bus, mirror, held.task.bump, base))?.dependencies;
+    const setup = { setupCommit: bumped ?? base, isApproved: bumped !== undefined };
+    const opened = await openWorkspace({ ...place, commit, ...setup, onSetup, signal: held.signal });
     // Work that is stored was made on a setup that worked, so that setup will most likely work again.
     if (!opened.ok) throw opened.isOutage || work ? new Setback(opened.reason) : new Problem(opened.reason);
     this.#savedSnapshot = commit;

@@ -1,3 +1,4 @@
+import { isOwnBranch } from "#shared/domain/branch-name.js";
 import { type FilterState, foldRepeats, type Lane, REPLACED_REASON, refOf } from "#shared/domain/filter.js";
 import { causeOfKind, type Decision, isOwnSession, type Signal, type SignalOutcome } from "#shared/domain/signal.js";
 import type { Reading } from "#shared/domain/signal-body.js";
@@ -106,7 +107,7 @@ function admit(signal: Signal, ref: string, memory: FilterMemory, moment: Moment
 }
 
 function admitNew(signal: Signal, ref: string, memory: FilterMemory, moment: Moment): SignalVerdict {
-  const ownWork = whyOwnWork(signal);
+  const ownWork = whyOwnWork(signal, moment.rules);
   if (ownWork) return { outcome: "dropped", reason: ownWork };
 
   const { kind, repo, session, key, check } = signal;
@@ -130,13 +131,19 @@ function admitNew(signal: Signal, ref: string, memory: FilterMemory, moment: Mom
   return { outcome: "held", reason: result.reason, replaces: older?.ref };
 }
 
-const OWN_BRANCH = /^(refs\/heads\/|(refs\/remotes\/)?origin\/)?nightkeep\//;
+const REF_PREFIX = /^(refs\/heads\/|(refs\/remotes\/)?origin\/)/;
 
 /** Says why a signal is only about Nightkeep's own work, if it is. Acting on those would never end. */
-function whyOwnWork({ kind, key, session, data, check }: Signal): string | undefined {
+function whyOwnWork(
+  { kind, key, session, data, check }: Signal,
+  { branchPrefixes = [] }: FilterRules,
+): string | undefined {
   if (check) return undefined;
+  const isOwn = (name: string) => isOwnBranch(name) || branchPrefixes.some((prefix) => isOwnBranch(name, prefix));
   if (
-    [key, data.branch, data.ref, data.head_branch].some((name) => typeof name === "string" && OWN_BRANCH.test(name))
+    [key, data.branch, data.ref, data.head_branch].some(
+      (name) => typeof name === "string" && isOwn(name.replace(REF_PREFIX, "")),
+    )
   ) {
     return "Nightkeep's own echo: it is about a nightkeep/ branch.";
   }

@@ -74,7 +74,12 @@ export class Decider {
     const { bus, config, clock } = this.context;
     const nowMs = clock.now();
     const isGreen = await greenChecks(bus, this.#state.held);
-    const decided = decide({ ...config.filter, timezone: config.timezone }, this.#state, { arrivals, nowMs, isGreen });
+    const branchPrefixes = config.repos.map(({ offers }) => offers.branchPrefix);
+    const decided = decide({ ...config.filter, timezone: config.timezone, branchPrefixes }, this.#state, {
+      arrivals,
+      nowMs,
+      isGreen,
+    });
     if (await this.#commit(decided.state)) this.#report(decided);
   }
 

@@ -4,7 +4,7 @@ import { currentWindow, formatLocal } from "#shared/domain/calendar.js";
 import type { Held, Outputs } from "#shared/domain/filter.js";
 import { countPass, type FilterMemory, hourlyRoomAt, slotOf } from "./memory.js";
 
-export type FilterRules = Config["filter"] & Pick<Config, "timezone">;
+export type FilterRules = Config["filter"] & Pick<Config, "timezone"> & { branchPrefixes?: string[] };
 
 /** What the rules go by: the same for a signal that has just come and for one that was held. */
 export type Candidate = Pick<Held, "kind" | "clock" | "check">;

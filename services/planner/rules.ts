@@ -9,6 +9,7 @@ import { planSchema } from "#shared/domain/plan.js";
 import type { RepoState } from "#shared/domain/repo-state.js";
 import { type PassedSignal, passedSignalSchema, type RedCheck, type Signal } from "#shared/domain/signal.js";
 import { newTask, type TaskDraft, taskId } from "#shared/domain/task/new-task.js";
+import { isOnOffer } from "#shared/domain/task/queue-entry.js";
 import { hasEnded, type Task } from "#shared/domain/task/task.js";
 import { offersSettled } from "#shared/store/followed-offers.js";
 import { readQueue } from "#shared/store/queue.js";
@@ -57,7 +58,7 @@ export async function onRedCheck(
  */
 async function waitForOffersFollowed({ bus, signal }: Planning, repo: RepoConfig, check: string): Promise<void> {
   const queue = await readQueue(bus);
-  if (!queue.some((entry) => entry.repo === repo.name && entry.fixes === check && entry.state === "offered")) return;
+  if (!queue.some((entry) => entry.repo === repo.name && entry.fixes === check && isOnOffer(entry))) return;
   for (let waitedMs = 0; waitedMs < OFFERS_PATIENCE_MS; waitedMs += OFFERS_POLL_MS) {
     if (await offersSettled(bus, { repos: [repo] })) return;
     await pause(OFFERS_POLL_MS, signal);
@@ -87,6 +88,7 @@ async function ensureFix(planning: Planning, repo: RepoConfig, red: RedCheck, si
 function whyNotAgain(task: Task, red: RedCheck): string | undefined {
   const fix = `The fix for ${red.name}, task ${task.id},`;
   if (task.state === "declined") return `${fix} was declined.`;
+  if (task.is_refused) return `${fix} has a verified change, which the remote refused.`;
   if (!hasEnded(task.state)) return `${fix} is already ${task.state}.`;
   const wasTriedHere = task.origin.key === red.commit || task.base?.commit === red.commit;
   // A branch that is reset to its first red commit has moved, although its head is the same.

@@ -53,6 +53,7 @@ export async function triage(planning: Planning, skills: Skill[], passed: Passed
 async function whyNoModelHelps({ bus }: Planning, { kind, data }: Signal): Promise<string | undefined> {
   const task = kind === "task_failed" && typeof data.task === "string" ? await getTask(bus, data.task) : undefined;
   if (task?.origin.spare_window) return "The task ran on spare quota, so its failure is not paid for with any other.";
+  if (task?.is_refused) return "The remote refused the task's change, which only its owner can mend.";
   const wasDenied = task?.approvals.some(
     ({ step, state }) => state === "denied" && task.steps.some((each) => each.id === step && each.state === "failed"),
   );

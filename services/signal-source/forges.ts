@@ -8,8 +8,10 @@ import { RecordStore } from "#shared/bus/records.js";
 import type { RepoConfig } from "#shared/config/config.js";
 import { createRedactor } from "#shared/config/redact.js";
 import type { BacklogDraft } from "#shared/domain/backlog.js";
-import { type Forge, type ForgeConfig, type ForgeIssue, isForgeProblem } from "#shared/forge/forge.js";
+import { describeComment, fromWriters } from "#shared/forge/comments.js";
+import { type Forge, type ForgeConfig, type ForgeIssue, isForgeProblem, redJobs } from "#shared/forge/forge.js";
 import { openForge } from "#shared/forge/forges.js";
+import { describeFailure } from "#shared/forge/job-log.js";
 import { remoteHead } from "#shared/git/remote.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { syncBacklog } from "#shared/store/backlog.js";
@@ -46,6 +48,7 @@ class ForgePoller {
   #dueAtMs = 0;
   /** What the backlog was last made equal to, so that a poll that finds nothing new reads no store. */
   #synced: string | undefined;
+  #comments = new Map<number, IssueComments>();
 
   constructor(
     private readonly context: ActorContext,
@@ -93,22 +96,25 @@ class ForgePoller {
     const head = await remoteHead(this.repo, { signal }).catch(ifProblem(() => null));
     if (!head) return;
     const { branch, commit } = head;
-    const failed = createRedactor(config).value(await forge.failedJobs(commit));
+    const redact = createRedactor(config);
+    const failed = await redJobs(forge, commit);
     if (failed.length === 0) return;
 
     const store = new RecordStore(bus, { name: "red_jobs", schema: announcedSchema });
     const before = await store.get(repo);
     const jobs = before?.commit === commit ? [...before.jobs] : [];
-    for (const { name, details, url } of failed) {
+    for (const red of failed) {
+      const { name, url } = redact.value(red);
       const job = [...name.replace(/[\s\p{Cc}]+/gu, " ").trim()].slice(0, MAX_NAME_CHARS).join("");
       if (jobs.includes(job) || jobs.length >= MAX_JOBS_PER_COMMIT) continue;
+      const output = redact.text(await describeFailure(forge, commit, red, MAX_DETAILS_CHARS));
       await sendSignal(bus, "check_failed", {
         id: `ci-${hashOf([repo, commit, job], 12)}`,
         repo,
         // Apart from the configured checks' keys, so that its cooldown never holds one of those back.
         key: `ci:${job}`,
         summary: `The CI job ${job} is red on ${branch} at ${commit.slice(0, 8)}.`,
-        data: { branch, commit, job, url: url && clip(url, 2000), output: clip(details, MAX_DETAILS_CHARS) },
+        data: { branch, commit, job, url: url && clip(url, 2000), output },
       });
       jobs.push(job);
       await store.put(repo, { v: 1, commit, jobs });
@@ -117,20 +123,50 @@ class ForgePoller {
 
   async #syncIssues(forge: Forge): Promise<void> {
     const { bus, config } = this.context;
-    const items = createRedactor(config).value((await forge.openIssues(BACKLOG_LABEL)).map(backlogItemOf));
+    const issues = await forge.openIssues(BACKLOG_LABEL);
+    const comments = new Map<number, IssueComments>();
+    let withheld: unknown;
+    for (const issue of issues.filter(({ comments }) => comments > 0)) {
+      try {
+        comments.set(issue.number, await commentsOf(forge, issue, this.#comments.get(issue.number)));
+      } catch (error) {
+        // The issue itself is still work.
+        if (!isForgeProblem(error, "forbidden", "not_found")) throw error;
+        withheld = error;
+      }
+    }
+    this.#comments = comments;
+    const items = createRedactor(config).value(
+      issues.map((issue) => backlogItemOf(issue, comments.get(issue.number)?.text)),
+    );
     const digest = hashOf(items);
     if (digest !== this.#synced) await syncBacklog(bus, this.repo.name, "forge", items);
     this.#synced = digest;
+    if (withheld) throw withheld;
   }
 }
 
+interface IssueComments {
+  /** Of the issue, when they were read. */
+  version: string;
+  text: string;
+}
+
+async function commentsOf(forge: Forge, issue: ForgeIssue, known: IssueComments | undefined): Promise<IssueComments> {
+  const version = `${issue.comments} ${issue.updatedAt}`;
+  if (known?.version === version) return known;
+  const comments = await fromWriters(forge, await forge.commentsOn(issue.number));
+  return { version, text: comments.map(describeComment).join("\n\n") };
+}
+
 /** A label from P0 to P4 sets the priority. */
-function backlogItemOf({ number, title, body, labels, url }: ForgeIssue): BacklogDraft {
+function backlogItemOf({ number, title, body, labels, url }: ForgeIssue, comments: string | undefined): BacklogDraft {
   const priorities = labels.filter((label) => /^p[0-4]$/i.test(label)).map((label) => Number(label[1]));
   return {
     id: `#${number}`,
     title,
     body,
+    ...(comments && { comments }),
     labels,
     url,
     ...(priorities.length > 0 && { priority: Math.min(...priorities) }),

@@ -1,5 +1,6 @@
 import { serviceActor } from "#shared/runtime/service-actor.js";
 import { sweepWorkspaces } from "#shared/sandbox/workspace.js";
+import { startBotPulls } from "./bots/start-bot-pulls.js";
 import { CheckSlots } from "./check-slots.js";
 import { startHeadChecks } from "./head-checks.js";
 import { openChecker } from "./open-checker.js";
@@ -19,6 +20,7 @@ serviceActor(async (context) => {
   await sweepWorkspaces(context.dataDir);
   const slots = new CheckSlots(context.config.limits.maxConcurrentChecks);
   startHeadChecks(context, slots);
+  startBotPulls(context, slots);
   startStages<JudgeStage>(context, slots, {
     // Loaded at first use, so that an installation at rest does not hold the gates.
     baseline: withChecker(async (claimed) => (await import("./stages/baseline.js")).takeBaseline(claimed)),

@@ -10,7 +10,6 @@ export function start(clock: ClockSource = systemClock): Promise<number> {
     actors: [
       { name: "judge", file: "dist/services/verifier/judge.actor.js" },
       { name: "publisher", file: "dist/services/verifier/publisher.actor.js" },
-      { name: "offers", file: "dist/services/verifier/offers.actor.js" },
     ],
   });
 }

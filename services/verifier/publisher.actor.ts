@@ -1,5 +1,6 @@
 import { serviceActor } from "#shared/runtime/service-actor.js";
 import { CheckSlots } from "./check-slots.js";
+import { startOfferWatch } from "./offers/start-offer-watch.js";
 import { type PublisherStage, startStages } from "./stages/start-stages.js";
 
 const MAX_PUSHES_AT_ONCE = 4;
@@ -10,4 +11,5 @@ serviceActor(async (context) => {
     publish: async (claimed) => (await import("./stages/publish.js")).publish(claimed),
     withdraw: async (claimed) => (await import("./stages/withdraw.js")).withdraw(claimed),
   });
+  startOfferWatch(context);
 });

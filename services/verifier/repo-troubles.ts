@@ -1,14 +1,19 @@
 import { createRedactor } from "#shared/config/redact.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
-import { clearTrouble, raiseTrouble } from "#shared/store/notices.js";
+import { clearTrouble, hasTrouble, raiseTrouble } from "#shared/store/notices.js";
 import { askForChecks } from "#shared/store/repos.js";
 
 const TITLES = {
   reach: (repo: string) => `${repo} cannot be reached`,
   checks: (repo: string) => `The checks of ${repo} cannot run`,
   verify: (repo: string) => `Changes to ${repo} wait to be verified`,
+  ready: (repo: string) => `Work on ${repo} waits until it can be pushed`,
   push: (repo: string) => `Nightkeep cannot push to ${repo}`,
   pulls: (repo: string) => `Nightkeep cannot write pull requests for ${repo}`,
+  refused: (repo: string) => `The remote of ${repo} refuses an offer`,
+  extras: (repo: string) => `Pull requests for ${repo} lack labels or reviewers`,
+  sign: (repo: string) => `Commits for ${repo} are not signed`,
+  comments: (repo: string) => `Nightkeep cannot follow the comments on ${repo}`,
 };
 type RepoFault = keyof typeof TITLES;
 
@@ -32,4 +37,9 @@ export function clearRepoTrouble(
   fault: Exclude<RepoFault, "reach" | "checks">,
 ): Promise<void> {
   return clearTrouble(bus, `repo-${fault}:${repo}`);
+}
+
+/** Whether the owner has been told of a fault of the repo's token already. */
+export async function isForgeTroubled({ bus }: ActorContext, repo: string): Promise<boolean> {
+  return (await hasTrouble(bus, `repo-forge:${repo}`)) || hasTrouble(bus, `repo-pulls:${repo}`);
 }

@@ -60,6 +60,24 @@ export async function retryTask(bus: Bus, config: Config, id: string, note: stri
   return applied(bus, task, { type: "retry", note: text ?? null, maxAttempts: config.limits.maxAttempts }, nowMs);
 }
 
+/** The offer stays on its branch and in its pull request, and gains a commit. */
+export async function reviseTask(bus: Bus, config: Config, id: string, words: string, nowMs: number) {
+  const request = words.trim();
+  if (request === "") throw new Problem("The request is empty.", "Say what to change.");
+  if (request.length > MAX_NOTE_CHARS) {
+    throw new Problem(
+      `The request has ${request.length} characters, and the limit is ${MAX_NOTE_CHARS}.`,
+      "Shorten it.",
+    );
+  }
+  const task = await findTask(bus, id);
+  findRepo(config, task.repo);
+  if (config.providers.length === 0)
+    throw new Problem("No provider is configured, so no agent can revise it.", "Add one under [[providers]].");
+  const asked = { cause: "owner", request, key: randomUUID(), maxRevisions: config.limits.maxRevisions } as const;
+  return applied(bus, task, { type: "revision_asked", ...asked, evidence: [], heard: [] }, nowMs);
+}
+
 export async function pauseWork(bus: Bus, by: string, nowMs: number) {
   await setPaused(bus, true);
   await audit(bus, { atMs: nowMs, action: "pause", detail: `Paused by ${by}.` });

@@ -43,7 +43,17 @@ export function digestText(digest: Digest, heading: (title: string) => string = 
     ...section("Merged", digest.merged, (task) => [titleOf(task)]),
   ];
   const spent = `Spent since the start of ${digest.spent.since_day}: ${formatSpend(digest.spent)}.`;
-  return [...(sections.length > 0 ? sections : ["Nothing to report."]), spent].join("\n\n");
+  return [
+    ...(sections.length > 0 ? sections : ["Nothing to report."]),
+    ...[describeMergeRate(digest)].filter(Boolean),
+    spent,
+  ].join("\n\n");
+}
+
+function describeMergeRate({ merge_rate: { merged, declined, withdrawn, share } }: Digest): string {
+  if (share === null) return "";
+  const settled = counted(merged + declined + withdrawn, "offer");
+  return `Merged in the last 30 days: ${merged} of ${settled} (${Math.round(100 * share)}%). ${declined} declined, ${withdrawn} withdrawn.`;
 }
 
 function titleOf({ id, repo, goal }: PublicTask): string {

@@ -15,7 +15,7 @@ import {
 } from "#shared/domain/task/task.js";
 import { openTroubles } from "#shared/store/notices.js";
 import { readQueue } from "#shared/store/queue.js";
-import { taskEventsSince } from "#shared/store/task-events.js";
+import { taskEventsOfKind, taskEventsSince } from "#shared/store/task-events.js";
 import { getTasks } from "#shared/store/tasks.js";
 import { readHoldBack } from "./tasks.js";
 
@@ -27,11 +27,12 @@ const ENDINGS = new Set<string>(TASK_STATES.filter(hasEnded));
 
 /** What is open now, whatever its age, and what has ended since `sinceMs`. It calls no model. */
 export async function buildDigest(bus: Bus, config: Config, nowMs: number, sinceMs = nowMs - DAY_MS) {
-  const [queue, events, ledger, troubles] = await Promise.all([
+  const [queue, events, ledger, troubles, merge_rate] = await Promise.all([
     readQueue(bus),
     taskEventsSince(bus, sinceMs),
     readLedger(bus),
     openTroubles(bus),
+    mergeRate(bus),
   ]);
   const holdBack = await readHoldBack(bus, config, queue);
   const resting = queue.filter(
@@ -65,8 +66,30 @@ export async function buildDigest(bus: Bus, config: Config, nowMs: number, since
     failed: inState("failed"),
     reports: inState("done"),
     merged: inState("merged"),
+    merge_rate,
     troubles,
     /** The ledger counts whole local days, and the planner's use as well as the tasks'. */
     spent: { since_day, ...totalSpend(ledger.history.filter(({ day }) => day >= since_day)) },
   };
+}
+
+/** Of the offers that were settled in the last 30 days. `share` is null while there are none. */
+async function mergeRate(bus: Bus) {
+  const kinds = ["offered", "merged", "declined", "cancelled"] as const;
+  const [offered = [], ...endings] = await Promise.all(kinds.map((kind) => taskEventsOfKind(bus, kind)));
+  const offers = new Set(offered.map(({ task }) => task));
+  // A task may be declined or cancelled before it is offered. One whose offer is older than the events is looked up.
+  const ends = new Map(
+    endings
+      .flat()
+      .toSorted((a, b) => a.n - b.n)
+      .map((event) => [event.task, event.kind]),
+  );
+  const doubtful = [...ends].flatMap(([id, kind]) => (kind === "declined" && !offers.has(id) ? id : []));
+  for (const { id, branch } of await getTasks(bus, doubtful.slice(0, MAX_TASKS_READ))) if (branch) offers.add(id);
+  const count = (wanted: TaskState) =>
+    [...ends].filter(([id, kind]) => kind === wanted && (kind === "merged" || offers.has(id))).length;
+  const [merged, declined, withdrawn] = [count("merged"), count("declined"), count("cancelled")];
+  const settled = merged + declined + withdrawn;
+  return { merged, declined, withdrawn, share: settled > 0 ? merged / settled : null };
 }

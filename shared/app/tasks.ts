@@ -5,7 +5,7 @@ import { planToToml } from "#shared/config/plan-file.js";
 import { attemptBudget } from "#shared/config/spending.js";
 import { tierOf } from "#shared/domain/plan.js";
 import { isClaimable } from "#shared/domain/task/lifecycle.js";
-import { heldBackBy, type QueueEntry, queueEntryOf } from "#shared/domain/task/queue-entry.js";
+import { heldBackBy, isOnOffer, type QueueEntry, queueEntryOf } from "#shared/domain/task/queue-entry.js";
 import { attemptSteps } from "#shared/domain/task/steps.js";
 import { type PublicTask, publicTask, type StepOutput, type Task } from "#shared/domain/task/task.js";
 import { loadArtifact, loadOutput } from "#shared/store/artifacts.js";
@@ -19,7 +19,7 @@ export type HoldBack = (entry: QueueEntry) => string | undefined;
 /** `queue` saves a read where the caller has it. */
 export async function readHoldBack(bus: Bus, { mode, limits }: Config, queue?: QueueEntry[]): Promise<HoldBack> {
   const [paused, entries] = await Promise.all([isPaused(bus), queue ?? readQueue(bus)]);
-  const offers = entries.filter(({ state }) => state === "offered");
+  const offers = entries.filter(isOnOffer);
   const restraints = { mode, paused, maxOpenOffers: limits.maxOpenOffers };
   return (entry) => (isClaimable(entry) ? heldBackBy(entry, offers, restraints) : undefined);
 }
@@ -60,6 +60,8 @@ export async function taskDetail(bus: Bus, config: Config, task: Task) {
     origin: task.origin,
     check: task.fix?.check ?? null,
     note: task.note,
+    revision_history: task.revisions ?? [],
+    closing_comment: task.closing_comment ?? null,
     base: task.base,
     wake_at: task.wake_at,
     max_attempts: task.max_attempts,

@@ -182,6 +182,10 @@ export const httpUrl = text.refine(
 /** An address that others are built on, so it has no slash at the end. */
 export const baseUrl = httpUrl.transform((value) => value.replace(/(?<!\/)\/+$/, ""));
 
+export function isBranchName(name: string): boolean {
+  return !/^[-/.]|[\s\p{Cc}~^:?*[\\]|\.\.|\/[/.]|@\{|[/.]$|\.lock($|\/)/u.test(name);
+}
+
 export function resolvePath(folder: string, path: string): string {
   return resolve(folder, expandHome(path));
 }

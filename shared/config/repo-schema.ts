@@ -1,9 +1,11 @@
 import { z } from "zod";
 import { quoted } from "#shared/base/problem.js";
+import { isOwnBranch } from "#shared/domain/branch-name.js";
 import { isFileUrl, isLocalPath, locate } from "#shared/domain/repo-url.js";
 import type { ForgeConfig } from "#shared/forge/forge.js";
 import { FORGES, forgeNamed } from "#shared/forge/forges.js";
 import * as field from "./fields.js";
+import { type OfferConfig, offersSchema, userName } from "./offer-schema.js";
 
 export interface RepoConfig {
   /** Any one line of text, as are all names here: encode it before it goes into a path or a subject. */
@@ -25,6 +27,9 @@ export interface RepoConfig {
   timeoutMs: number;
   rerunMs: number;
   forge?: ForgeConfig;
+  offers: OfferConfig;
+  /** The authors whose red pull requests are mended. */
+  mendPulls: string[];
 }
 
 export interface CheckConfig {
@@ -51,14 +56,8 @@ function repoUrl(folder: string) {
 
 const branch = field.text
   .transform((name) => name.replace(/^refs\/heads\//, ""))
-  .refine(
-    (name) => !/^[-/.]|[\s\p{Cc}~^:?*[\\]|\.\.|\/[/.]|@\{|[/.]$|\.lock$/u.test(name),
-    'is not a valid branch name. Write it as `git branch` shows it, such as "main".',
-  )
-  .refine(
-    (name) => !name.startsWith("nightkeep/"),
-    "is one of Nightkeep's own branches. Watch the one you merge into.",
-  );
+  .refine(field.isBranchName, 'is not a valid branch name. Write it as `git branch` shows it, such as "main".')
+  .refine((name) => !isOwnBranch(name), "is one of Nightkeep's own branches. Watch the one you merge into.");
 
 const repoPath = field.repoPath
   .transform((path) => path.replace(/^(\.\/)+/, ""))
@@ -144,17 +143,25 @@ export function repoSchema(folder: string) {
         .describe("The time for running a test again, to tell whether it is flaky"),
       checks: field.tableOf(checkName, check).prefault({}).describe("More checks, by name"),
       forge: field.optionalTable(forgeTable).describe("Where offers become pull requests"),
+      offers: offersSchema(folder).prefault({}).describe("How commits and pull requests are made"),
+      mend_pulls: field.listOf(userName).prefault([]).describe("Dependency bots whose red pull requests are mended"),
     })
     .transform(
-      ({ name, poll, compile, test, test_one, timeout, rerun_time, checks, forge, ...rest }, context): RepoConfig => {
+      (
+        { name, poll, compile, test, test_one, timeout, rerun_time, checks, forge, mend_pulls, ...rest },
+        context,
+      ): RepoConfig => {
         const first: Record<string, CheckConfig> = {};
         for (const [key, run] of Object.entries({ compile, test })) {
           if (run && checks[key]) field.refuse(context, `is also set as ${quoted(key)}. Keep one.`, "checks", key);
           const found = run ? { run } : checks[key];
           if (found) first[key] = found;
         }
+        if (mend_pulls.length > 0 && !forge)
+          field.refuse(context, "needs a forge, where pull requests are. Set `forge`.", "mend_pulls");
         return {
           ...rest,
+          mendPulls: mend_pulls,
           name: name ?? field.name.catch("repo").parse(locate(rest.url).names.at(-1)),
           pollMs: poll,
           checks: { ...first, ...checks },

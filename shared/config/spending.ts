@@ -10,8 +10,8 @@ import {
   quotaAccount,
   sumOf,
 } from "#shared/domain/ledger.js";
-import { type Plan, type PlanStep, stepsOf } from "#shared/domain/plan.js";
-import { agentStepsLeft, editsByAgent } from "#shared/domain/task/steps.js";
+import type { PlanStep } from "#shared/domain/plan.js";
+import { agentStepsLeft, editsByAgent, plannedSteps } from "#shared/domain/task/steps.js";
 import type { Task } from "#shared/domain/task/task.js";
 import type { AgentConfig, Config, ProviderConfig } from "./config.js";
 import { agentFor, priceOf, providerFor } from "./lookup.js";
@@ -71,8 +71,9 @@ export function modelsOf({ agent, provider, model }: ModelRoute): string[] {
 }
 
 /** What one attempt may use. Only a person's plan may go above the config's limits. */
-export function attemptBudget({ limits }: Config, { plan, source }: { plan: Plan; source: Task["source"] }): Budget {
-  const usual = editsByAgent(stepsOf(plan)) ? limits.implementation : limits.research;
+export function attemptBudget({ limits }: Config, task: Pick<Task, "plan" | "source" | "revising">): Budget {
+  const { plan, source } = task;
+  const usual = editsByAgent(plannedSteps(task)) ? limits.implementation : limits.research;
   const cap = (name: keyof Budget) => {
     const wanted = plan.budget?.[name] ?? usual[name];
     return source === "person" ? wanted : Math.min(wanted, usual[name]);
@@ -131,7 +132,7 @@ export function worstCostOf(config: Config, task: Task, nowMs: number): Amount {
   const fresh = { ...task, attempt: null, fix: null, steps: [] };
   // A fix command has an attempt of its own, which asks no model.
   const attempts = task.max_attempts - task.attempts + (task.attempt ? 1 : 0) - (task.fix?.command ? 1 : 0);
-  const triesAgain = task.source === "observer" || editsByAgent(stepsOf(task.plan));
+  const triesAgain = task.source === "observer" || editsByAgent(plannedSteps(task));
   const costs = Array.from({ length: triesAgain ? attempts : 1 }, (_, later) => {
     const claims = taskClaims(config, { ...fresh, rejections: (task.rejections ?? 0) + later }, nowMs);
     const most = (unit: keyof Amount) => Math.max(0, ...claims.map(({ amount }) => amount[unit]));

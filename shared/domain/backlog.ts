@@ -5,6 +5,8 @@ export const backlogItemSchema = z.object({
   id: z.string(),
   title: z.string(),
   body: z.string().default(""),
+  /** On a forge's issue, what people with write access have added. */
+  comments: z.string().optional(),
   priority: z.number().int().min(0).max(4).default(2),
   type: z.string().default("code"),
   labels: z.array(z.string()).default([]),

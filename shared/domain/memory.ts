@@ -17,6 +17,8 @@ const noteSchema = z.object({
   state: z.enum(TASK_STATES),
   at: z.iso.datetime(),
   text: z.string(),
+  /** It was declined with a comment. */
+  has_comment: z.boolean().optional(),
 });
 export type Note = z.infer<typeof noteSchema>;
 
@@ -32,10 +34,18 @@ export type Memory = z.infer<typeof memorySchema>;
 export const EMPTY_MEMORY: Memory = { v: 1, notes: [], entries: [] };
 
 export function noteOf(task: Task): Note {
-  const { id, goal, state, reason, summary, updated_at } = task;
-  const text = [`${headline(goal, 160)} [${state}]`, headline(reason, 200), headline(summary ?? "", 440)];
+  const { id, goal, state, reason, summary, closing_comment: said, updated_at } = task;
+  const comment = said ? [`Its maintainers said: ${headline(said, 600)}`] : [];
+  const text = [
+    `${headline(goal, 160)} [${state}]`,
+    headline(reason, 200),
+    ...comment,
+    headline(summary ?? "", said ? 200 : 440),
+  ];
   return {
-    subject: headline(normalizeGoal(goal), 200),
+    // What a maintainer said must not give way to the next task with the same goal.
+    subject: headline(normalizeGoal(goal), 200) + (said ? ` ${id}` : ""),
+    ...(said && { has_comment: true }),
     tasks: [id],
     state,
     at: updated_at,

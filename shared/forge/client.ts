@@ -5,7 +5,8 @@ import { type ForgeConfig, ForgeProblem } from "./forge.js";
 
 const TIMEOUT_MS = 20_000;
 const MAX_PAGES = 100;
-const MAX_REMEMBERED = 500;
+const MAX_REMEMBERED = 2000;
+const MAX_TEXT_CHARS = 2 ** 20;
 const SILENT = { warn() {} };
 
 export interface ForgeDialect {
@@ -14,7 +15,7 @@ export interface ForgeDialect {
   pageSize: [string, number];
 }
 
-type Values = Record<string, string | number>;
+type Values = Record<string, string | number | boolean | string[]>;
 
 interface ForgeReply<T> {
   value: T;
@@ -38,6 +39,10 @@ export class ForgeClient {
     [this.owner = "", this.#repo = ""] = config.repo.split("/");
   }
 
+  get apiUrl(): string {
+    return this.config.apiUrl;
+  }
+
   async call<T>(method: "GET" | "POST" | "PATCH", path: string, schema: z.ZodType<T>, values: Values = {}): Promise<T> {
     return (await this.#send(method, path, schema, values)).value;
   }
@@ -53,7 +58,8 @@ export class ForgeClient {
       });
       yield value;
       seen += value.length;
-      if (value.length === 0 || !(hasNextPage || seen < total)) return;
+      // A full page can gain a successor without changing, so what is remembered of its link does not count.
+      if (value.length === 0 || !(hasNextPage || seen < total || (total === 0 && value.length >= size))) return;
     }
     const cause = `${this.config.repo}${path} has more than ${MAX_PAGES} pages.`;
     throw new ForgeProblem(cause, "Close some of them, or for issues, create the label.", "refused");
@@ -65,17 +71,40 @@ export class ForgeClient {
     return items;
   }
 
-  async #send<T>(method: string, path: string, schema: z.ZodType<T>, values: Values): Promise<ForgeReply<T>> {
+  /** The end of a plain text of any size. `fetch` keeps the token from another host that it is sent on to. */
+  textEnd(path: string): Promise<string> {
+    return this.#request("GET", path, {}, { isStream: true }, (response) =>
+      endOf(z.instanceof(ReadableStream).nullish().parse(response?.data)),
+    );
+  }
+
+  /** The same for a page beside the API, if anyone may read it. */
+  async publicTextEnd(url: string): Promise<string | undefined> {
+    if (new URL(url).origin !== new URL(this.apiUrl).origin) return undefined;
+    const signal = AbortSignal.any([this.signal, AbortSignal.timeout(TIMEOUT_MS)]);
+    const read = async (response: Response) =>
+      response.status === 200 ? endOf(response.body) : void (await response.body?.cancel());
+    return fetch(url, { signal, redirect: "manual" })
+      .then(read)
+      .catch(() => void this.signal.throwIfAborted());
+  }
+
+  /** `read` is given no response where `etag` still holds. */
+  async #request<T>(
+    method: string,
+    path: string,
+    values: Values,
+    { etag, isStream = false }: { etag?: string | undefined; isStream?: boolean },
+    read: (response: Awaited<ReturnType<typeof request>> | undefined) => T | Promise<T>,
+  ): Promise<T> {
     const { config, signal } = this;
     const token = process.env[config.tokenEnv]?.trim();
     if (!token) {
       throw new ForgeProblem(`${config.tokenEnv} is not set.`, `Put a token for ${config.repo} in it.`, "forbidden");
     }
     checkRateLimit(config);
-    const key = JSON.stringify([method, config, path, values]);
-    const known = remembered.get(key);
     const timeout = AbortSignal.timeout(TIMEOUT_MS);
-    const response = await request(`${method} /repos/{owner}/{repo}${path}`, {
+    return request(`${method} /repos/{owner}/{repo}${path}`, {
       ...values,
       baseUrl: config.apiUrl,
       owner: this.owner,
@@ -84,14 +113,23 @@ export class ForgeClient {
         ...this.dialect.headers,
         authorization: `token ${token}`,
         "user-agent": "nightkeep",
-        ...(known && { "if-none-match": known.etag }),
+        ...(etag && { "if-none-match": etag }),
       },
-      request: { signal: AbortSignal.any([signal, timeout]), log: SILENT },
-    }).catch((error) => {
-      signal.throwIfAborted();
-      if (known && statusOf(error) === 304) return undefined;
-      throw problemFrom(timeout.aborted ? timeout.reason : error, config, `${method} ${config.repo}${path}`, token);
-    });
+      request: { signal: AbortSignal.any([signal, timeout]), log: SILENT, parseSuccessResponseBody: !isStream },
+    })
+      .then(read)
+      .catch((error) => {
+        signal.throwIfAborted();
+        if (etag && statusOf(error) === 304) return read(undefined);
+        throw problemFrom(timeout.aborted ? timeout.reason : error, config, `${method} ${config.repo}${path}`, token);
+      });
+  }
+
+  async #send<T>(method: string, path: string, schema: z.ZodType<T>, values: Values): Promise<ForgeReply<T>> {
+    const { config } = this;
+    const key = JSON.stringify([method, config, path, values]);
+    const known = remembered.get(key);
+    const response = await this.#request(method, path, values, { etag: known?.etag }, (answer) => answer);
     // The key holds the path, and a path always has the same schema.
     if (!response) return known?.reply as ForgeReply<T>;
 
@@ -103,11 +141,18 @@ export class ForgeClient {
     }
     const hasNextPage = /rel="next"/.test(headers.link ?? "");
     const reply = { value: parsed.data, hasNextPage, total: Number(headers["x-total-count"] ?? 0) };
-    // A full page can gain a successor without changing.
-    const isFull = Array.isArray(reply.value) && reply.value.length >= this.dialect.pageSize[1];
-    remember(key, method === "GET" && !isFull ? headers.etag : undefined, reply);
+    remember(key, method === "GET" ? headers.etag : undefined, reply);
     return reply;
   }
+}
+
+async function endOf(body: ReadableStream | null | undefined): Promise<string> {
+  let text = "";
+  for await (const part of body?.pipeThrough(new TextDecoderStream()) ?? []) {
+    text += part;
+    if (text.length > 2 * MAX_TEXT_CHARS) text = text.slice(-MAX_TEXT_CHARS);
+  }
+  return text.slice(-MAX_TEXT_CHARS);
 }
 
 function remember(key: string, etag: string | undefined, reply: ForgeReply<unknown>): void {
@@ -163,7 +208,7 @@ export function problemFrom(error: unknown, config: ForgeConfig, route: string, 
   }
   const cause = `${apiUrl} answered ${status} to ${route}: ${said || "no reason given"}.`;
   if (status === 401 || status === 403) {
-    const rights = "may write pull requests, and read issues and commit statuses";
+    const rights = "may write pull requests and issues, and read the contents and commit statuses";
     return new ForgeProblem(cause, `Put a token in ${tokenEnv} that ${rights} of ${repo}.`, "forbidden");
   }
   if (status === 404 || status === 410) {

@@ -40,3 +40,9 @@ export function fenced(text: string): string {
   const fence = "`".repeat(longestRun + 1);
   return `${fence}text\n${content}\n${fence}`;
 }
+
+/** Breaks long lines at spaces, and a word that is longer than a line wherever it must. */
+export function wrapped(text: string, width = 68): string {
+  const piece = new RegExp(`.{1,${width}}(?: +|$)|.{${width}}`, "gu");
+  return text.replace(/^.+$/gm, (line) => (line.match(piece) ?? []).map((part) => part.trimEnd()).join("\n"));
+}

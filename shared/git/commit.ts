@@ -12,16 +12,24 @@ export interface NewCommit {
   at?: number;
 }
 
-const NAME = "Nightkeep";
-const EMAIL = "nightkeep@localhost";
+export interface Person {
+  name: string;
+  email: string;
+}
+
+export const NIGHTKEEP: Person = { name: "Nightkeep", email: "nightkeep@localhost" };
 const FIXED_TIME = Date.UTC(2000, 0);
 
-export async function commitTree(store: GitStore, { treeOf, parent, message, at = Date.now() }: NewCommit) {
-  const date = `@${Math.floor(at / 1000)} +0000`;
-  const env = {
-    ...{ GIT_AUTHOR_NAME: NAME, GIT_AUTHOR_EMAIL: EMAIL, GIT_AUTHOR_DATE: date },
-    ...{ GIT_COMMITTER_NAME: NAME, GIT_COMMITTER_EMAIL: EMAIL, GIT_COMMITTER_DATE: date },
+export function identityEnv(author: Person, committer: Person, atMs: number): NodeJS.ProcessEnv {
+  const date = `@${Math.floor(atMs / 1000)} +0000`;
+  return {
+    ...{ GIT_AUTHOR_NAME: author.name, GIT_AUTHOR_EMAIL: author.email, GIT_AUTHOR_DATE: date },
+    ...{ GIT_COMMITTER_NAME: committer.name, GIT_COMMITTER_EMAIL: committer.email, GIT_COMMITTER_DATE: date },
   };
+}
+
+export async function commitTree(store: GitStore, { treeOf, parent, message, at = Date.now() }: NewCommit) {
+  const env = identityEnv(NIGHTKEEP, NIGHTKEEP, at);
   const input = `${message.replaceAll("\0", "").trimEnd()}\n`;
   const args = ["commit-tree", `${objectId(treeOf)}^{tree}`, "-p", objectId(parent)];
   return pin(store, await gitLine(store, args, { env, input }));
@@ -64,8 +72,17 @@ export async function commitEntries(store: GitStore, parent: string, entries: Tr
   return commitTree(store, { treeOf, parent, message, at: FIXED_TIME });
 }
 
+export type Rebased =
+  | { commit: string; conflicts?: undefined; marked?: undefined }
+  /** `marked` has git's conflict markers in its files, with `head`'s side first. */
+  | { commit?: undefined; conflicts: string[]; marked: string };
+
 /** The change from `base` to `commit` as one commit on `head`, or the paths at which it conflicts. */
-export async function rebase(store: GitStore, commit: string, { base, head }: { base: string; head: string }) {
+export async function rebase(
+  store: GitStore,
+  commit: string,
+  { base, head }: { base: string; head: string },
+): Promise<Rebased> {
   // With both on the base directly, git takes no other merge base, whatever the history between them.
   const sides: string[] = [];
   for (const treeOf of [head, commit])
@@ -74,6 +91,6 @@ export async function rebase(store: GitStore, commit: string, { base, head }: { 
   const [treeOf = "", ...conflicts] = records(
     merged.exitCode === 1 ? merged.stdout : outputOf("git merge-tree", merged),
   );
-  if (merged.exitCode === 1) return { conflicts };
-  return { commit: await commitTree(store, { treeOf, parent: head, message: "Checkpoint", at: FIXED_TIME }) };
+  const result = await commitTree(store, { treeOf, parent: head, message: "Checkpoint", at: FIXED_TIME });
+  return merged.exitCode === 1 ? { conflicts, marked: result } : { commit: result };
 }

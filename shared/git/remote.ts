@@ -3,12 +3,14 @@ import { isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { hashOf } from "#shared/base/hash.js";
 import { Problem } from "#shared/base/problem.js";
-import { type ProgramResult, tryProgram } from "#shared/base/program.js";
+import { type ProgramOptions, type ProgramResult, tryProgram } from "#shared/base/program.js";
+import { isOwnBranch } from "#shared/domain/branch-name.js";
 
 export interface Remote {
   name: string;
   url: string;
   branch?: string | undefined;
+  offers?: { branchPrefix: string } | undefined;
 }
 
 export interface Head {
@@ -21,7 +23,6 @@ export interface RemoteOptions {
   timeoutMs?: number;
 }
 
-export const OWN_BRANCH_PREFIX = "nightkeep/";
 const TIMED_OUT = [124, 137];
 
 /** Set when Nightkeep is started from a git hook; they would point git at the caller's repository. */
@@ -60,7 +61,7 @@ export function withoutCredentials(text: string): string {
   return text.replace(/([a-z][a-z0-9+.-]{0,20}:\/\/)[^\s/]*@/gi, "$1");
 }
 
-type GitOptions = RemoteOptions & { gitDir?: string };
+type GitOptions = RemoteOptions & Pick<ProgramOptions, "env" | "input"> & { gitDir?: string };
 
 /** `command` is followed by the url, then by `refs`. */
 export function tryRemote(remote: Remote, command: string[], refs: string[], options?: GitOptions) {
@@ -70,13 +71,14 @@ export function tryRemote(remote: Remote, command: string[], refs: string[], opt
 /** Runs git with the user's own config and credentials. */
 export function tryGitAsUser(
   args: string[],
-  { gitDir, signal, timeoutMs = 60_000 }: GitOptions = {},
+  { gitDir, signal, timeoutMs = 60_000, env, input }: GitOptions = {},
 ): Promise<ProgramResult> {
   const inherited = Object.entries(process.env).filter(([name]) => !REPOSITORY_VARIABLES.test(name));
   // `timeout` ends git's whole process group, ssh included: when time is up, on abort, and when this thread dies.
   const guard = ["--pdeathsig", "TERM", "timeout", "--kill-after=1", String(timeoutMs / 1000)];
   return tryProgram("setpriv", [...guard, "git", ...SETTINGS, ...args], {
-    env: { ...Object.fromEntries(inherited), ...NEVER_PROMPT, GIT_DIR: gitDir },
+    env: { ...Object.fromEntries(inherited), ...NEVER_PROMPT, ...env, GIT_DIR: gitDir },
+    input,
     timeoutMs: timeoutMs + 5000,
     signal,
   });
@@ -93,20 +95,35 @@ const REMEDIES: [RegExp, string][] = [
     "Give this user credentials that work without a prompt: an ssh key, or a git credential helper.",
   ],
   [/certificate/i, "Make git trust the server's certificate, for example with GIT_SSL_CAINFO."],
-  [/remote rejected/, "Allow this user to create and delete nightkeep/* branches on the remote."],
+  [/remote rejected/, "Allow this user to create, move and delete Nightkeep's branches on the remote."],
   [/not appear to be a git repository|not found|not exist/i, "Check the repo's url in the config."],
 ];
 
+/** All that the remote's hooks and rules have said, line by line. */
+export function remoteWords({ stderr }: ProgramResult): string {
+  return Array.from(stderr.matchAll(/^remote: ?(.*\S)/gm), ([, line]) => line).join("\n");
+}
+
+export const rejectionIn = ({ stdout }: ProgramResult) => stdout.toString().match(/\[remote rejected\].*/)?.[0] ?? "";
+
 export function remoteProblem(remote: Remote, action: string, result: ProgramResult): Problem {
   const timedOut = result.exitCode === undefined || TIMED_OUT.includes(result.exitCode);
-  const said = `${result.stderr}\n${result.stdout.toString().match(/\[remote rejected\].*/)?.[0] ?? ""}`;
-  const lines = said.split(/[\r\n]+/).filter((line) => line && !/^(hint:|Please make sure|and the repo)/.test(line));
-  const detail = timedOut ? "it did not answer in time" : lines.slice(-4).join(" ").replace(/\.$/, "");
+  const lines = `${result.stderr}\n${rejectionIn(result)}`
+    .split(/[\r\n]+/)
+    .filter((line) => line && !/^(remote:|hint:|Please make sure|and the repo)/.test(line));
+  const said = [remoteWords(result), lines.slice(-4).join(" ")].filter(Boolean).join("\n");
+  const detail = timedOut ? "it did not answer in time" : said.replace(/\.$/, "");
   const remedy = REMEDIES.find(([sign]) => sign.test(detail))?.[1] ?? "Check the repo's url and the network.";
-  // Git and servers may repeat a password or token outside any url.
-  const secret = /^https?:\/\/(?:[^/:]*:)?([^/]{6,})@/i.exec(remote.url)?.[1];
-  const cause = withoutCredentials(`Cannot ${action} repo "${remote.name}" at ${remote.url}: ${detail}.`);
-  return new Problem(secret ? cause.replaceAll(secret, "***") : cause, remedy);
+  return new Problem(
+    withoutSecretOf(remote, `Cannot ${action} repo "${remote.name}" at ${remote.url}: ${detail}.`),
+    remedy,
+  );
+}
+
+/** Git and servers may repeat a password or token outside any url. */
+export function withoutSecretOf({ url }: Remote, text: string): string {
+  const secret = /^https?:\/\/(?:[^/:]*:)?([^/]{6,})@/i.exec(url)?.[1];
+  return withoutCredentials(secret ? text.replaceAll(secret, "***") : text);
 }
 
 async function listRefs(remote: Remote, patterns: string[], options?: RemoteOptions) {
@@ -137,7 +154,7 @@ export async function remoteHead(remote: Remote, options?: RemoteOptions): Promi
 export async function lookAtRemote(remote: Remote, options?: RemoteOptions) {
   const { branches, tags, headBranch } = await listRefs(remote, ["HEAD", "refs/heads/*", "refs/tags/*"], options);
   if (branches.size === 0) return null;
-  const owners = [...branches.keys()].filter((name) => !name.startsWith(OWN_BRANCH_PREFIX));
+  const owners = [...branches.keys()].filter((name) => !isOwnBranch(name, remote.offers?.branchPrefix));
   // HEAD may be detached, name a branch that was never pushed, or be on an offer that the owner is reviewing.
   const usual = [headBranch, "main", "master", ...(owners.length === 1 ? owners : [])];
   const branch = remote.branch ?? usual.find((name) => name !== undefined && owners.includes(name));

@@ -1,6 +1,6 @@
 import { isProblem, Setback } from "#shared/base/problem.js";
 import type { Cause, Gate, Judgement } from "#shared/domain/verdict.js";
-import { changesBetween } from "#shared/git/diff.js";
+import { changedPaths, changesBetween } from "#shared/git/diff.js";
 import { cause, causesOf, isDependencyChange } from "./approvals.js";
 import { totalOf } from "./checks/inventory.js";
 import { type ComparedCheck, isMended, mustPass } from "./criteria.js";
@@ -62,18 +62,28 @@ export async function judgeWithRuns(request: JudgeRequest): Promise<Judged> {
 
 /** Gives a sentence for a change that is too large to read. */
 async function prepare(request: JudgeRequest): Promise<Judging | string> {
-  const { checker, base, candidate, dependenciesApproved } = request;
+  const { checker, base, candidate, dependenciesApproved, bumped } = request;
   await checker.mirror.ensure(base);
   const changes = await changesBetween(checker.mirror, base, candidate);
   if (changes.length > MAX_CHANGED_FILES)
     return `It changes ${changes.length} files, over the limit of ${MAX_CHANGED_FILES}. Leave out generated files.`;
   const change = await readChange(checker.mirror, checker.repo, { base, candidate, changes });
   const findings = { checks: [], reruns: [], rewritten: [], flaky: [], warnings: [] };
-  return { ...request, ...change, setupCommit: dependenciesApproved ? candidate : base, ...findings };
+  const [inBump = [], since = []] = bumped
+    ? await Promise.all([base, candidate].map((each) => changedPaths(checker.mirror, bumped, each)))
+    : [];
+  const bump = {
+    kept: inBump.filter((path) => !since.includes(path)),
+    undone: inBump.filter((path) => !changes.some((each) => each.path === path)),
+  };
+  return { ...request, ...change, bump, setupCommit: dependenciesApproved ? candidate : (bumped ?? base), ...findings };
 }
 
 async function runGates(judging: Judging, ran: Gate[]): Promise<Judgement> {
-  const dependencies = judging.files.filter(isDependencyChange).map(({ path }) => path);
+  const dependencies = judging.files
+    .filter(isDependencyChange)
+    .map(({ path }) => path)
+    .filter((path) => !judging.bump.kept.includes(path));
   for (const { name, run, runsCode, mayBeWaived } of GATES) {
     if (runsCode && dependencies.length > 0 && !judging.dependenciesApproved) {
       const lead = "It changes dependencies, and installing them runs code with the network";

@@ -38,8 +38,12 @@ export async function loadOutput(bus: Bus, output: StepOutput | undefined): Prom
 export function artifactsOf(task: Task): Set<string> {
   const { work, candidate, offer, warned, furthest, steps, approvals, captures } = task;
   const outputs = [...steps.map(({ output }) => output), ...approvals.map(({ artifact }) => artifact)];
+  const revised = [task.start, task.bump?.work, task.revising?.standing.offer, task.revising?.standing.work];
   const names = [
-    ...[work, candidate, offer, warned?.work, furthest?.work].flatMap((each) => [each?.bundle, each?.patch]),
+    ...[work, candidate, offer, warned?.work, furthest?.work, ...revised].flatMap((each) => [
+      each?.bundle,
+      each?.patch,
+    ]),
     ...steps.map(({ resume }) => resume),
     ...[...outputs, ...captures].map((each) => (each && "blob" in each ? each.blob : undefined)),
   ];

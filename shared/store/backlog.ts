@@ -4,6 +4,7 @@ import { clip, headline } from "#shared/base/text.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { recordStore } from "#shared/bus/records.js";
 import { type BacklogDraft, type BacklogItem, backlogItemSchema } from "#shared/domain/backlog.js";
+import type { Task } from "#shared/domain/task/task.js";
 
 const MAX_TITLE_CHARS = 300;
 const MAX_BODY_CHARS = 7000;
@@ -25,8 +26,19 @@ export type BacklogEntry = z.infer<typeof entrySchema>;
 
 export const backlogStore = recordStore("backlog", entrySchema);
 
-export function backlogKey({ repo, origin, item }: Pick<BacklogEntry, "repo" | "origin" | "item">): string {
+export function backlogKey({ repo, origin, item }: { repo: string; origin: string; item: { id: string } }): string {
   return JSON.stringify([repo, origin, item.id]);
+}
+
+/** The entry of the forge's issue that a task came from. */
+export function issueKeyOf({ repo, source, origin }: Task): string | undefined {
+  const isIssue = source === "backlog" && origin.thread !== undefined;
+  return isIssue ? backlogKey({ repo, origin: "forge", item: { id: `#${origin.thread}` } }) : undefined;
+}
+
+export async function issueOf(bus: Bus, task: Task): Promise<BacklogItem | undefined> {
+  const key = issueKeyOf(task);
+  return key === undefined ? undefined : (await backlogStore(bus).get(key))?.item;
 }
 
 export async function readBacklog(bus: Bus): Promise<BacklogEntry[]> {
@@ -87,6 +99,7 @@ function bounded(draft: BacklogDraft): BacklogItem {
     ...item,
     title: headline(item.title, MAX_TITLE_CHARS),
     body: clip(item.body, MAX_BODY_CHARS),
+    ...(item.comments && { comments: clip(item.comments, MAX_BODY_CHARS) }),
     labels: item.labels.slice(0, MAX_LABELS).map((label) => headline(label, 100)),
   };
 }

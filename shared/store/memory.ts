@@ -3,6 +3,8 @@ import { recordStore } from "#shared/bus/records.js";
 import { consolidated, describeNotes, EMPTY_MEMORY, memorySchema, type Note } from "#shared/domain/memory.js";
 
 const MAX_RECALL_CHARS = 2500;
+/** The latest declines with a comment are told however old they are. */
+const MAX_COMMENTS_RECALLED = 5;
 const MAX_SEARCH_CHARS = 6000;
 const MAX_QUERY_CHARS = 1000;
 
@@ -16,7 +18,13 @@ export async function rememberedNotes(bus: Bus, repo: string): Promise<Note[]> {
 
 /** How the repo's latest tasks ended, or "". Agents wrote much of it, so a prompt marks it as data. */
 export async function recall(bus: Bus, repo: string): Promise<string> {
-  return describeNotes(await rememberedNotes(bus, repo), MAX_RECALL_CHARS);
+  const notes = await rememberedNotes(bus, repo);
+  const commented = notes.filter(({ has_comment }) => has_comment).slice(0, MAX_COMMENTS_RECALLED);
+  const others = notes.filter((note) => !commented.includes(note));
+  return [commented, others]
+    .map((each) => describeNotes(each, MAX_RECALL_CHARS))
+    .filter(Boolean)
+    .join("\n");
 }
 
 /** The notes that match best, or a sentence that says there are none. */

@@ -65,6 +65,10 @@ export async function clearTrouble(bus: Bus, key: string): Promise<void> {
   await troubleStore(bus).delete(key);
 }
 
+export async function hasTrouble(bus: Bus, key: string): Promise<boolean> {
+  return (await troubleStore(bus).get(key)) !== undefined;
+}
+
 export async function openTroubles(bus: Bus): Promise<Trouble[]> {
   return [...(await troubleStore(bus).all()).values()];
 }

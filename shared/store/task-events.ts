@@ -2,7 +2,7 @@ import { z } from "zod";
 import { decode } from "#shared/bus/codec.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { ConsumerSpec } from "#shared/bus/consume.js";
-import { publish, readLatest, type StreamSpec, streamState } from "#shared/bus/stream.js";
+import { publish, readLatest, readStream, type StreamSpec, streamState } from "#shared/bus/stream.js";
 import { MILESTONES, type Milestone, type Task } from "#shared/domain/task/task.js";
 import { audit } from "./audit.js";
 
@@ -25,6 +25,7 @@ export const taskEventSchema = z.object({
   detail: z.string(),
   approval: z.string().optional(),
   trouble: z.string().optional(),
+  is_quiet: z.boolean().optional(),
 });
 export type TaskEventMessage = z.infer<typeof taskEventSchema>;
 
@@ -41,6 +42,12 @@ export async function announceMilestone(bus: Bus, { id: task, repo }: Task, mile
     publish(bus, TASK_EVENTS, `nightkeep.task.${kind}`, message, id),
     audit(bus, { id, atMs: Date.parse(at), action: `task_${kind}`, task, repo, detail }),
   ]);
+}
+
+/** Those of one kind that are still kept, which is for 30 days. */
+export async function taskEventsOfKind(bus: Bus, kind: Milestone["kind"]): Promise<TaskEventMessage[]> {
+  const messages = await readStream(bus, TASK_EVENTS, { subject: `nightkeep.task.${kind}` });
+  return messages.map(({ data, sequence }) => decode(taskEventSchema, data, `Task event ${sequence}`));
 }
 
 /** Changes with each event. */

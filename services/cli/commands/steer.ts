@@ -1,9 +1,12 @@
 // The commands with which a person steers work that exists.
+
 import { hostname, userInfo } from "node:os";
 import type { Command } from "commander";
-import { answerApproval, cancelTask, pauseWork, resumeWork, retryTask } from "#shared/app/actions.js";
+import { answerApproval, cancelTask, pauseWork, resumeWork, retryTask, reviseTask } from "#shared/app/actions.js";
 import type { Bus } from "#shared/bus/connect.js";
+import type { Config } from "#shared/config/config.js";
 import { loadConfig } from "#shared/config/load.js";
+import type { Task } from "#shared/domain/task/task.js";
 import { actOnTask, waitForTask } from "../follow-task.js";
 import { addExamples, print } from "../output.js";
 import { withBus } from "../with-bus.js";
@@ -68,10 +71,26 @@ export function defineResume(command: Command): void {
   addExamples(command, { "nightkeep resume": "go on after `pause`, or after topping up a provider's account" });
 }
 
-function retry(id: string, { note, wait }: { note?: string; wait?: boolean }): Promise<void> {
+function setGoing(act: (bus: Bus, config: Config) => Promise<Task>, wait = false): Promise<void> {
   const config = loadConfig();
-  const reopen = (bus: Bus) => retryTask(bus, config, id, note, Date.now());
-  return wait ? withBus(async (bus) => waitForTask(bus, config, await reopen(bus))) : actOnTask(reopen, config);
+  if (wait) return withBus(async (bus) => waitForTask(bus, config, await act(bus, config)));
+  return actOnTask((bus) => act(bus, config), config);
+}
+
+function retry(id: string, { note, wait }: { note?: string; wait?: boolean }): Promise<void> {
+  return setGoing((bus, config) => retryTask(bus, config, id, note, Date.now()), wait);
+}
+
+export function defineRevise(command: Command): void {
+  command
+    .description("Have the agent change an offer. It passes every gate again, and gains a commit on the same branch.")
+    .argument("<id>", "an offered task's id, or any unique prefix")
+    .argument("<request...>", "what to change")
+    .option("--wait", "follow it, as `run --wait` does; exit 1 if the offer is left as it was")
+    .action((id: string, words: string[], { wait }: { wait?: boolean }) =>
+      setGoing((bus, config) => reviseTask(bus, config, id, words.join(" "), Date.now()), wait),
+    );
+  addExamples(command, { 'nightkeep revise 3fa9 "Keep the old function as an alias"': "add a commit to its offer" });
 }
 
 export function defineRetry(command: Command): void {

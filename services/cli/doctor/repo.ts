@@ -1,9 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { accessSync, constants, existsSync } from "node:fs";
 import { join } from "node:path";
+import { requirePushable } from "#shared/app/push-obstacles.js";
 import type { Config, RepoConfig } from "#shared/config/config.js";
+import { taskId } from "#shared/domain/task/new-task.js";
+import { latestCommits } from "#shared/git/history.js";
 import { type Mirror, openMirror } from "#shared/git/mirror.js";
-import { type Head, localPathOf, OWN_BRANCH_PREFIX, remoteProblem, tryRemote } from "#shared/git/remote.js";
+import { remedyFor } from "#shared/git/refusal.js";
+import { type Head, localPathOf } from "#shared/git/remote.js";
 import { dataRoot, ensureFolder } from "#shared/runtime/data-folder.js";
 import { removeTree } from "#shared/sandbox/host-files.js";
 import { type Examine, failure, type Outcome, ok, warning } from "./finding.js";
@@ -27,7 +31,7 @@ export async function examineRepo(
     const isReachable = await about("fetch", async () => describeHead(await fetched));
     const commit = isReachable ? (await fetched)?.commit : undefined;
     if (!commit) return;
-    if (config.mode === "work") await about("push", () => lookAtPush(mirror, commit));
+    if (config.mode === "work") await about("push", () => lookAtPush(mirror, repo, commit));
     const cacheDir = ensureFolder(dataRoot(), "cache");
     if (canRun) await examineInSandbox(about, config, repo, { dataDir, cacheDir, mirror, commit });
   } finally {
@@ -40,18 +44,34 @@ function describeHead(head: Head | null): Outcome {
   return ok(`${head.branch} is at ${head.commit.slice(0, 7)}.`);
 }
 
-/** A dry run is refused where the credentials are, but sends nothing, so it cannot see the remote's hooks and rules. */
-async function lookAtPush({ remote, gitDir }: Mirror, commit: string): Promise<Outcome> {
-  const target = `${commit}:refs/heads/${OWN_BRANCH_PREFIX}doctor-${randomUUID()}`;
-  const result = await tryRemote(remote, ["push", "--dry-run", "--porcelain", "--no-verify"], [target], { gitDir });
-  if (result.exitCode !== 0) throw remoteProblem(remote, "push to", result);
+const COMMITS_READ = 20;
+
+/** The remote's hooks run only for a real push, so what they want is guessed from the history. */
+async function lookAtPush(mirror: Mirror, repo: RepoConfig, commit: string): Promise<Outcome> {
+  const { remote } = mirror;
+  const { branchPrefix, signOff } = repo.offers;
+  const how = await requirePushable(
+    mirror,
+    repo,
+    commit,
+    branchPrefix + taskId(randomUUID()),
+    new AbortController().signal,
+  );
   const path = localPathOf(remote.url);
   const folders = path
     ? ["objects", "refs/heads", ".git/objects", ".git/refs/heads"].map((name) => join(path, name))
     : [];
   const locked = folders.filter(existsSync).find((folder) => !isWritable(folder));
   if (locked) return failure(`This user cannot write to ${locked}. Run Nightkeep as the repo's owner.`);
-  return ok(`A dry run of pushing a ${OWN_BRANCH_PREFIX}* branch works.`);
+  if (how.unsigned) return warning(`Your git config signs commits, but offers will be unsigned. ${how.unsigned}`);
+  if (how.mayNotCreate)
+    return warning(
+      `Its rules let only some users create ${branchPrefix}* branches. If this user is not one: ${remedyFor("branch")}`,
+    );
+  const commits = await latestCommits(mirror, commit, { limit: COMMITS_READ });
+  if (!signOff && commits.every(({ trailers }) => trailers.some((each) => /^Signed-off-by:/i.test(each))))
+    return warning(`Its latest commits are all signed off, and offers will not be. ${remedyFor("sign_off")}`);
+  return ok(`A dry run of pushing a ${branchPrefix}* branch works${how.signing ? ", and so does signing" : ""}.`);
 }
 
 function isWritable(folder: string): boolean {

@@ -50,6 +50,11 @@ function renderApproval({ id, state, question, causes, artifact, expires_at }: T
   );
 }
 
+function renderRevision({ cause, request, outcome, commit }: TaskDetail["revision_history"][number]): string {
+  const result = commit ? `pushed ${commit.slice(0, 12)}` : outcome === null ? "under way" : "changed nothing";
+  return entry(`${cause.padEnd(8)} ${result}`, request, outcome);
+}
+
 export function renderDetail(task: TaskDetail): string {
   const { base, budget, origin } = task;
   const cause = origin.skill ?? origin.backlog_id ?? origin.signal_kind;
@@ -74,6 +79,8 @@ export function renderDetail(task: TaskDetail): string {
     }),
     section("Warnings", renderWarnings(task.warnings)),
     section("Summary", task.summary),
+    section("Closing comment", task.closing_comment),
+    section("Revisions", task.revision_history.map(renderRevision).join("\n")),
     section("Steps", task.steps.map((step) => renderStep(step, task.summary)).join("\n")),
     section("Gates", renderGates(task.gates)),
     section("Approvals", task.approvals.map(renderApproval).join("\n")),

@@ -42,7 +42,12 @@ const RESTART_BUDGET = { maxRestarts: 10, periodMs: 60_000 };
 const SHUTDOWN_MS = 45_000;
 
 /** Left to adapt these by itself, glibc keeps megabytes of freed memory for each thread. */
-const MALLOC = { MALLOC_MMAP_THRESHOLD_: "131072", MALLOC_TRIM_THRESHOLD_: "131072", MALLOC_TOP_PAD_: "0" };
+const MALLOC = {
+  MALLOC_MMAP_THRESHOLD_: "131072",
+  MALLOC_TRIM_THRESHOLD_: "131072",
+  MALLOC_TOP_PAD_: "0",
+  MALLOC_ARENA_MAX: "1",
+};
 /** Each of V8's helper threads has memory of its own, and a service has too little work for four. */
 const NODE_FLAGS = ["--v8-pool-size=1"];
 

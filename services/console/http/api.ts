@@ -3,7 +3,7 @@ import { bodyLimit } from "hono/body-limit";
 import { HTTPException } from "hono/http-exception";
 import { timeout } from "hono/timeout";
 import { z } from "zod";
-import { answerApproval, cancelTask, pauseWork, resumeWork, retryTask } from "#shared/app/actions.js";
+import { answerApproval, cancelTask, pauseWork, resumeWork, retryTask, reviseTask } from "#shared/app/actions.js";
 import { buildDigest } from "#shared/app/digest.js";
 import { readStatus } from "#shared/app/status.js";
 import { listTasks, presentTask, taskDetail, taskPatch } from "#shared/app/tasks.js";
@@ -105,6 +105,10 @@ function taskRoutes({ bus, config, clock, log }: ActorContext): Hono {
     .on("POST", ["/approvals/:id/approve", "/tasks/:id/approve"], answer(true))
     .on("POST", ["/approvals/:id/deny", "/tasks/:id/deny"], answer(false))
     .post("/tasks/:id/cancel", async (c) => shown(c, cancelTask(bus, (await taskOf(c)).id, BY, clock.now())))
+    .post("/tasks/:id/revise", async (c) => {
+      const { note } = await bodyOf(c, { note: z.string("must say what to change").trim().min(1, "is empty") });
+      return shown(c, reviseTask(bus, config, (await taskOf(c)).id, note, clock.now()));
+    })
     .post("/tasks/:id/retry", async (c) => {
       const { note } = await bodyOf(c, { note: z.string().trim().min(1, "is empty").nullish() });
       return shown(c, retryTask(bus, config, (await taskOf(c)).id, note ?? undefined, clock.now()));

@@ -67,20 +67,31 @@ const HEADINGS = {
   offered: "Ready to review",
   approval_asked: "Approval needed",
   question_asked: "Answer needed",
+  unrevised: "Not revised",
   done: "Report",
   failed: "Failed",
 } as const;
+const KINDS: Record<keyof typeof HEADINGS, Notification["kind"]> = {
+  offered: "offered",
+  approval_asked: "approval",
+  question_asked: "approval",
+  unrevised: "notice",
+  done: "done",
+  failed: "failed",
+};
 export type NewsEvent = TaskEventMessage & { kind: keyof typeof HEADINGS };
 
 /** A failure that names a trouble as its cause has been told as that trouble. */
 export function isNews(event: TaskEventMessage): event is NewsEvent {
-  return event.kind in HEADINGS && event.trouble === undefined;
+  return event.kind in HEADINGS && event.trouble === undefined && !event.is_quiet;
 }
 
 /** The task may have moved on, so the event says what happened, and the task adds only what is still about it. */
 export function taskNews(event: NewsEvent, task: Task): NotificationDraft {
   const isCurrent = task.history.at(-1)?.n === event.n;
   const approval = task.approvals.find(({ id }) => id === event.approval);
+  const isOfOffer = event.kind === "offered" || event.kind === "unrevised";
+  const latestWords = event.kind === "unrevised" ? "" : (isOfOffer && task.revisions?.at(-1)?.outcome) || task.summary;
   const lines = approval
     ? [
         approval.question,
@@ -89,11 +100,11 @@ export function taskNews(event: NewsEvent, task: Task): NotificationDraft {
       ]
     : event.kind === "question_asked"
       ? [isCurrent ? task.reason : event.detail, `Answer in the dashboard, or: ${answerCommand(task)}`]
-      : [isCurrent ? task.reason : event.detail, event.kind === "offered" && task.url, isCurrent && task.summary];
+      : [isCurrent ? task.reason : event.detail, isOfOffer && task.url, isCurrent && latestWords];
   const warnings = event.kind === "offered" || approval ? (task.judgement?.warnings ?? []) : [];
   return {
     id: `task:${task.id}:${event.n}`,
-    kind: event.kind === "approval_asked" || event.kind === "question_asked" ? "approval" : event.kind,
+    kind: KINDS[event.kind],
     at: event.at,
     title: `${HEADINGS[event.kind]} in ${task.repo}: ${task.goal}`,
     body: [...warnings.map(({ detail }) => `Warning: ${detail}`), ...lines].filter(Boolean).join("\n"),

@@ -1,69 +1,50 @@
+// The headings and the plain sentences are Nightkeep's own. Anyone may have had a hand in what is fenced or indented.
 import { clip, counted } from "#shared/base/text.js";
-import { approvedCauses, branchOf, causeOfEnd, type Task } from "#shared/domain/task/task.js";
+import { approvedCauses, currentRevision, type Reply, type Task } from "#shared/domain/task/task.js";
 import type { Gate } from "#shared/domain/verdict.js";
-import type { Forge, PullRequest } from "#shared/forge/forge.js";
-import { fenced, indented, inertLine } from "#shared/forge/inert-text.js";
+import { fenced, indented, wrapped } from "#shared/forge/inert-text.js";
+import { filledIn } from "./template.js";
+import { agentsSummary } from "./title.js";
 
-const MAX_SUBJECT_CHARS = 72;
-const MAX_SECTION_CHARS = 4400;
-const MAX_EVIDENCE_CHARS = 1000;
+const MAX_SECTION_CHARS = 3500;
+const MAX_EVIDENCE_CHARS = 800;
+const MAX_SUMMARY_CHARS = 1500;
+const MAX_GOAL_CHARS = 300;
 
-export function offerTitle({ goal, id, judgement }: Task): string {
-  const [firstLine = ""] = goal.trim().split("\n");
-  const isRevert = judgement?.warnings.some(({ label }) => label === "revert") && !/\brevert/i.test(firstLine);
-  return inertLine(isRevert ? `Revert: ${firstLine}` : firstLine, MAX_SUBJECT_CHARS) || `Task ${id}`;
-}
+export const trailerOf = ({ id }: Pick<Task, "id">) => `Nightkeep-Task: ${id}`;
 
-export function commitMessage(task: Task): string {
-  const sections = sectionsOf(task).map(([heading, text]) => `${heading}:\n${indented(text)}`);
-  return [offerTitle(task), ...sections, `Nightkeep-Task: ${task.id}`].join("\n\n");
-}
+const warningsOf = ({ judgement }: Task) => (judgement?.warnings ?? []).map(({ detail }) => detail).join("\n");
+const placeOf = ({ base }: Task) => (base ? `${base.branch} at ${base.commit.slice(0, 12)}` : "");
 
-export function pullRequestBody(task: Task): string {
-  const sections = sectionsOf(task).map(([heading, text]) => `### ${heading}\n\n${fenced(text)}`);
-  const footer = `Nightkeep task \`${task.id}\`. Merging accepts it. Closing declines it for good.`;
-  return [...sections, footer].join("\n\n");
-}
-
-/** The headings are Nightkeep's own words. Anyone may have had a hand in the texts. */
-function sectionsOf(task: Task): [heading: string, text: string][] {
-  const { goal, judgement, summary, base } = task;
-  const sections: [string, string][] = [
-    ["Warnings", (judgement?.warnings ?? []).map(({ detail }) => detail).join("\n")],
-    ["Goal", goal],
-    ["Trigger", triggerOf(task)],
-    ["Verified on", base ? `${base.branch} at ${base.commit.slice(0, 12)}` : ""],
-    ["Gates", (judgement?.gates ?? []).map(describeGate).join("\n")],
-    ["Red before, and still red", judgement?.still_red.join(", ") ?? ""],
-    [
-      "Approved by a person",
-      approvedCauses(task)
-        .map(({ detail }) => detail)
-        .join("\n"),
-    ],
-    ["Cost", costOf(task)],
-    ["Summary (not verified)", summary ?? ""],
-  ];
-  return sections.filter(([, text]) => text.trim()).map(([heading, text]) => [heading, clip(text, MAX_SECTION_CHARS)]);
-}
-
-function describeGate({ name, outcome, evidence }: Gate): string {
-  return `${name}: ${outcome}. ${clip(evidence.trim(), MAX_EVIDENCE_CHARS).replaceAll("\n", "\n  ")}`;
-}
-
-function triggerOf({ fix, source, origin, base }: Task): string {
-  if (fix) return `The check ${fix.check} is red on ${base?.branch}, since ${fix.first_red.slice(0, 12)}.`;
-  const cause = {
+function causeOf(task: Task): string {
+  const { fix, source, origin, base, bump, goal } = task;
+  if (fix?.breakage) return `The check ${fix.check} is red on ${base?.branch}: ${fix.breakage}`;
+  if (fix)
+    return `The check ${fix.check} is red on ${base?.branch}. It was first seen red at ${fix.first_red.slice(0, 12)}.`;
+  const trigger = {
     person: "A person asked for it",
-    rule: "A rule started it",
+    rule: bump ? "A dependency bot's pull request is red" : "A rule started it",
     observer: "The Observer proposed it",
     skill: `The skill ${origin.skill} ran`,
     project: "A review of the project",
     recurring: "A recurring goal was overdue",
-    backlog: `The backlog item ${origin.backlog_id}`,
+    backlog: `The backlog item ${origin.backlog_id} asks for it`,
   }[source];
   const signal = origin.signal_kind ? `, after a ${origin.signal_kind} signal` : "";
-  return `${cause}${signal}${origin.spare_window ? ", on spare quota" : ""}.`;
+  return `${trigger}${signal}${origin.spare_window ? ", on spare quota" : ""}: ${clip(goal, MAX_GOAL_CHARS)}`;
+}
+
+/** What was done, and by whose account. */
+function accountOf(task: Task): [heading: string, text: string] {
+  if (task.fix?.command) return ["Fix", `Ran the check's own command: ${task.fix.command}`];
+  const summary = agentsSummary(task);
+  return summary
+    ? ["Fix, in the agent's words (not verified)", summary]
+    : ["Output (not verified)", task.fix ? "" : (task.summary ?? "")];
+}
+
+function describeGate({ name, outcome, evidence }: Gate): string {
+  return `${name}: ${outcome}. ${clip(evidence.trim(), MAX_EVIDENCE_CHARS).replaceAll("\n", "\n  ")}`;
 }
 
 function costOf({ usage, attempts }: Task): string {
@@ -76,21 +57,84 @@ function costOf({ usage, attempts }: Task): string {
   return [...parts, ...(usage.usd > 0 ? [`$${usage.usd.toFixed(4)}`] : [])].join(", ");
 }
 
-/** The one pull request of a pushed offer, opened unless it is there. The task's texts must be redacted. */
-export async function ensurePullRequest(forge: Forge, task: Task): Promise<PullRequest> {
-  if (!task.base || !task.offer) throw new Error(`Task ${task.id} has no offer`);
-  const branch = branchOf(task);
-  const base = task.base.branch;
-  // One that was closed on another commit belongs to an earlier try of the task.
-  const isOurs = ({ state, commit }: PullRequest) => state === "open" || commit === task.offer?.commit;
-  const found = (await forge.pullsOf(branch, base)).find(isOurs);
-  return found ?? forge.openPull({ branch, base, title: offerTitle(task), body: pullRequestBody(task) });
+type Section = [heading: string, text: string];
+
+const filled = (sections: Section[]) =>
+  sections.flatMap(([heading, text]): Section[] => (text.trim() ? [[heading, clip(text, MAX_SECTION_CHARS)]] : []));
+
+const caveatsOf = (task: Task): Section[] => [
+  ["Red before, and still red", task.judgement?.still_red.join(", ") ?? ""],
+  [
+    "Approved by a person",
+    approvedCauses(task)
+      .map(({ detail }) => detail)
+      .join("\n"),
+  ],
+];
+
+const REVISION_CAUSES = {
+  review: "A review asked for it.",
+  owner: "The owner asked for it.",
+  ci: "CI was red on the offer.",
+  conflict: "The offer no longer applied.",
+};
+
+/** An added commit has its own cause. Lines are short, for linters of commit messages. */
+export function commitMessage(task: Task, title: string): string {
+  const revision = currentRevision(task);
+  const [heading, account] = accountOf(task);
+  const gates = (task.judgement?.gates ?? []).map(({ name, outcome }) => `${name}: ${outcome}`).join(", ");
+  const sections = filled([
+    ["Warnings", warningsOf(task)],
+    ["Cause", revision ? REVISION_CAUSES[revision.cause] : causeOf(task)],
+    [heading, clip(account, MAX_SUMMARY_CHARS)],
+    ...caveatsOf(task),
+    ["Verified", [placeOf(task) && `On ${placeOf(task)}.`, gates, `Cost: ${costOf(task)}`].filter(Boolean).join("\n")],
+  ]);
+  return [title, ...sections.map(([name, text]) => `${name}:\n${indented(wrapped(text))}`), trailerOf(task)].join(
+    "\n\n",
+  );
 }
 
-/** Gives the one that it closed. It goes by the branch, since a holder may have died before it recorded the url. */
-export async function closePullRequest(forge: Forge, task: Task): Promise<PullRequest | undefined> {
-  const pulls = task.base ? await forge.pullsOf(branchOf(task), task.base.branch) : [];
-  const pull = pulls.find(({ state }) => state === "open");
-  if (pull) await forge.closePull(pull, `Nightkeep has withdrawn this offer.\n\n${fenced(causeOfEnd(task))}`);
-  return pull;
+const shown = (sections: Section[]) =>
+  filled(sections).map(([heading, text]) => `**${heading}**\n\n${fenced(wrapped(text, 100))}`);
+
+/** The only references that take effect. Their numbers come from the forge. */
+function referenceOf({ origin, bump }: Task): string {
+  if (origin.thread === undefined) return "";
+  return bump ? `This holds the bump of #${origin.thread}, and the code that it needs.` : `Closes #${origin.thread}`;
+}
+
+export function pullRequestBody(task: Task, template?: string): string {
+  const [heading, account] = accountOf(task);
+  const [first = "", ...rest] =
+    account.match(new RegExp(`[^]{1,${MAX_SUMMARY_CHARS}}(?:\\n|$)|[^]{1,${MAX_SUMMARY_CHARS}}`, "gu")) ?? [];
+  const evidence = shown([
+    ["Goal", task.goal.length > MAX_GOAL_CHARS ? task.goal : ""],
+    [`${heading}, continued`, rest.join("")],
+    ["Verified on", placeOf(task)],
+    ["Gates", (task.judgement?.gates ?? []).map(describeGate).join("\n")],
+    ["Cost", costOf(task)],
+  ]);
+  const answers = {
+    description: shown([["Cause", causeOf(task)], [heading, first], ...caveatsOf(task)]).join("\n\n"),
+    issue: referenceOf(task),
+    testing: ["<details>\n<summary>Evidence and cost</summary>", ...evidence, "</details>"].join("\n\n"),
+  };
+  const { text, left } = filledIn(template ?? "", answers);
+  const footer = `Nightkeep task \`${task.id}\`. To have it revised, request changes or start a comment with \`/nightkeep\`. Closing declines it for good.`;
+  return [...shown([["Warnings", warningsOf(task)]]), left.description, left.issue, text, left.testing, footer]
+    .filter(Boolean)
+    .join("\n\n");
+}
+
+export function replyText({ commit, reason, summary }: Reply): string {
+  const lead = commit ? `Nightkeep has revised this offer, in ${commit}.` : "Nightkeep has left this offer as it was.";
+  return [
+    lead,
+    ...shown([
+      [commit ? "Verdict" : "Why", reason],
+      ["In the agent's words (not verified)", summary ?? ""],
+    ]),
+  ].join("\n\n");
 }

@@ -1,7 +1,8 @@
+import { requirePushable } from "#shared/app/push-obstacles.js";
 import { Problem, Setback } from "#shared/base/problem.js";
 import { clip } from "#shared/base/text.js";
 import type { CheckResult } from "#shared/domain/check.js";
-import type { Task } from "#shared/domain/task/task.js";
+import { branchOf, type Task } from "#shared/domain/task/task.js";
 import type { TestCount } from "#shared/domain/verdict.js";
 import { patchBetween } from "#shared/git/diff.js";
 import type { Head } from "#shared/git/remote.js";
@@ -12,13 +13,15 @@ import { countFailures, describeCount, type TestName } from "#shared/judge/check
 import type { CheckRun } from "#shared/judge/checks/run-check.js";
 import { criteriaOf, isStatic } from "#shared/judge/criteria.js";
 import { listed } from "#shared/judge/gates/gate.js";
+import { bumpOn } from "#shared/store/bump.js";
 import { flakyTestsOf, rememberFlaky } from "#shared/store/flaky-tests.js";
 import { sendNotice } from "#shared/store/notices.js";
 import { askForChecks } from "#shared/store/repos.js";
 import { raiseRepoTrouble } from "../repo-troubles.js";
 import { placeOf, type TaskToCheck } from "./claimed-task.js";
 import { failureEvidence, smallParts } from "./failure-evidence.js";
-import { fetchHead } from "./remote-faults.js";
+import { prepareRevision } from "./prepare-revision.js";
+import { fetchHead, onRemote } from "./remote-faults.js";
 
 type Fix = NonNullable<Task["fix"]>;
 
@@ -26,19 +29,36 @@ const MAX_QUOTED_CHARS = 4000;
 
 /** Pins the base, and makes sure that an agent's work on it can be judged before any is paid for. */
 export async function takeBaseline(claimed: TaskToCheck): Promise<void> {
-  const { fix, plan, repo } = claimed.held.task;
+  const { fix, plan, repo, revising, bump } = claimed.held.task;
   const { checker } = claimed;
   const base = await fetchHead(claimed);
   if (!base) throw new Problem(`Repo "${repo}" has no commits yet.`, "Push one, then retry the task.");
   await claimed.note(`The base is ${placeOf(base)}.`);
+
+  await lookForObstacles(claimed, base);
 
   const criteria = criteriaOf(plan, checker.repo);
   const checks = criteria.filter(({ isSingleTest }) => !isSingleTest);
   const broken = (await checker.runTrusted(base.commit, checks, { watched: true })).find(isError);
   if (broken?.is_outage) throw new Setback(broken.reason);
   if (broken) return cannotCheck(claimed, broken);
+  if (fix && revising && (await runOne(checker, base.commit, fix.check)).outcome === "pass")
+    return claimed.cancel(`The check ${fix.check} is green by now, on ${placeOf(base)}.`);
+  if (revising) return prepareRevision(claimed, revising, base);
   if (fix) return diagnose(claimed, fix, base);
-  await claimed.apply({ type: "baseline_taken", base, context: [] });
+  const bumped = await bumpOn(claimed.context.bus, checker.mirror, bump, base.commit);
+  if (bump && !bumped)
+    return claimed.cancel(`The bump conflicts with ${placeOf(base)}, so the bot must rebase it first.`);
+  const start = bumped && (await claimed.saveWork(base.commit, bumped.whole));
+  await claimed.apply({ type: "baseline_taken", base, context: [], start });
+}
+
+/** Where no push could succeed, the task waits until the owner has mended that. */
+async function lookForObstacles(claimed: TaskToCheck, base: Head): Promise<void> {
+  const { context, held, repo, mirror } = claimed;
+  if (context.config.mode === "observe") return;
+  const branch = branchOf(held.task, repo.offers.branchPrefix);
+  await onRemote(claimed, "ready", () => requirePushable(mirror, repo, base.commit, branch, held.signal));
 }
 
 const isError = ({ outcome }: CheckResult) => outcome === "error";

@@ -54,6 +54,8 @@ export async function openClaimed(context: ActorContext, held: HeldTask): Promis
   }
 
   async function cancel(reason: string): Promise<void> {
+    // The reason may be that its offer was merged, which is for the watch of offers to find.
+    if (held.task.revising) return void (await held.apply({ type: "fail", reason }));
     await changeTask(bus, task, { type: "cancel", reason }, clock.now());
     await held.refresh();
   }

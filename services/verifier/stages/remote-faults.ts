@@ -15,12 +15,12 @@ const MAX_FORGE_SETBACKS = 6;
 /** Turns a Problem of `work` into a Setback, of which the owner is told once. */
 export async function onRemote<T>(
   { context, held }: ClaimedTask,
-  fault: "reach" | "push",
+  fault: "reach" | "ready" | "push" | "sign",
   work: () => Promise<T>,
 ): Promise<T> {
   try {
     const result = await work();
-    if (fault === "push") await clearRepoTrouble(context, held.task.repo, fault);
+    if (fault === "push" || fault === "ready") await clearRepoTrouble(context, held.task.repo, fault);
     return result;
   } catch (error) {
     if (held.signal.aborted || !isProblem(error)) throw error;

@@ -10,6 +10,7 @@ import { runOne } from "#shared/judge/checks/checker.js";
 import { failingIn } from "#shared/judge/checks/reruns.js";
 import { listed } from "#shared/judge/gates/gate.js";
 import { saveArtifact } from "#shared/store/artifacts.js";
+import { bumpOn } from "#shared/store/bump.js";
 import { flakyTestsOf, rememberFlaky } from "#shared/store/flaky-tests.js";
 import { clearRepoTrouble, raiseRepoTrouble } from "../repo-troubles.js";
 import { placeOf, type TaskToCheck } from "./claimed-task.js";
@@ -29,6 +30,7 @@ export async function verify(claimed: TaskToCheck): Promise<void> {
   // A check that passes without the change proves nothing about it.
   if (fix && (await runOne(checker, base, fix.check)).outcome === "pass")
     return claimed.cancel(`The check ${fix.check} is green by now, on ${placeOf(task.base)}.`);
+  const isTestOutdated = [task.claim, task.revising?.standing.claim].some((claim) => claim?.kind === "outdated_test");
   const captures = new Map<string, string>();
   const { judgement, candidate, dropped } = await judgeWithoutOutput({
     checker,
@@ -37,11 +39,11 @@ export async function verify(claimed: TaskToCheck): Promise<void> {
     willBePushed: true,
     lastGreen: fix?.last_green,
     flakyTests: await flakyTestsOf(bus, task.repo, clock.now()),
-    explainOutdatedTest:
-      fix && task.claim?.kind === "outdated_test" ? () => explainOutdatedTest(claimed, fix, base) : undefined,
+    explainOutdatedTest: fix && isTestOutdated ? () => explainOutdatedTest(claimed, fix, base) : undefined,
     plan: task.plan,
     purpose: task.fix ? "fix" : "other",
     dependenciesApproved: areDependenciesApproved(task),
+    bumped: (await bumpOn(bus, checker.mirror, task.bump, base))?.dependencies,
     async saveCapture(name, png) {
       captures.set(name, await saveArtifact(bus, task.id, "capture", png));
     },

@@ -1,7 +1,7 @@
 import type { Usage } from "../budget.js";
 import type { Plan } from "../plan.js";
 import type { Judgement, Warning } from "../verdict.js";
-import type { AgentClaim, LabelledText, Stage, StepOutput, Task, Work } from "./task.js";
+import type { AgentClaim, Bump, LabelledText, Revision, Stage, StepOutput, Task, Work } from "./task.js";
 
 /** What people, the reconciler and the watchers of offers may do to a task. */
 export type OutsideEvent =
@@ -15,10 +15,24 @@ export type OutsideEvent =
   /** `by` completes "Approved by …". */
   | { type: "answer"; approval: string; granted: boolean; by: string }
   | { type: "cancel"; reason: string }
-  | { type: "retry"; note: string | null; maxAttempts: number }
+  /** With `answers`, only while the question of that milestone is open. */
+  | { type: "retry"; note: string | null; maxAttempts: number; answers?: number }
   /** Its pull request was opened after it was offered. */
   | { type: "offer_linked"; url: string }
-  | { type: "offer_settled"; outcome: "merged" | "declined"; reason: string };
+  | { type: "offer_settled"; outcome: "merged" | "declined"; reason: string; comment?: string }
+  | RevisionAsked
+  /** Its offer needs a revision that it will not get. With `key`, that is said on the pull request. */
+  | { type: "left_alone"; heard: string[]; reason: string; key?: string }
+  | { type: "reply_sent"; key: string };
+
+export interface RevisionAsked extends Pick<Revision, "cause" | "request"> {
+  type: "revision_asked";
+  /** Random. See `commentOnce`. */
+  key: string;
+  evidence: LabelledText[];
+  heard: string[];
+  maxRevisions: number;
+}
 
 /** What only the task's holder may do. */
 export type HolderEvent =
@@ -64,16 +78,36 @@ export type StageEvent =
       context: LabelledText[];
       diagnosis?: string;
       breakage?: string;
+      start?: Work;
     }
+  /** The offer's branch is at `tip`, and gives `start` on the head. */
+  | {
+      type: "revision_prepared";
+      base: NonNullable<Task["base"]>;
+      tip: NonNullable<Task["base"]>;
+      start: Work;
+      conflicts: string[];
+      bump?: Bump;
+    }
+  /** A person pushed while it was revised. `start` and `work` hold their commits too. */
+  | { type: "tip_moved"; tip: NonNullable<Task["base"]>; start: Work; work: Work }
   /** `evidence` is more for the agent to learn from, such as its rejected diff. `work` is the change without the checks' output. */
   | { type: "judged"; judgement: Judgement; captures: Task["captures"]; evidence: LabelledText[]; work?: Work }
   /** The watched branch has moved. Without `work`, the change does not apply to its head, and `evidence` shows it. */
-  | { type: "base_moved"; base: NonNullable<Task["base"]>; reason: string; work?: Work; evidence?: LabelledText[] }
+  | {
+      type: "base_moved";
+      base: NonNullable<Task["base"]>;
+      reason: string;
+      work?: Work;
+      start?: Work;
+      evidence?: LabelledText[];
+    }
   /** The watched branch no longer holds the base, as after a force-push. */
   | { type: "base_dropped"; reason: string }
-  | { type: "offer_recorded"; offer: Work; warning?: Warning }
-  /** Its push has failed, and the branch has moved on since. */
+  | { type: "offer_recorded"; offer: Work; warning?: Warning; as?: Task["offered_as"] }
+  /** Its push has failed, and the commit is to be made anew. */
   | { type: "offer_unsent" }
+  | { type: "offer_refused"; reason: string; trouble: string }
   | { type: "offered"; url: string | null }
   | { type: "withdrawn"; reason: string }
   | { type: "replanned"; plan: Plan };

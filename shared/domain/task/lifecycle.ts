@@ -1,7 +1,8 @@
 import { clip } from "#shared/base/text.js";
 import type { HolderEvent, OutsideEvent, TaskEvent, Transition } from "./events.js";
-import { calledOff, ended, handedTo, noted, parked, progressed } from "./moves.js";
+import { calledOff, ended, handedTo, noted, parked, progressed, withLastMilestone } from "./moves.js";
 import { firstStage } from "./new-task.js";
+import { afterRevision, leftAlone, revisionAsked } from "./revisions.js";
 import { inStage } from "./stages.js";
 import { failStep, freshSteps, withStep } from "./steps.js";
 import {
@@ -10,8 +11,8 @@ import {
   causeOfEnd,
   hasEnded,
   isoTime,
-  type Milestone,
   type Stage,
+  standingOffer,
   type Task,
   waitsForPerson,
 } from "./task.js";
@@ -26,7 +27,9 @@ export function transition(before: Task, event: TaskEvent, nowMs: number): Trans
   const task = { ...before, revision: before.revision + 1, updated_at: isoTime(nowMs) };
   const next =
     "fence" in event && event.type !== "lease_expired" ? byHolder(task, event, nowMs) : byOthers(task, event);
-  return typeof next === "string" ? { ok: false, refusal: next } : { ok: true, task: next };
+  return typeof next === "string"
+    ? { ok: false, refusal: next }
+    : { ok: true, task: afterRevision(before, next, event) };
 }
 
 export function isClaimable(task: Pick<Task, "stage" | "state" | "holder" | "wake_at">): boolean {
@@ -67,7 +70,14 @@ function byOthers(task: Task, event: OutsideEvent): Task | string {
     case "offer_linked":
       return task.state === "offered" ? { ...task, url: event.url } : `Task ${task.id} is not on offer.`;
     case "offer_settled":
-      return task.state === "offered" ? ended(task, event.outcome, event.reason) : `Task ${task.id} is not on offer.`;
+      if (!standingOffer(task)) return `Task ${task.id} is not on offer.`;
+      return ended({ ...task, closing_comment: event.comment }, event.outcome, event.reason);
+    case "revision_asked":
+      return revisionAsked(task, event);
+    case "left_alone":
+      return leftAlone(task, event);
+    case "reply_sent":
+      return { ...task, replies: task.replies?.filter(({ key }) => key !== event.key) };
   }
 }
 
@@ -94,15 +104,11 @@ function byHolder(task: Task, event: HolderEvent & { fence: number }, nowMs: num
     }
     case "fail": {
       const failed = gaveUp({ ...task, summary: event.summary ?? task.summary }, event.reason);
-      const { trouble } = event;
-      const isNew = (milestone: Milestone) => !task.history.includes(milestone);
-      return {
-        ...failed,
-        history: failed.history.map((each) => (trouble && isNew(each) ? { ...each, trouble } : each)),
-      };
+      const isNew = failed.history.at(-1) !== task.history.at(-1);
+      return event.trouble && isNew ? withLastMilestone(failed, { trouble: event.trouble }) : failed;
     }
     case "report":
-      if (task.offer) return "A task with an offer cannot end as a report.";
+      if (task.offer && !task.revising) return "A task with an offer cannot end as a report.";
       return ended({ ...task, summary: clip(event.summary, 16_000) }, "done", event.reason);
     default:
       return inStage(task, event);
@@ -159,13 +165,19 @@ function answered(before: Task, { approval: id, granted, by }: Extract<OutsideEv
   return task.waiting_for === "approval" ? handedTo(next, "execute", sentence) : next;
 }
 
-function retried(task: Task, { note, maxAttempts }: Extract<OutsideEvent, { type: "retry" }>): Task | string {
-  if (task.state === "offered") return `Task ${task.id} is on offer. Cancel it first, which withdraws its branch.`;
+function retried(task: Task, { note, maxAttempts, answers }: Extract<OutsideEvent, { type: "retry" }>): Task | string {
+  if (standingOffer(task))
+    return `Task ${task.id} is on offer. Change it with \`nightkeep revise\`. Or cancel it first, which withdraws its branch.`;
   if (task.state === "merged") return `Task ${task.id} was merged. Submit a new task for more work.`;
   const isAnswer = task.waiting_for === "answer";
+  if (answers !== undefined && !(isAnswer && task.history.at(-1)?.n === answers)) return "That question is closed.";
   if (!isAnswer && !hasEnded(task.state)) return `Task ${task.id} has not ended: it is ${task.state}.`;
   if (!isAnswer && task.stage !== null)
     return `The branch of task ${task.id} is still being withdrawn. Try again in a moment.`;
+  if (task.is_refused && note === null) {
+    const again = { ...progressed(task), is_refused: undefined, base_moves: undefined };
+    return handedTo(again, "publish", "A person asked for another push.");
+  }
   const work = note === null ? null : task.candidate;
   const fix = task.fix && { ...task.fix, command: task.attempts > 0 ? null : task.fix.command };
   const reopened: Task = {
@@ -176,6 +188,15 @@ function retried(task: Task, { note, maxAttempts }: Extract<OutsideEvent, { type
     // A candidate only makes sense on the base that it was made for.
     base: work ? task.base : null,
     candidate: work,
+    start: work ? task.start : undefined,
+    ...{
+      is_refused: undefined,
+      is_touched: undefined,
+      revisions: undefined,
+      heard: undefined,
+      replies: undefined,
+      closing_comment: undefined,
+    },
     steps: freshSteps({ ...task, fix }),
     max_attempts: task.attempts + maxAttempts,
     base_drops: undefined,
@@ -188,7 +209,7 @@ function retried(task: Task, { note, maxAttempts }: Extract<OutsideEvent, { type
     judgement: null,
     captures: [],
     offer: null,
-    earlier_offer: task.offer?.commit ?? task.earlier_offer,
+    earlier_offer: task.is_touched ? undefined : (task.offer?.commit ?? task.earlier_offer),
     branch: null,
     url: null,
   };

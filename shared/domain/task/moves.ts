@@ -3,12 +3,14 @@ import { addUsage, NO_USAGE } from "../budget.js";
 import { attemptSteps, editsByAgent, freshSteps, hasStepEnded } from "./steps.js";
 import {
   type Approval,
+  currentApprovals,
   isoTime,
   type LabelledText,
   type Milestone,
   type Stage,
   type Task,
   type TaskState,
+  type Work,
 } from "./task.js";
 
 const MAX_HISTORY = 100;
@@ -28,6 +30,17 @@ export function noted(task: Task, kind: Milestone["kind"], detail: string, appro
   const n = (task.history.at(-1)?.n ?? 0) + 1;
   const milestone = { n, at: task.updated_at, kind, detail: clip(detail, 500), ...(approval && { approval }) };
   return { ...task, history: [...task.history, milestone].slice(-MAX_HISTORY) };
+}
+
+export function withLastMilestone(task: Task, more: Partial<Milestone>): Task {
+  return { ...task, history: task.history.map((each) => (each === task.history.at(-1) ? { ...each, ...more } : each)) };
+}
+
+/** The same change as another commit, with its approvals. */
+export function carriedTo(task: Task, work: Work): Task {
+  const held = currentApprovals(task);
+  const approvals = task.approvals.map((each) => (held.includes(each) ? { ...each, carried_to: work.commit } : each));
+  return { ...task, approvals, work, candidate: work };
 }
 
 export function bounded(data: LabelledText[]): LabelledText[] {
@@ -95,20 +108,20 @@ export function asked(task: Task, question: Omit<Approval, "id" | "state" | "ask
 
 /**
  * After a rejected attempt: the agent tries again, a model's plan is written again, or the task fails. The next
- * attempt starts from the base, so that it does not inherit a cheat, unless `keepWork` says that its work is sound.
+ * attempt starts where this one did, so that it does not inherit a cheat, unless `keepWork` says that its work is sound.
  */
 export function triedAgain(task: Task, reason: string, feedback: LabelledText[], keepWork = false): Task {
   const fix = task.fix && { ...task.fix, command: null };
   const rejections = task.fix?.command ? task.rejections : (task.rejections ?? 0) + 1;
   const next = { ...withoutOpenApprovals(unheld(task)), fix, rejections, feedback: bounded(feedback), attempt: null };
-  const isReplanned = task.source === "observer";
+  const isReplanned = task.source === "observer" && !task.revising;
   if (task.attempts >= task.max_attempts || !(isReplanned || editsByAgent(attemptSteps(next)))) {
     return ended({ ...task, rejections }, "failed", reason);
   }
   const restarted = {
     ...next,
     steps: freshSteps(next),
-    work: keepWork ? task.work : null,
+    work: keepWork ? task.work : (task.start ?? null),
     candidate: task.work ?? task.candidate,
   };
   return handedTo(restarted, isReplanned ? "replan" : "execute", `Attempt ${task.attempts} was rejected. ${reason}`);

@@ -1,7 +1,7 @@
 import { hashOf } from "#shared/base/hash.js";
 import { NO_USAGE } from "../budget.js";
-import { type Plan, stepsOf } from "../plan.js";
-import { editsByAgent, freshSteps } from "./steps.js";
+import type { Plan } from "../plan.js";
+import { editsByAgent, freshSteps, type Planned, plannedSteps } from "./steps.js";
 import { isoTime, type LabelledText, type Stage, type Task } from "./task.js";
 
 export interface TaskDraft {
@@ -15,6 +15,7 @@ export interface TaskDraft {
   priority?: number | undefined;
   origin?: Task["origin"] | undefined;
   fix?: Task["fix"] | undefined;
+  bump?: Task["bump"];
   context?: LabelledText[] | undefined;
 }
 
@@ -24,8 +25,8 @@ export function taskId(...identity: (string | number)[]): string {
 }
 
 /** No agent edits anything until the verifier has seen that the base's checks can run. */
-export function firstStage({ fix, plan }: Pick<Task, "fix" | "plan">): Stage {
-  return fix || editsByAgent(stepsOf(plan)) ? "baseline" : "execute";
+export function firstStage(task: Planned): Stage {
+  return task.fix || editsByAgent(plannedSteps(task)) ? "baseline" : "execute";
 }
 
 export function newTask(draft: TaskDraft, nowMs: number): Task {
@@ -63,6 +64,7 @@ export function newTask(draft: TaskDraft, nowMs: number): Task {
     usage: NO_USAGE,
     in_flight: NO_USAGE,
     base: null,
+    ...(draft.bump && { bump: draft.bump }),
     steps: freshSteps({ fix, plan }),
     work: null,
     candidate: null,

@@ -25,6 +25,9 @@ export const queueEntrySchema = taskSchema
   .extend({
     /** The check that the task is to mend. */
     fixes: z.string().nullable(),
+    is_revising: z.boolean().optional(),
+    /** It says on the forge how it is going. */
+    has_thread: z.boolean().optional(),
     starts_with_agent: z.boolean(),
     starts_with_command: z.boolean(),
     has_started: z.boolean(),
@@ -44,6 +47,8 @@ export function queueEntryOf(task: Task, announced = task.history.at(-1)?.n ?? 0
   return {
     ...{ v, revision, id, repo, priority, source, state, stage, holder, waiting_for, wake_at, created_at, announced },
     fixes: task.fix?.check ?? null,
+    is_revising: task.revising && true,
+    has_thread: task.origin.thread === undefined ? undefined : true,
     starts_with_agent: first.some(usesAgent),
     starts_with_command: first.some(({ action }) => "command" in action),
     ready_at: task.history.at(-1)?.at ?? created_at,
@@ -54,6 +59,10 @@ export function queueEntryOf(task: Task, announced = task.history.at(-1)?.n ?? 0
 
 export function isSameEntry(a: QueueEntry, b: QueueEntry): boolean {
   return Object.entries(a).every(([key, value]) => key === "revision" || value === b[key as keyof QueueEntry]);
+}
+
+export function isOnOffer({ state, is_revising }: QueueEntry): boolean {
+  return state === "offered" || is_revising === true;
 }
 
 /** Offers stay in the queue, so that their fate is followed. */
@@ -83,6 +92,6 @@ export function heldBackBy(entry: QueueEntry, queue: QueueEntry[], restraints: R
   if (entry.stage !== "execute" && entry.stage !== "replan") return undefined;
   if (paused) return "Nightkeep is paused. `nightkeep resume` lets it go on.";
   if (entry.has_started || entry.source === "person" || entry.fixes !== null) return undefined;
-  const offers = queue.filter(({ repo, state }) => repo === entry.repo && state === "offered").length;
+  const offers = queue.filter((each) => each.repo === entry.repo && isOnOffer(each)).length;
   return offers >= maxOpenOffers ? `Its repo has ${offers} open offers. It starts when there are fewer.` : undefined;
 }

@@ -12,8 +12,10 @@ import {
   parked,
   progressed,
   triedAgain,
+  withLastMilestone,
   withoutOpenApprovals,
 } from "./moves.js";
+import { revised, revisionPrepared, tipMoved } from "./revisions.js";
 import { attemptSteps, editsByAgent, failStep, freshSteps, readySteps, withStep } from "./steps.js";
 import { type Approval, branchOf, causeOfEnd, isoTime, pendingApprovals, type Task } from "./task.js";
 import { backToWarned, baseMoved, judged, startedOver, withWarning } from "./verdicts.js";
@@ -31,11 +33,17 @@ export function approvalFor(task: Task, step: string): Approval | undefined {
 
 /** The events that belong to a stage. A string is a refusal. */
 export function inStage(task: Task, event: StageEvent): Task | string {
-  const { stage, offer } = task;
+  const { stage, offer, revising } = task;
   const refusal = `A task in the ${stage} stage cannot take ${event.type}.`;
   switch (event.type) {
     case "baseline_taken":
-      return stage === "baseline" ? baselineTaken(task, event) : refusal;
+      return stage === "baseline" && !revising ? baselineTaken(task, event) : refusal;
+    case "revision_prepared":
+      return stage === "baseline" && revising ? revisionPrepared(task, revising, event) : refusal;
+    case "tip_moved":
+      return stage === "publish" && revising ? tipMoved(task, revising, event) : refusal;
+    case "offer_refused":
+      return stage === "publish" && offer && !revising ? refused(task, event) : refusal;
     case "judged":
       return stage === "verify" ? judged(progressed(task), event) : refusal;
     case "base_dropped":
@@ -43,7 +51,8 @@ export function inStage(task: Task, event: StageEvent): Task | string {
     case "base_moved":
       return stage === "publish" && !offer ? baseMoved(task, event) : refusal;
     case "offer_recorded":
-      return stage === "publish" && !offer ? { ...withWarning(task, event.warning), offer: event.offer } : refusal;
+      if (stage !== "publish" || offer) return refusal;
+      return { ...withWarning(task, event.warning), offer: event.offer, offered_as: event.as ?? task.offered_as };
     case "offer_unsent":
       return stage === "publish" && offer
         ? { ...task, offer: null, earlier_offer: task.earlier_offer ?? offer.commit }
@@ -75,7 +84,17 @@ function baselineTaken(task: Task, event: Extract<StageEvent, { type: "baseline_
   const context = bounded([...task.context.filter(({ label }) => !labels.has(label)), ...event.context]);
   const fix = task.fix && { ...task.fix, breakage: event.breakage };
   const next = { ...progressed(task), fix, base: event.base, context, summary: event.diagnosis ?? task.summary };
-  return handedTo(next, "execute", "It is waiting for an executor.");
+  const start = event.start && { start: event.start, work: event.start };
+  return handedTo({ ...next, ...start }, "execute", "It is waiting for an executor.");
+}
+
+/** Nothing was pushed, so nothing is withdrawn, and the branch's name is not fixed yet. */
+function refused(task: Task, { reason, trouble }: Extract<StageEvent, { type: "offer_refused" }>): Task {
+  const kept = { ...progressed(task), offer: null, is_refused: true, offered_as: undefined };
+  return withLastMilestone(
+    ended(kept, "failed", `${reason} Its verified change is kept: \`nightkeep retry ${task.id}\` pushes it again.`),
+    { trouble },
+  );
 }
 
 function offered(task: Task, url: string | null): Task {
@@ -83,11 +102,10 @@ function offered(task: Task, url: string | null): Task {
   const place = task.base ? ` It was judged on ${task.base.branch} at ${task.base.commit.slice(0, 8)}.` : "";
   const stillRed = task.judgement?.still_red ?? [];
   const caveat = stillRed.length > 0 ? ` Red before and still red: ${stillRed.join(", ")}.` : "";
-  return ended(
-    { ...task, branch, url },
-    "offered",
-    `It is verified, and ${branch} is ready to review.${place}${caveat}`,
-  );
+  const { revising, offer } = task;
+  const reason = `It is ${revising ? "revised and verified" : "verified"}, and ${branch} is ready to review.${place}${caveat}`;
+  const next = { ...task, branch, url: url ?? task.url };
+  return revising && offer ? revised(next, revising, offer.commit, reason) : ended(next, "offered", reason);
 }
 
 function duringExecution(task: Task, event: ExecutionEvent): Task | string {
@@ -172,6 +190,9 @@ function endSteps(task: Task, { summary, evidence }: Extract<StageEvent, { type:
     if (canChange) return triedAgain(finished, reason, evidence);
     return (wasDenied ? undefined : backToWarned(finished, reason)) ?? ended(finished, "failed", reason);
   }
+  // What conflicts in a file without markers, such as one that was deleted, may be right as it is.
+  if (task.revising?.conflicts.length === 0 && task.work?.commit === task.start?.commit)
+    return ended(finished, "done", "The agent changed nothing.");
   const isChanged = task.work !== null && task.work.commit !== task.base?.commit;
   if (!isChanged && task.fix?.command) return triedAgain(task, "The fix command changed nothing.", evidence);
   // An agent that changed nothing still faces the verifier, so that "done" is never taken on its word.

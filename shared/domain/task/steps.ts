@@ -1,14 +1,26 @@
 import { type PlanStep, stepsOf, usesAgent } from "../plan.js";
 import type { StepRun, Task } from "./task.js";
 
-/** The steps of the current attempt: a check's `fix` command gets an attempt of its own, before the plan. */
-export function attemptSteps({ fix, plan }: Pick<Task, "fix" | "plan">): PlanStep[] {
-  return fix?.command
-    ? [{ id: "fix", depends_on: [], action: { type: "shell", command: fix.command } }]
-    : stepsOf(plan);
+export type Planned = Pick<Task, "fix" | "plan" | "revising">;
+
+/** A revision is one step of the plan's agent. The plan's other steps have been done, and are not done again. */
+export function plannedSteps({ plan, revising }: Pick<Planned, "plan" | "revising">): PlanStep[] {
+  if (!revising) return stepsOf(plan);
+  const agent = stepsOf(plan)
+    .flatMap(({ action }) => (action.type === "implement" ? (action.agent ?? []) : []))
+    .at(-1);
+  const spec =
+    "The files hold a change that is on offer to the repository's maintainers. Revise it, and keep what it achieves.";
+  return [{ id: "revise", depends_on: [], action: { type: "implement", spec, agent } }];
 }
 
-export function freshSteps(task: Pick<Task, "fix" | "plan">): StepRun[] {
+/** The steps of the current attempt: a check's `fix` command gets an attempt of its own, before the plan. */
+export function attemptSteps(task: Planned): PlanStep[] {
+  const command = task.fix?.command;
+  return command ? [{ id: "fix", depends_on: [], action: { type: "shell", command } }] : plannedSteps(task);
+}
+
+export function freshSteps(task: Planned): StepRun[] {
   return attemptSteps(task).map(({ id }) => ({ id, state: "pending" }));
 }
 

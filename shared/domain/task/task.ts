@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { USUAL_BRANCH_PREFIX } from "../branch-name.js";
 import { usageSchema } from "../budget.js";
 import { planSchema } from "../plan.js";
 import { type Cause, causeSchema, judgementSchema } from "../verdict.js";
@@ -93,6 +94,9 @@ export const MILESTONES = [
   "denied",
   "withdrawn",
   "question_asked",
+  "revision_asked",
+  /** Its offer was to be revised, and stands as it was. */
+  "unrevised",
 ] as const;
 
 const milestoneSchema = z.object({
@@ -104,6 +108,8 @@ const milestoneSchema = z.object({
   approval: z.string().optional(),
   /** On a failure: the key of the trouble that caused it. */
   trouble: z.string().optional(),
+  /** Nobody is notified of it. */
+  is_quiet: z.boolean().optional(),
 });
 export type Milestone = z.infer<typeof milestoneSchema>;
 
@@ -114,6 +120,8 @@ const originSchema = z.object({
   signal_kind: z.string().optional(),
   skill: z.string().optional(),
   backlog_id: z.string().optional(),
+  /** The forge's issue, or the bot's pull request, on which the task says how it is going. */
+  thread: z.number().optional(),
   /** Set for work on spare quota: the start of its window. */
   spare_window: instant.optional(),
   /** Set with `spare_window`: the subscription that the work is spending now. */
@@ -133,6 +141,65 @@ const fixSchema = z.object({
 /** What an agent has said of its own work. `stuck`: it sees no honest way, or has a question. */
 const claimSchema = z.object({ kind: z.enum(["stuck", "outdated_test"]), text: z.string() });
 export type AgentClaim = z.infer<typeof claimSchema>;
+
+const baseSchema = z.object({ branch: z.string(), commit: z.string() });
+const captureSchema = z.object({ name: z.string(), blob: z.string() });
+
+/** A dependency bot's change, which the task makes work. */
+const bumpSchema = z.object({
+  url: z.string(),
+  /** The bot's branch, as it was last read. */
+  tip: baseSchema,
+  /** `work` is the bump as one commit on `base`. */
+  base: baseSchema,
+  work: workSchema,
+  /** The files in which it changes dependencies and nothing else. Listing its author approves those. */
+  paths: z.array(z.string()),
+});
+export type Bump = z.infer<typeof bumpSchema>;
+
+const revisionSchema = z.object({
+  cause: z.enum(["review", "owner", "ci", "conflict"]),
+  /** From the owner or from people with write access, so an agent takes it as an instruction. */
+  request: z.string(),
+  /** What came of it. Null while it is under way. */
+  outcome: z.string().nullable(),
+  /** The commit that it pushed. */
+  commit: z.string().nullable(),
+});
+export type Revision = z.infer<typeof revisionSchema>;
+
+const revisingSchema = z.object({
+  /** Marks its reply on the pull request. */
+  key: z.string(),
+  evidence: z.array(labelledTextSchema),
+  /** The offer's branch as it was last seen, which the push holds a lease on. Null until the verifier has looked. */
+  tip: baseSchema.nullable(),
+  /** The files that have conflict markers in `start`. */
+  conflicts: z.array(z.string()),
+  /** The offer as it stands, to go back to. `approvals` are the ids of those that hold for it. */
+  standing: z.object({
+    offer: workSchema,
+    work: workSchema.nullable(),
+    base: baseSchema,
+    judgement: judgementSchema.nullable(),
+    captures: z.array(captureSchema),
+    summary: z.string().nullable(),
+    claim: claimSchema.optional(),
+    approvals: z.array(z.string()),
+    attempts: count,
+  }),
+});
+export type Revising = z.infer<typeof revisingSchema>;
+
+/** What is still to be said on the pull request. With `commit`, that was pushed. */
+const replySchema = z.object({
+  key: z.string(),
+  commit: z.string().nullable(),
+  reason: z.string(),
+  summary: z.string().nullable(),
+});
+export type Reply = z.infer<typeof replySchema>;
 
 export const taskSchema = z.object({
   v: z.literal(1),
@@ -196,18 +263,35 @@ export const taskSchema = z.object({
   /** The worst that the open model requests can cost. It is spent if their holder goes away. */
   in_flight: usageSchema,
 
-  base: z.object({ branch: z.string(), commit: z.string() }).nullable(),
+  base: baseSchema.nullable(),
+  /** What each attempt finds in its files, on top of the base: the offer that it revises, or a bump. */
+  start: workSchema.optional(),
+  bump: bumpSchema.optional(),
   steps: z.array(stepRunSchema),
   work: workSchema.nullable(),
   /** The latest candidate, kept after the attempt for `diff` and `retry --note`. */
   candidate: workSchema.nullable(),
   approvals: z.array(approvalSchema),
   judgement: judgementSchema.nullable(),
-  captures: z.array(z.object({ name: z.string(), blob: z.string() })),
+  captures: z.array(captureSchema),
   /** The commit to push, recorded before the push. */
   offer: workSchema.nullable(),
   /** The commit that was offered before a retry. Its branch may still stand, as after a closed pull request. */
   earlier_offer: z.string().optional(),
+  /** The offer's branch and title, fixed before its first push. */
+  offered_as: z.object({ branch: z.string(), title: z.string() }).optional(),
+  /** The remote refused its verified change, which a retry pushes again. */
+  is_refused: z.boolean().optional(),
+  /** Its branch holds a person's commits, so it is never rewritten or deleted. */
+  is_touched: z.boolean().optional(),
+  /** Oldest first. While `revising` is set, the last is under way. */
+  revisions: z.array(revisionSchema).optional(),
+  revising: revisingSchema.optional(),
+  /** The comments, red jobs and conflicts that have been answered. */
+  heard: z.array(z.string()).optional(),
+  replies: z.array(replySchema).optional(),
+  /** What people with write access said as they closed its pull request. */
+  closing_comment: z.string().optional(),
   branch: z.string().nullable(),
   url: z.string().nullable(),
   summary: z.string().nullable(),
@@ -222,9 +306,27 @@ export function hasEnded(state: TaskState): boolean {
   return ["merged", "declined", "done", "failed", "cancelled"].includes(state);
 }
 
-export function branchOf(task: Pick<Task, "id">): string {
-  return `nightkeep/${task.id}`;
+/** `prefix` counts only until the first push. */
+export function branchOf(task: Pick<Task, "id" | "offered_as">, prefix = USUAL_BRANCH_PREFIX): string {
+  return task.offered_as?.branch ?? `${prefix}${task.id}`;
 }
+
+/** What the task has on offer, which stays so while it is revised. */
+export function standingOffer({
+  state,
+  revising,
+  offer,
+  base,
+}: Task): Pick<Revising["standing"], "offer" | "base"> | undefined {
+  return revising?.standing ?? (state === "offered" && offer && base ? { offer, base } : undefined);
+}
+
+export function currentRevision({ revising, revisions }: Pick<Task, "revising" | "revisions">): Revision | undefined {
+  return revising && revisions?.at(-1);
+}
+
+/** Nightkeep's own causes leave a branch alone once a person has touched it. */
+export const isAskedFor = ({ cause }: Pick<Revision, "cause">) => cause === "review" || cause === "owner";
 
 /** Why a task ended, while its `reason` tells how the withdrawal of its branch is going. */
 export function causeOfEnd({ history, state, reason }: Task): string {
@@ -243,9 +345,15 @@ export function waitsForPerson({ waiting_for }: Pick<Task, "waiting_for">): bool
 export const answerCommand = ({ id }: Pick<Task, "id">) => `nightkeep retry ${id} --note "your answer"`;
 
 /** What a person has approved of the current candidate. */
-export function approvedCauses({ approvals, work }: Task): Cause[] {
-  const isCurrent = ({ commit, carried_to }: Approval) => work !== null && [commit, carried_to].includes(work.commit);
-  return approvals.filter((each) => each.state === "approved" && isCurrent(each)).flatMap(({ causes }) => causes);
+export function currentApprovals({ approvals, work }: Task): Approval[] {
+  return approvals.filter(
+    ({ state, commit, carried_to }) =>
+      state === "approved" && work !== null && [commit, carried_to].includes(work.commit),
+  );
+}
+
+export function approvedCauses(task: Task): Cause[] {
+  return currentApprovals(task).flatMap(({ causes }) => causes);
 }
 
 export function isoTime(atMs: number): string {
@@ -260,7 +368,9 @@ export function publicTask(task: Task) {
     steps: task.steps.map(({ id, state }) => ({ id, state })),
     usage,
     branch: task.branch,
-    commit: task.branch ? (task.offer?.commit ?? null) : null,
+    commit: task.branch ? ((standingOffer(task) ?? task).offer?.commit ?? null) : null,
+    title: task.offered_as?.title ?? null,
+    revisions: task.revisions?.length ?? 0,
     url: task.url,
     summary: task.summary,
     warnings: task.judgement?.warnings ?? [],

@@ -5,6 +5,7 @@ import type { StageEvent } from "./events.js";
 import {
   asked,
   bounded,
+  carriedTo,
   ended,
   handedTo,
   moved,
@@ -15,7 +16,7 @@ import {
 } from "./moves.js";
 import { firstStage } from "./new-task.js";
 import { attemptSteps, editsByAgent, freshSteps } from "./steps.js";
-import { type Approval, approvedCauses, type Task, type Work } from "./task.js";
+import { approvedCauses, type Task } from "./task.js";
 
 const MAX_BASE_DROPS = 2;
 /** After this many rounds a change is offered on the head that it last passed on, so that a busy branch cannot starve it. */
@@ -33,16 +34,16 @@ export function withWarning(task: Task, warning: Warning | undefined): Task {
     : task;
 }
 
-/** The same change as another commit, with its approvals. */
-function carriedTo(task: Task, work: Work): Task {
-  const holds = ({ state, commit, carried_to }: Approval) =>
-    state === "approved" && task.work !== null && [commit, carried_to].includes(task.work.commit);
-  const approvals = task.approvals.map((each) => (holds(each) ? { ...each, carried_to: work.commit } : each));
-  return { ...task, approvals, work, candidate: work };
-}
-
 function withoutWork(task: Task): Task {
-  const blank = { base: null, work: null, candidate: null, attempt: null, judgement: null, captures: [] };
+  const blank = {
+    base: null,
+    start: undefined,
+    work: null,
+    candidate: null,
+    attempt: null,
+    judgement: null,
+    captures: [],
+  };
   return { ...withoutOpenApprovals(progressed(task)), ...blank, warned: task.warned && { work: null, summary: null } };
 }
 
@@ -62,13 +63,13 @@ export function startedOver(before: Task, reason: string): Task {
 
 export function baseMoved(
   before: Task,
-  { base, work, reason, evidence = [] }: Extract<StageEvent, { type: "base_moved" }>,
+  { base, work, start, reason, evidence = [] }: Extract<StageEvent, { type: "base_moved" }>,
 ) {
   const task = { ...progressed(before), base_moves: (before.base_moves ?? 0) + 1 };
   if (task.base_moves > MAX_BASE_MOVES) return `Task ${task.id} has followed its branch often enough.`;
   if (!work) return restarted({ ...task, feedback: bounded(evidence) }, reason);
   const warned = task.warned && { work: null, summary: null };
-  return handedTo({ ...carriedTo(task, work), base, warned, is_rebased: true }, "verify", reason);
+  return handedTo({ ...carriedTo(task, work), base, start, warned, is_rebased: true }, "verify", reason);
 }
 
 export function judged(before: Task, event: Extract<StageEvent, { type: "judged" }>): Task | string {

@@ -1,27 +1,77 @@
 import { z } from "zod";
 import { ForgeClient, type ForgeDialect } from "../client.js";
-import { commonCalls, failedStatuses, labelledIssues, listOf, pullSchema, toPull } from "../common-api.js";
-import { type Forge, type ForgeConfig, isForgeProblem } from "../forge.js";
+import {
+  commitStatuses,
+  commonCalls,
+  isFromOwnBranch,
+  jobLog,
+  jobsOfRun,
+  labelledIssues,
+  lineCommentSchema,
+  listOf,
+  pullSchema,
+  submittedReviews,
+  toLineComment,
+  toPull,
+  toReview,
+  workflowRuns,
+} from "../common-api.js";
+import {
+  type Forge,
+  type ForgeComment,
+  type ForgeConfig,
+  ForgeProblem,
+  ifWithheld,
+  isForgeProblem,
+  type Job,
+} from "../forge.js";
 
 const repoSchema = z.object({ has_issues: z.boolean(), external_tracker: z.unknown().optional() });
+
+const loginsSchema = listOf(z.object({ login: z.string() }));
+/** The line in the new file, or else in the old one. */
+const lineSchema = lineCommentSchema.extend({ position: z.number(), original_position: z.number() });
 
 const DIALECT: ForgeDialect = { headers: { accept: "application/json" }, pageSize: ["limit", 50] };
 
 export function openGitea(config: ForgeConfig, signal: AbortSignal): Forge {
   const client = new ForgeClient(config, DIALECT, signal);
+  const common = commonCalls(client);
   return {
-    ...commonCalls(client),
+    ...common,
+    // Gitea knows a draft by its title.
+    openPull: ({ isDraft, ...draft }) => common.openPull(isDraft ? { ...draft, title: `WIP: ${draft.title}` } : draft),
     // Gitea cannot list by branch. Once a branch is deleted, only the label keeps its name.
     async pullsOf(branch, base) {
       const open = await client.list("/pulls", listOf(pullSchema), { state: "open" });
       const closed = await client.call("GET", "/pulls", listOf(pullSchema), { state: "closed", sort: "recentupdate" });
       return [...open, ...closed]
-        .filter(
-          (pull) => pull.head.label === branch && pull.base.ref === base && pull.head.repo?.id === pull.base.repo?.id,
-        )
+        .filter((pull) => pull.head.label === branch && pull.base.ref === base && isFromOwnBranch(pull))
         .map(toPull);
     },
-    failedJobs: (commit) => failedStatuses(client, commit),
+    async reviewsOf(pull) {
+      const comments: ForgeComment[] = [];
+      for (const review of await submittedReviews(client, pull)) {
+        const path = `/pulls/${pull.number}/reviews/${review.id}/comments`;
+        const lines = review.comments_count ? await client.call("GET", path, listOf(lineSchema)) : [];
+        lines.sort((a, b) => a.id - b.id);
+        comments.push(
+          toReview(review),
+          ...lines.map((each) => toLineComment(each, String(each.position || each.original_position))),
+        );
+      }
+      return comments;
+    },
+    mayWrite: (user) =>
+      common.mayWrite(user).catch((error) => {
+        if (isForgeProblem(error, "forbidden")) return isAssignable(client, config, user);
+        throw error;
+      }),
+    // A scheduled run sets no status.
+    jobsOn: (commit) => commitStatuses(client, commit),
+    logOf: (commit, job) => actionsLog(client, commit, job).catch(ifWithheld(undefined)),
+    // Only a repo's admins may read its branch protections.
+    pushRules: async () => [],
     async openIssues(label) {
       try {
         return await labelledIssues(client, label, { type: "issues" });
@@ -33,4 +83,27 @@ export function openGitea(config: ForgeConfig, signal: AbortSignal): Forge {
       }
     },
   };
+}
+
+/** Only an admin may ask for another's rights. In a person's repo, those who can be assigned are just those who may write. */
+async function isAssignable(client: ForgeClient, { repo, tokenEnv }: ForgeConfig, user: string): Promise<boolean> {
+  const logins = (await client.call("GET", "/assignees", loginsSchema)).map(({ login }) => login.toLowerCase());
+  if (!logins.includes(user.toLowerCase())) return false;
+  // An organisation is never among them, and its teams that may only read are.
+  if (logins.includes(client.owner.toLowerCase())) return true;
+  throw new ForgeProblem(
+    `Gitea tells only an admin of ${repo} who may write to it, so Nightkeep cannot act on comments.`,
+    `Make the user of ${tokenEnv} an admin of that repo.`,
+    "forbidden",
+  );
+}
+
+/** A status links to its job's page, which does not show the job's id. Only a repo's owner may look that up. */
+async function actionsLog(client: ForgeClient, commit: string, { url }: Job): Promise<string | undefined> {
+  const [page, runPage] = /(\/actions\/runs\/\d+)\/jobs\/\d+$/.exec(url ?? "") ?? [];
+  if (!page || !runPage) return undefined;
+  const runs = await workflowRuns(client, commit).catch(ifWithheld([]));
+  const run = runs.find(({ html_url }) => html_url?.endsWith(runPage));
+  const job = run && (await jobsOfRun(client, run.id)).find(({ html_url }) => html_url?.endsWith(page));
+  return job ? jobLog(client, job.id) : client.publicTextEnd(`${url}/logs`);
 }

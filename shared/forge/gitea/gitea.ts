@@ -8,5 +8,6 @@ export const gitea: ForgeKind = {
     return site && `${site.replace(/\/api\/v1$/, "")}/api/v1`;
   },
   exampleApiUrl: "https://your-gitea/api/v1",
+  followsRenames: false,
   open: async (config, signal) => (await import("./api.js")).openGitea(config, signal),
 };

@@ -1,67 +1,83 @@
 import { z } from "zod";
 import { ForgeClient, type ForgeDialect } from "../client.js";
-import { commonCalls, failedStatuses, labelledIssues, listOf, optionalUrl, pullSchema, toPull } from "../common-api.js";
-import { type FailedJob, type Forge, type ForgeConfig, isForgeProblem } from "../forge.js";
+import {
+  commonCalls,
+  labelledIssues,
+  lineCommentSchema,
+  listOf,
+  numberIn,
+  pullSchema,
+  submittedReviews,
+  toLineComment,
+  toPull,
+  toReview,
+} from "../common-api.js";
+import { type Forge, type ForgeConfig, ifWithheld, type PullRequest, type PushRule } from "../forge.js";
+import { jobsOn, logOf } from "./jobs.js";
 
 const DIALECT: ForgeDialect = {
   headers: { accept: "application/vnd.github+json", "x-github-api-version": "2022-11-28" },
   pageSize: ["per_page", 100],
 };
-const RED = ["failure", "timed_out", "startup_failure"];
 
-const checkRunSchema = z.object({
-  name: z.string(),
-  conclusion: z.string().nullable(),
-  html_url: optionalUrl,
-  output: z.object({ title: z.string().nullish(), summary: z.string().nullish() }),
+const line = z.number().nullish();
+const lineSchema = lineCommentSchema.extend({
+  pull_request_review_id: line,
+  line,
+  start_line: line,
+  original_line: line,
 });
-const checkRunsSchema = z.object({ check_runs: listOf(checkRunSchema) }).transform((reply) => reply.check_runs);
+const issueSchema = z.object({ state: z.string(), updated_at: z.string() });
+const rulesSchema = listOf(z.object({ type: z.string() }));
+const PUSH_RULES: Record<string, PushRule> = { required_signatures: "signatures", creation: "no_new_branch" };
 
-const workflowRunSchema = z.object({
-  name: z.string().nullish(),
-  path: z.string(),
-  conclusion: z.string().nullable(),
-  html_url: optionalUrl,
-});
-const workflowRunsSchema = z
-  .object({ workflow_runs: listOf(workflowRunSchema) })
-  .transform((reply) => reply.workflow_runs);
+/** The open pull requests that were last read, by url. */
+const lastRead = new Map<string, { updatedAt: string; pull: PullRequest }>();
 
 export function openGitHub(config: ForgeConfig, signal: AbortSignal): Forge {
   const client = new ForgeClient(config, DIALECT, signal);
+  const common = commonCalls(client);
   return {
-    ...commonCalls(client),
+    ...common,
+    // A pull request's reply holds its whole repo, so each push and each star changes its ETag. Its issue's does not.
+    async pullAt(url) {
+      const number = numberIn(url);
+      const issue = number
+        ? await client.call("GET", `/issues/${number}`, issueSchema).catch(ifWithheld(undefined))
+        : undefined;
+      const last = lastRead.get(url);
+      if (issue?.state === "open" && issue.updated_at === last?.updatedAt) return last.pull;
+      const pull = await common.pullAt(url);
+      if (issue && pull?.state === "open") lastRead.set(url, { updatedAt: issue.updated_at, pull });
+      else lastRead.delete(url);
+      return pull;
+    },
     async pullsOf(branch, base) {
       const wanted = { head: `${client.owner}:${branch}`, base, state: "all" };
       const pulls = await client.list("/pulls", listOf(pullSchema), wanted);
       return pulls.filter(({ head }) => head.ref === branch).map(toPull);
     },
-    async failedJobs(commit) {
-      const runs = await failedCheckRuns(client, commit).catch((error) => {
-        if (isForgeProblem(error, "forbidden")) return failedWorkflows(client, commit);
-        throw error;
-      });
-      return [...runs, ...(await failedStatuses(client, commit))];
+    // In this order, so that each review that is seen has all its lines.
+    async reviewsOf(pull) {
+      const reviews = await submittedReviews(client, pull);
+      const lines = reviews.length > 0 ? await client.list(`/pulls/${pull.number}/comments`, listOf(lineSchema)) : [];
+      const placeOf = ({ start_line, line, original_line }: z.infer<typeof lineSchema>) =>
+        [start_line, line ?? original_line].filter(Boolean).join("-");
+      return reviews.flatMap((review) => [
+        toReview(review),
+        ...lines
+          .filter((each) => each.pull_request_review_id === review.id)
+          .map((each) => toLineComment(each, placeOf(each))),
+      ]);
+    },
+    jobsOn: (commit) => jobsOn(client, commit),
+    logOf: (_commit, job) => logOf(client, job).catch(ifWithheld(undefined)),
+    async pushRules(branch) {
+      const rules = await client
+        .list(`/rules/branches/${encodeURIComponent(branch)}`, rulesSchema)
+        .catch(ifWithheld([]));
+      return rules.flatMap(({ type }) => PUSH_RULES[type] ?? []);
     },
     openIssues: (label) => labelledIssues(client, label),
   };
-}
-
-async function failedCheckRuns(client: ForgeClient, commit: string): Promise<FailedJob[]> {
-  return (await client.list(`/commits/${commit}/check-runs`, checkRunsSchema, { filter: "latest" }))
-    .filter(({ conclusion }) => RED.includes(conclusion ?? ""))
-    .map(({ name, output, html_url }) => ({
-      name,
-      details: [output.title, output.summary].filter(Boolean).join("\n"),
-      url: html_url,
-    }));
-}
-
-/** For a token that may read Actions but not checks. */
-async function failedWorkflows(client: ForgeClient, commit: string): Promise<FailedJob[]> {
-  const newestFirst = await client.list("/actions/runs", workflowRunsSchema, { head_sha: commit });
-  const latest = new Map(newestFirst.toReversed().map((run) => [run.path, run]));
-  return [...latest.values()]
-    .filter(({ conclusion }) => RED.includes(conclusion ?? ""))
-    .map(({ name, path, html_url }) => ({ name: name ?? path, details: "", url: html_url }));
 }

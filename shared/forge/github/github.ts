@@ -9,5 +9,6 @@ export const github: ForgeKind = {
     return given ?? (isEnterprise ? `${origin}/api/v3` : "https://api.github.com");
   },
   exampleApiUrl: "https://your-github/api/v3",
+  followsRenames: true,
   open: async (config, signal) => (await import("./api.js")).openGitHub(config, signal),
 };

@@ -45,6 +45,20 @@ export function changesDependencies(path: string, before: string, after: string)
   return changed !== undefined && differing(format.dependencyKeys, tableOf(format, before) ?? {}, changed).length > 0;
 }
 
+/** Whether a change to a manifest is a bump and no more: no script, install scripts included, and no other setting. */
+export function changesOnlyDependencies(path: string, before: string, after: string): boolean {
+  const format = formatOf(path);
+  if (!format) return true;
+  const bumpKeys = wordsIn(format.dependencyKeys).filter(
+    (key) => !wordsIn(format.judgeKeys).includes(key.replace(/\..*/, "")),
+  );
+  const [old, changed] = [before, after].map((text) => {
+    const table = tableOf(format, text);
+    return table && JSON.stringify(bumpKeys.reduce((rest, key) => withValue(rest, key.split("."), undefined), table));
+  });
+  return old !== undefined && old === changed;
+}
+
 /** The changed manifest with the base's scripts and runner settings; nothing if it still has them. */
 export function withJudgeOf(path: string, before: string, after: string): string | undefined {
   const format = formatOf(path);

@@ -10,11 +10,13 @@ import { type GateResult, type Judging, listed, result } from "./gate.js";
 
 /** Reads the diff only: nothing of the candidate has run yet. */
 export async function changeGate(judging: Judging): Promise<GateResult> {
-  const { files, plan, baseFiles, candidateFiles, willBePushed } = judging;
+  const { files, plan, baseFiles, candidateFiles, willBePushed, bump } = judging;
   if (files.length === 0) return result("fail", "The change is empty: no file differs from the base.");
   const tests = new Set(files.filter(({ role }) => role === "test").map(({ path }) => path));
   const faults = [
     ...scopeViolations(plan.agent?.scope ?? [], files),
+    ...bump.undone.map((path) => `${path} is put back as it was, which undoes the upgrade. Adapt the code instead.`),
+    ...files.filter(hasConflictMarkers).map(({ path }) => `${path} still has conflict markers.`),
     ...findSecrets(files, (path) => tests.has(path)),
     ...(await linksOut(files, baseFiles, candidateFiles)),
     ...(willBePushed ? await unfiltered(judging) : []),
@@ -25,6 +27,11 @@ export async function changeGate(judging: Judging): Promise<GateResult> {
     "pass",
     `${counted(files.length, "file")} changed, in scope, with no secret and no link out: ${paths}.`,
   );
+}
+
+/** Only those of Nightkeep's own rebase, which name commits: a repo's fixtures and manuals may hold others. */
+function hasConflictMarkers({ hunks }: ChangedFile): boolean {
+  return hunks.some(({ added }) => added.some((line) => /^(<{7}|>{7}) [0-9a-f]{40}\b/.test(line)));
 }
 
 /** A filter may encrypt. The base's attributes count too, so that a change cannot lift the rule that it breaks. */

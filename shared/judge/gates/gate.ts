@@ -22,6 +22,8 @@ export interface JudgeRequest {
   purpose: "fix" | "other" | "unknown";
   /** A person approved this very candidate's dependencies, so `setup` may run on it. */
   dependenciesApproved: boolean;
+  /** The base with a listed bot's change of dependencies. That change is approved, and `setup` may run on this commit. */
+  bumped?: string | undefined;
   /** The last commit on which the check that is to be mended was green. */
   lastGreen?: string | null;
   /** The tests that have been flaky on the watched branch. */
@@ -43,6 +45,8 @@ export interface Judging extends JudgeRequest {
   candidateFiles: CommitFiles;
   /** The judge files that both commits have. */
   guarded: string[];
+  /** The files of the bump that the candidate has as the bot wrote them, and those that it has put back. */
+  bump: { kept: string[]; undone: string[] };
   /** The commit whose `setup` the candidate gets. */
   setupCommit: string;
   checks: ComparedCheck[];

@@ -10,7 +10,7 @@ import { until } from "../../support/wait.js";
 
 const NOBODY = 65534;
 
-/** A real Gitea on SQLite with the users "owner" and "bystander", until the running test ends. */
+/** A real Gitea on SQLite with the users "owner", "keeper", "bystander" and "renovate", until the running test ends. */
 export async function startGitea() {
   const home = scratch();
   const port = await freePort();
@@ -56,7 +56,7 @@ export async function startGitea() {
     return /[0-9a-f]{40}/.exec(run("admin", "user", "create", ...account, "--access-token"))[0];
   }
   run("migrate");
-  const tokens = { owner: addUser("owner"), bystander: addUser("bystander") };
+  const tokens = Object.fromEntries(["owner", "keeper", "bystander", "renovate"].map((name) => [name, addUser(name)]));
 
   const server = spawn("setpriv", argv("web"), { ...options, stdio: "ignore" });
   const ended = once(server, "exit");
@@ -81,36 +81,98 @@ export async function startGitea() {
   return {
     site,
     api,
+    tokens,
     token: tokens.owner,
     cloneUrl: (name) => `http://owner:${tokens.owner}@127.0.0.1:${port}/owner/${name}.git`,
   };
 }
 
-/** See contract.full.test.ts. */
+/** Plays a runner of Gitea's Actions, by its own protocol. It ends the job for `commit` red, and any older one green. */
+async function failAsRunner(site, registration, commit, lines) {
+  let credentials = {};
+  async function call(method, body) {
+    const headers = { "content-type": "application/json", ...credentials };
+    const response = await fetch(`${site}/api/actions/runner.v1.RunnerService/${method}`, {
+      method: "POST",
+      headers,
+      body: JSON.stringify(body),
+    });
+    if (!response.ok) throw new Error(`${method}: ${await response.text()}`);
+    return response.json();
+  }
+  const { runner } = await call("Register", { name: "runner", token: registration, labels: ["any"] });
+  credentials = { "x-runner-uuid": runner.uuid, "x-runner-token": runner.token };
+  await until("the commit's job has run", async () => {
+    const { task } = await call("FetchTask", {});
+    if (!task) return false;
+    const isWanted = task.context.event.pull_request.head.sha === commit;
+    const time = new Date().toISOString();
+    await call("UpdateLog", { taskId: task.id, rows: lines.map((content) => ({ time, content })), noMore: true });
+    await call("UpdateTask", {
+      state: { id: task.id, result: isWanted ? "RESULT_FAILURE" : "RESULT_SUCCESS", stoppedAt: time },
+    });
+    return isWanted;
+  });
+}
+
+/** See contract.full.test.ts. The token is that of "keeper", who may write and is no admin. */
 export async function startForContract(repo) {
-  const { api, token, cloneUrl } = await startGitea();
+  const { site, api, tokens, cloneUrl } = await startGitea();
   const app = "/repos/owner/app";
   await api("POST", "/user/repos", { name: "app", default_branch: "main" });
-  repo.git("push", "--quiet", "--all", cloneUrl("app"));
+  for (const user of ["keeper", "renovate"]) await api("PUT", `${app}/collaborators/${user}`, { permission: "write" });
+  repo.git("remote", "set-url", "origin", cloneUrl("app"));
+  repo.git("push", "--quiet", "--all", "origin");
   await until("Gitea has seen the push", async () => !(await api("GET", app)).empty);
   const labels = {};
+  for (const name of ["nightkeep", "bug"])
+    labels[name] = (await api("POST", `${app}/labels`, { name, color: "#123456" })).id;
+  // Gitea takes in a push, and checks for conflicts, a moment later.
+  const onceReady = (what, request) =>
+    until(what, () =>
+      request().then(
+        (reply) => reply ?? true,
+        () => false,
+      ),
+    );
   return {
+    api,
     table: {},
     url: cloneUrl("app"),
-    token,
-    // Gitea refuses a merge until it has checked for conflicts.
+    token: tokens.keeper,
+    /** Gives a token that may still read its logs. */
+    makePrivate: () => api("PATCH", app, { private: true }).then(() => tokens.owner),
     merge: ({ number }) =>
-      until("it is merged", () =>
-        api("POST", `${app}/pulls/${number}/merge`, { Do: "merge" }).then(
-          () => true,
-          () => false,
-        ),
+      onceReady("it is merged", () => api("POST", `${app}/pulls/${number}/merge`, { Do: "squash" })),
+    close: ({ number }) => api("PATCH", `${app}/pulls/${number}`, { state: "closed" }),
+    openPull: (head, title, as) =>
+      onceReady("it is open", () =>
+        api("POST", `${app}/pulls`, { head, base: "main", title, body: "Release notes" }, as),
       ),
-    commentsOn: async ({ number }) => (await api("GET", `${app}/issues/${number}/comments`)).map(({ body }) => body),
-    async addIssue(title, name) {
-      labels[name] ??= await api("POST", `${app}/labels`, { name, color: "#123456" });
-      await api("POST", `${app}/issues`, { title, labels: [labels[name].id] });
+    async pull({ number }) {
+      const { title, body, draft, labels, requested_reviewers } = await api("GET", `${app}/pulls/${number}`);
+      return {
+        title,
+        body,
+        isDraft: draft,
+        labels: labels.map(({ name }) => name),
+        reviewers: (requested_reviewers ?? []).map(({ login }) => login),
+      };
     },
+    commentsOn: async ({ number }) => (await api("GET", `${app}/issues/${number}/comments`)).map(({ body }) => body),
+    comment: ({ number }, body, as = "owner") => api("POST", `${app}/issues/${number}/comments`, { body }, as),
+    requestChanges({ number }, body, lines = [], as = "owner") {
+      const comments = lines.map(({ line, ...rest }) => ({ ...rest, new_position: line }));
+      return api("POST", `${app}/pulls/${number}/reviews`, { event: "REQUEST_CHANGES", body, comments }, as);
+    },
+    addIssue: (title, name) => api("POST", `${app}/issues`, { title, labels: [labels[name]] }),
+    isOpen: async ({ number }) => (await api("GET", `${app}/issues/${number}`)).state === "open",
+    setLabel: ({ number }, name) =>
+      api("PUT", `${app}/issues/${number}/labels`, { labels: name ? [labels[name]] : [] }),
     reportJob: (commit, context, state) => api("POST", `${app}/statuses/${commit}`, { context, state }),
+    async failWithLog(commit, lines) {
+      const { token } = await api("POST", `${app}/actions/runners/registration-token`);
+      await failAsRunner(site, token, commit, lines);
+    },
   };
 }

@@ -41,7 +41,7 @@ it("runs the whole loop against a real Gitea", { timeout: 600_000 }, async () =>
     head: { sha: fix.offer.commit },
     base: { ref: "main" },
   });
-  expect(pull.body).toMatch(/### Trigger.*is red on main.*### Gates.*checks: pass.*### Cost.*1 tool call/s);
+  expect(pull.body).toMatch(/Cause.*is red on main.*<details>.*Gates.*checks: pass.*Cost.*1 tool call/s);
   expect(await tasksOf(repo)).toHaveLength(1);
   const page = await (await fetch(fix.url)).text();
   expect(page).toContain("&lt;img src=x&gt;");

@@ -41,12 +41,17 @@ function completed(node, given = undefined) {
   const schema = resolved(node);
   const choices = schema.anyOf ?? schema.oneOf;
   if (given === null || (given !== undefined && typeof given !== "object")) return given;
+  // A rule of a ruleset is one of many shapes, which its own fields say.
+  if (schema.oneOf?.[0].allOf) return given;
+  if (schema.allOf) return completed(schema.allOf[0], given);
   if (choices) return completed(given === undefined ? choices[0] : choices.at(-1), given);
   if (schema.type === "array") return (given ?? []).map((item) => completed(schema.items, item));
   if (schema.enum) return schema.enum[0];
   if (schema.type !== "object")
     return { null: null, string: "", boolean: false }[schema.type] ?? (schema.type === "null" ? null : 0);
   const field = (name) => {
+    // Its description of a label requires a field that it does not describe.
+    if (!schema.properties?.[name] && given?.[name] === undefined) return [name, null];
     if (!schema.properties?.[name]) throw new Error(`GitHub's description has no field ${name}`);
     return [name, completed(schema.properties[name], given?.[name])];
   };
@@ -66,12 +71,14 @@ export function operationOf(method, url, body) {
     if (!parameter) throw new Error(`${id} has no parameter ${name}`);
     check(coercing, parameter.schema, value, `${id}, ${name}`);
   }
-  if (requestBody)
-    check(exact, { ...requestBody.content["application/json"].schema, additionalProperties: false }, body, id);
+  const wanted = requestBody?.content["application/json"].schema;
+  if (wanted) check(exact, wanted.properties ? { ...wanted, additionalProperties: false } : wanted, body, id);
 
   /** A whole reply with these fields, checked against the description. */
   function reply(status, given) {
-    const { schema } = resolved(responses[status]).content["application/json"];
+    if (!responses[status]) throw new Error(`${id} never answers ${status}`);
+    const schema = resolved(responses[status]).content?.["application/json"].schema;
+    if (!schema) return undefined;
     const value = completed(schema, given);
     check(exact, schema, value, `The reply to ${id}`);
     return value;

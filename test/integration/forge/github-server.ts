@@ -21,14 +21,69 @@ export async function startGitHub(repo = undefined) {
     checkRuns: [],
     statuses: [],
     workflowRuns: [],
+    reviews: [],
+    lineComments: [],
+    logs: {},
+    rules: [],
+    writers: ["owner", "keeper"],
+    /** Anything about the repo that a pull request's reply holds too. */
+    stars: 0,
     requests: [],
     refuse: {},
   };
   const misfits = [];
 
+  let lastId = 0;
+
+  hub.addPull = ({ head: ref, base, title, body, draft = false }, login) => {
+    const number = hub.pulls.length + 1;
+    const opened = { number, state: "open", merged_at: null, html_url: `${SITE}/pull/${number}`, title, body, draft };
+    hub.pulls.push({
+      ...opened,
+      user: { login },
+      head: { ref, label: `acme:${ref}`, sha: "", repo: { id: 1 } },
+      base: { ref: base },
+      labels: [],
+      requested_reviewers: [],
+    });
+    return shown(hub.pulls.at(-1));
+  };
+  hub.addComment = (number, body, login) => {
+    hub.comments.push({ id: ++lastId, number, body, user: { login } });
+    return { id: lastId, body };
+  };
+  hub.addReview = (number, state, body, lines, login) => {
+    const id = ++lastId;
+    hub.reviews.push({ id, number, state, body, user: { login } });
+    for (const line of lines)
+      hub.lineComments.push({ id: ++lastId, number, pull_request_review_id: id, user: { login }, ...line });
+  };
+
+  function shown(pull) {
+    if (pull.state === "open")
+      pull.head.sha =
+        repo.remote("for-each-ref", "--format=%(objectname)", `refs/heads/${pull.head.ref}`) || pull.head.sha;
+    return { ...pull, base: { ...pull.base, repo: { id: 1, stargazers_count: hub.stars } } };
+  }
+
+  function shownIssue({ number, ...issue }) {
+    const comments = hub.comments.filter((each) => each.number === number);
+    return {
+      number,
+      html_url: `${SITE}/issues/${number}`,
+      state: "open",
+      ...issue,
+      comments: comments.length,
+      updated_at: `${comments.at(-1)?.id}`,
+    };
+  }
+
   function answer(id, { pathname, searchParams: query }, body, headers) {
-    const [, , , , , subject] = pathname.split("/");
+    const [, , , , , subject, item] = pathname.split("/");
     const pull = hub.pulls.find(({ number }) => String(number) === subject);
+    const issue = hub.issues.find(({ number }) => String(number) === subject);
+    const onSubject = (items) =>
+      items.filter(({ number }) => String(number) === subject).map(({ number: _, ...rest }) => rest);
     const onCommit = (items, sha = subject) =>
       items.filter(({ commit }) => commit === sha).map(({ commit: _, ...item }) => item);
     function page(items) {
@@ -39,26 +94,57 @@ export async function startGitHub(repo = undefined) {
     switch (id) {
       case "repos/get":
         return [200, { archived: false, permissions: { admin: false, pull: true, push: true } }];
-      case "pulls/list":
-        return [200, page(hub.pulls.filter(({ head }) => head.label === query.get("head")))];
-      case "pulls/create": {
-        const number = hub.pulls.length + 1;
-        const head = { ref: body.head, label: `acme:${body.head}`, sha: repo.remote("rev-parse", body.head) };
-        const opened = { number, state: "open", merged_at: null, html_url: `${SITE}/pull/${number}` };
-        hub.pulls.push({ ...opened, title: body.title, body: body.body, head, base: { ref: body.base } });
-        return [201, hub.pulls.at(-1)];
+      case "pulls/list": {
+        const fits = ({ head, state }) =>
+          [null, head.label].includes(query.get("head")) && ["all", state].includes(query.get("state"));
+        return [200, page(hub.pulls.filter(fits)).map(shown)];
       }
+      case "pulls/create":
+        return [201, hub.addPull(body, "keeper")];
       case "pulls/get":
-        return pull ? [200, pull] : [404, { message: "Not Found" }];
+        return pull ? [200, shown(pull)] : [404, { message: "Not Found" }];
       case "pulls/update":
-        return [200, Object.assign(pull, body)];
+        return [200, shown(Object.assign(pull, body))];
+      case "pulls/request-reviewers":
+        pull.requested_reviewers = body.reviewers.map((login) => ({ login }));
+        return [201, {}];
+      case "pulls/list-reviews":
+        return [200, page(onSubject(hub.reviews))];
+      case "pulls/list-review-comments":
+        return [200, page(onSubject(hub.lineComments))];
+      case "issues/get":
+        return pull ? [200, shownIssue({ number: pull.number, state: pull.state })] : [404, { message: "Not Found" }];
+      case "issues/update":
+        return [200, shownIssue(Object.assign(issue, body))];
+      case "issues/add-labels":
+        pull.labels = body.labels.map((name) => ({ name }));
+        return [200, pull.labels];
+      case "issues/list-comments":
+        return [200, page(onSubject(hub.comments))];
       case "issues/create-comment":
-        hub.comments.push({ number: Number(subject), ...body });
-        return [201, body];
+        return [201, hub.addComment(Number(subject), body.body, "keeper")];
+      case "issues/update-comment":
+        return [
+          200,
+          {
+            id: Object.assign(
+              hub.comments.find((each) => each.id === Number(item)),
+              body,
+            ).id,
+          },
+        ];
       case "issues/list-for-repo": {
-        const labelled = hub.issues.filter(({ labels }) => labels.some(({ name }) => name === query.get("labels")));
-        return [200, page(labelled).map((issue) => ({ html_url: `${SITE}/issues/${issue.number}`, ...issue }))];
+        const fits = ({ labels, state }) =>
+          state !== "closed" && labels.some(({ name }) => name === query.get("labels"));
+        return [200, page(hub.issues.filter(fits)).map(shownIssue)];
       }
+      case "repos/get-collaborator-permission-level":
+        return [200, { permission: hub.writers.includes(subject) ? "write" : "read" }];
+      case "repos/get-branch-rules":
+        return [200, page(hub.rules)];
+      case "actions/download-job-logs-for-workflow-run":
+        headers.location = `${logsUrl}/${item}`;
+        return [302];
       case "checks/list-for-ref":
         return [200, { check_runs: page(onCommit(hub.checkRuns)) }];
       case "repos/get-combined-status-for-ref":
@@ -84,10 +170,20 @@ export async function startGitHub(repo = undefined) {
     const [status, given] = answer(id, url, body, headers);
     if (refusal) return refusal;
     const value = reply(status, given);
-    const etag = `"${createHash("sha1").update(JSON.stringify(value)).digest("hex")}"`;
+    const etag = `"${createHash("sha1")
+      .update(JSON.stringify(value) ?? "")
+      .digest("hex")}"`;
     request.status = incoming.headers["if-none-match"] === etag ? 304 : status;
     return { status: request.status, headers: { ...headers, etag }, body: value };
   }
+
+  // Logs are on a host of their own, which must never see the token.
+  const logServer = createServer(({ url, headers }, outgoing) => {
+    if (headers.authorization) misfits.push("The token went to the host of the logs");
+    outgoing.end(hub.logs[url.slice(1)]);
+  });
+  await once(logServer.listen(0, "127.0.0.1"), "listening");
+  const logsUrl = `http://127.0.0.1:${logServer.address().port}`;
 
   const server = createServer(async (incoming, outgoing) => {
     const { status, headers, body } = await serve(incoming).catch((error) => {
@@ -98,8 +194,10 @@ export async function startGitHub(repo = undefined) {
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => {
-    server.close();
-    server.closeAllConnections();
+    for (const each of [server, logServer]) {
+      each.close();
+      each.closeAllConnections();
+    }
     expect(misfits).toEqual([]);
   });
   hub.apiUrl = `http://127.0.0.1:${server.address().port}`;
@@ -109,16 +207,53 @@ export async function startGitHub(repo = undefined) {
 /** See contract.full.test.ts. */
 export async function startForContract(repo) {
   const hub = await startGitHub(repo);
+  const issueOf = (number) => hub.issues.find((each) => each.number === number);
   return {
+    hub,
     table: { api_url: hub.apiUrl, repo: "acme/app" },
     url: repo.url,
     token: TOKEN,
-    merge: ({ number }) => Object.assign(hub.pulls[number - 1], { state: "closed", merged_at: "2026-01-01T00:00:00Z" }),
+    makePrivate: () => TOKEN,
+    merge({ number }) {
+      const pull = hub.pulls[number - 1];
+      const tree = repo.remote("merge-tree", "--write-tree", "main", pull.head.ref);
+      repo.remote("update-ref", "refs/heads/main", repo.remote("commit-tree", tree, "-p", "main", "-m", pull.title));
+      Object.assign(pull, { state: "closed", merged_at: "2026-01-01T00:00:00Z" });
+    },
+    close: ({ number }) => Object.assign(hub.pulls[number - 1], { state: "closed" }),
+    openPull: (head, title, as) => hub.addPull({ head, base: "main", title, body: "Release notes" }, as),
+    pull({ number }) {
+      const { title, body, draft, labels, requested_reviewers } = hub.pulls[number - 1];
+      return {
+        title,
+        body,
+        isDraft: draft,
+        labels: labels.map(({ name }) => name),
+        reviewers: requested_reviewers.map(({ login }) => login),
+      };
+    },
     commentsOn: (pull) => hub.comments.filter(({ number }) => number === pull.number).map(({ body }) => body),
-    addIssue: (title, label) =>
-      hub.issues.push({ number: 100 + hub.issues.length, title, body: null, labels: [{ name: label }] }),
+    comment: ({ number }, body, as = "owner") => hub.addComment(number, body, as),
+    requestChanges: ({ number }, body, lines = [], as = "owner") =>
+      hub.addReview(number, "CHANGES_REQUESTED", body, lines, as),
+    addIssue(title, label) {
+      hub.issues.push({ number: 100 + hub.issues.length, title, body: null, labels: [{ name: label }] });
+      return hub.issues.at(-1);
+    },
+    isOpen: ({ number }) => issueOf(number).state !== "closed",
+    setLabel: ({ number }, name) => Object.assign(issueOf(number), { labels: name ? [{ name }] : [] }),
     reportJob(commit, context, state) {
       hub.statuses = [...hub.statuses.filter((each) => each.context !== context), { commit, context, state }];
+    },
+    failWithLog(commit, lines) {
+      const id = hub.checkRuns.length + 1;
+      hub.logs[id] = lines.map((line) => `2026-01-01T00:00:00.0000000Z ${line}\n`).join("");
+      hub.checkRuns.push({
+        commit,
+        name: "ci / lint",
+        conclusion: "failure",
+        html_url: `${SITE}/actions/runs/7/job/${id}`,
+      });
     },
   };
 }

@@ -1,9 +1,12 @@
 import { afterEach, describe, expect, it, vi } from "vitest";
+import { redJobs } from "#shared/forge/forge.js";
 import { openForge } from "#shared/forge/forges.js";
 import { openTroubles } from "#shared/store/notices.js";
 import { listDecisions } from "#shared/store/signals.js";
+import { createTask } from "#shared/store/tasks.js";
 import { bash, startModel } from "../../support/model.js";
 import { makeRepo } from "../../support/repo.js";
+import { aTask } from "../../support/tasks.js";
 import { until } from "../../support/wait.js";
 import { entryOf, GREEN, makeKeep, PIPELINE } from "../verifier/keep.js";
 import { operationOf } from "./github-api.js";
@@ -63,18 +66,41 @@ describe("reading GitHub", () => {
       state,
       target_url: "javascript:1",
     }));
-    const failed = await forge.failedJobs(COMMIT);
+    const failed = await redJobs(forge, COMMIT);
     expect(failed).toMatchObject([{ name: "slow" }, { name: "ci/error", url: null }]);
-    expect(await forge.failedJobs(COMMIT)).toEqual(failed);
-    expect(hub.requests.map(({ status }) => status)).toEqual([200, 200, 200, 200, 304, 304]);
+    expect(await redJobs(forge, COMMIT)).toEqual(failed);
+    expect(hub.requests.map(({ status }) => status)).toEqual([200, 200, 200, 200, 304, 304, 304, 304]);
   });
 
   it("takes each workflow's latest run where the token may not read checks", async () => {
     const { hub, forge } = await connect();
     hub.refuse["checks/list-for-ref"] = { status: 403, body: { message: "Resource not accessible" } };
-    const run = (name, conclusion) => ({ commit: COMMIT, name, path: `${name}.yml`, conclusion });
+    const run = (name, conclusion) => ({ commit: COMMIT, name, path: `${name}.yml`, event: "push", conclusion });
     hub.workflowRuns = [run("lint", "success"), run("build", "failure"), run("lint", "failure")];
-    expect(await forge.failedJobs(COMMIT)).toMatchObject([{ name: "build" }]);
+    expect(await redJobs(forge, COMMIT)).toMatchObject([{ name: "build" }]);
+  });
+
+  it("takes no red run of a timetable's for a red commit", async () => {
+    const { hub, forge } = await connect();
+    const events = ["schedule", "push", "dynamic"];
+    hub.workflowRuns = events.map((event, id) => ({
+      commit: COMMIT,
+      name: event,
+      path: event,
+      event,
+      check_suite_id: id,
+      conclusion: "failure",
+    }));
+    hub.checkRuns = events.map((name, id) => ({ commit: COMMIT, name, conclusion: "failure", check_suite: { id } }));
+    expect(await redJobs(forge, COMMIT)).toMatchObject([{ name: "push" }]);
+    hub.refuse["checks/list-for-ref"] = { status: 403, body: { message: "Resource not accessible" } };
+    expect(await redJobs(forge, COMMIT)).toMatchObject([{ name: "push" }]);
+  });
+
+  it("reads the rules that would refuse a push", async () => {
+    const { hub, forge } = await connect();
+    hub.rules = [{ type: "deletion" }, { type: "required_signatures" }];
+    expect(await forge.pushRules("nightkeep/abc")).toEqual(["signatures"]);
   });
 
   it.each([
@@ -90,7 +116,7 @@ describe("reading GitHub", () => {
     const { hub, forge } = await connect();
     vi.useFakeTimers({ toFake: ["Date"] });
     hub.refuse["checks/list-for-ref"] = { status, headers, body: { message: "You have exceeded a rate limit" } };
-    await expect(forge.failedJobs(COMMIT)).rejects.toMatchObject({ kind: "rate_limit" });
+    await expect(redJobs(forge, COMMIT)).rejects.toMatchObject({ kind: "rate_limit" });
     vi.setSystemTime(Date.now() + seconds * 1000 - 1);
     await expect(forge.openIssues("nightkeep")).rejects.toThrow("rate limit");
     expect(hub.requests).toHaveLength(1);
@@ -148,7 +174,7 @@ it("turns issues into one pull request each, follows them to their ends, and ann
   const [merged, closed, cancelled] = offers;
   expect(hub.pulls.map(({ head }) => head.ref).sort()).toEqual(repo.offers());
   expect(merged.priority).toBe(1);
-  expect(pullOf(merged).body).toMatch(/### Trigger.*backlog.*### Gates.*checks: pass.*### Cost.*1 tool call/s);
+  expect(pullOf(merged).body).toMatch(/Cause.*backlog.*Closes #11.*<details>.*checks: pass.*Cost.*1 tool call/s);
   const seenInSandbox = repo.remote("show", `${merged.branch}:note.txt`);
   expect(seenInSandbox).toContain("HOME=");
   expect(seenInSandbox).not.toContain(TOKEN);
@@ -162,7 +188,7 @@ it("turns issues into one pull request each, follows them to their ends, and ann
     reaches(repo, "cancelled", from(13)),
   ]);
   expect(pullOf(cancelled).state).toBe("closed");
-  expect(hub.comments).toMatchObject([
+  expect(hub.comments.filter(({ number }) => number < 11)).toMatchObject([
     { number: pullOf(cancelled).number, body: expect.stringContaining("withdrawn") },
   ]);
 
@@ -180,4 +206,31 @@ it("turns issues into one pull request each, follows them to their ends, and ann
   expect((await noticesOf(repo)).filter(({ title }) => title.includes("cannot be read"))).toHaveLength(1);
   expect(await ciSignals()).toMatchObject([{ kind: "check_failed", key: "ci:e2e", outcome: "passed", count: 1 }]);
   expect((await tasksOf(repo)).filter(({ source }) => source === "backlog")).toHaveLength(3);
+});
+
+it("polls ten open offers for nothing against the rate limit, though the repo gains stars", async () => {
+  const repo = makeRepo(GREEN);
+  const hub = await startGitHub(repo);
+  const entry = entryOf(repo, { poll: "2s", forge: { kind: "github", api_url: hub.apiUrl, repo: "acme/app" } });
+  const { stack, bus } = await makeKeep({ repos: [entry] }, { GITHUB_TOKEN: TOKEN });
+  for (const id of many(10, (n) => `${n}`.padStart(12, "0"))) {
+    const branch = `nightkeep/${id}`;
+    repo.git("checkout", "--quiet", "-b", branch, "main");
+    const offer = { commit: repo.commit({ [id]: "New\n" }), bundle: "none" };
+    const { number, html_url: url } = hub.addPull({ head: branch, base: "main", title: "Add", body: "" }, "keeper");
+    hub.addReview(number, "COMMENTED", "Looks fine", [{ path: id, line: 1, body: "Good" }], "owner");
+    hub.addComment(number, "/nightkeep Do my bidding", "bystander");
+    const base = { branch: "main", commit: repo.first };
+    await createTask(bus, { ...aTask({ id }), state: "offered", stage: null, base, offer, branch, url });
+  }
+  await stack.startAll(["signal-source", "verifier"]);
+
+  const polls = () => hub.requests.filter(({ id }) => id === "issues/list-comments").length / 10;
+  await until("all have been read", () => polls() >= 2);
+  const [start, first] = [hub.requests.length, polls()];
+  await until("they have been polled three times more", () => {
+    hub.stars++;
+    return polls() >= first + 3;
+  });
+  expect(hub.requests.slice(start).filter(({ status }) => status !== 304 && status !== 0)).toEqual([]);
 });

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { commitFiles } from "#shared/git/commit.js";
 import { openMirror } from "#shared/git/mirror.js";
-import { deleteBranchAt, pushNew } from "#shared/git/push.js";
+import { deleteBranchAt, pushBranch } from "#shared/git/push.js";
 import { writeFiles } from "../../support/scratch.js";
 import { mirrored } from "./fixture.js";
 
@@ -19,12 +19,12 @@ test("a push only creates, even where it could fast-forward, and is safe to repe
   const fix = await commitFiles(mirror, repo.first, { a: "2" });
   const later = await commitFiles(mirror, fix, { a: "3" });
 
-  expect(await pushNew(mirror, fix, "nightkeep/t")).toBe("pushed");
-  expect(await pushNew(mirror, fix, "nightkeep/t")).toBe("pushed");
-  expect(await pushNew(mirror, later, "nightkeep/t")).toBe("taken");
+  expect(await pushBranch(mirror, fix, "nightkeep/t")).toBe("pushed");
+  expect(await pushBranch(mirror, fix, "nightkeep/t")).toBe("pushed");
+  expect(await pushBranch(mirror, later, "nightkeep/t")).toBe("taken");
   expect(repo.remote("rev-parse", "nightkeep/t")).toBe(fix);
   for (const branch of ["main", "nightkeep", "nightkeep/../main", "nightkeep/a:refs/heads/main", "nightkeep/*"]) {
-    await expect(pushNew(mirror, fix, branch)).rejects.toThrow(/Refusing/);
+    await expect(pushBranch(mirror, fix, branch)).rejects.toThrow(/Refusing/);
     await expect(deleteBranchAt(mirror, branch, repo.first)).rejects.toThrow(/Refusing/);
   }
   expect(repo.branches()).toEqual(["main", "nightkeep/t"]);
@@ -33,7 +33,7 @@ test("a push only creates, even where it could fast-forward, and is safe to repe
 test("a branch is deleted only while no person has moved it", async () => {
   const { repo, mirror } = await mirrored({ a: "1" });
   const fix = await commitFiles(mirror, repo.first, { a: "2" });
-  for (const branch of ["nightkeep/kept", "nightkeep/untouched"]) await pushNew(mirror, fix, branch);
+  for (const branch of ["nightkeep/kept", "nightkeep/untouched"]) await pushBranch(mirror, fix, branch);
   repo.git("fetch", "--quiet");
   repo.git("checkout", "--quiet", "nightkeep/kept");
   repo.commit({ a: "mine" });
@@ -47,7 +47,9 @@ test("a branch is deleted only while no person has moved it", async () => {
 test("a bare remote's policy is obeyed, and its refusal reported", async () => {
   const { repo, mirror } = await mirrored({ a: "1" });
   installHooks(join(repo.url, "hooks"), ["pre-receive"], "echo frozen for the release; exit 1");
-  await expect(pushNew(mirror, repo.first, "nightkeep/t")).rejects.toThrow(/frozen for the release.*Allow this user/);
+  await expect(pushBranch(mirror, repo.first, "nightkeep/t")).rejects.toThrow(
+    /frozen for the release.*Allow this user/s,
+  );
 });
 
 test("a watched checkout keeps its files, index and HEAD, and none of the owner's hooks runs", async () => {
@@ -66,7 +68,7 @@ test("a watched checkout keeps its files, index and HEAD, and none of the owner'
 
   const mirror = await openMirror(dataDir, { name: "app", url: repo.dir, branch: "main" });
   const fix = await commitFiles(mirror, (await mirror.fetch()).commit, { z: "fix" });
-  for (const branch of ["nightkeep/a", "nightkeep/b"]) expect(await pushNew(mirror, fix, branch)).toBe("pushed");
+  for (const branch of ["nightkeep/a", "nightkeep/b"]) expect(await pushBranch(mirror, fix, branch)).toBe("pushed");
   expect(await deleteBranchAt(mirror, "nightkeep/b", fix)).toBe("deleted");
   expect(state()).toEqual(before);
   expect(existsSync(join(home, "ran"))).toBe(false);

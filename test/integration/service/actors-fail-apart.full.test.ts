@@ -9,7 +9,6 @@ import { makeRepo } from "../../support/repo.js";
 import { scratch } from "../../support/scratch.js";
 import { until } from "../../support/wait.js";
 import { makeScene, TOKEN } from "../console/scene.js";
-import { NO_COOLDOWNS } from "../planner/planner-stack.js";
 import { entryOf, MEND, makeKeep, PIPELINE, RED } from "../verifier/keep.js";
 
 /** Starts the real service. `whileDown(actor, work)` crashes one of its actors, and lets it come back after `work`. */
@@ -32,13 +31,12 @@ async function startCrashable(stack, name) {
 
 const crashedOnce = (...actors) => actors.map((actor) => `{actor="${actor}",reason="crashed"} 1`);
 
-test("the verifier judges without its publisher, follows offers without its judge, and offers a fix with nobody following", async () => {
+test("the verifier judges without its publisher, and follows offers without its judge", async () => {
   const repo = makeRepo(RED);
   const model = await startModel([MEND]);
   const { stack, reaches, tasksOf } = await makeKeep({
     repos: [entryOf(repo)],
     providers: [model.provider()],
-    filter: NO_COOLDOWNS,
   });
   const { restarts, whileDown } = await startCrashable(stack, "verifier");
   await stack.startAll(PIPELINE.filter((name) => name !== "verifier" && name !== "signal-source"));
@@ -54,12 +52,7 @@ test("the verifier judges without its publisher, follows offers without its judg
     repo.remote("update-ref", "refs/heads/main", branch);
     await reaches(repo, "merged");
   });
-  await whileDown("offers", async () => {
-    repo.git("pull", "--quiet", "origin", "main");
-    repo.commit(RED, "Break it again");
-    await reaches(repo, "offered");
-  });
-  expect(await restarts()).toEqual(crashedOnce("publisher", "judge", "offers"));
+  expect(await restarts()).toEqual(crashedOnce("publisher", "judge"));
 });
 
 test("the console serves its API without its notifier, and notifies without its web server", async () => {

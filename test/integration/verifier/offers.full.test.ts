@@ -44,7 +44,7 @@ it("follows each offer on a plain remote to its end, and never disturbs the owne
       const task = await reaches(repo, "offered");
       expect(repo.remote("rev-parse", task.branch, `${task.branch}^`)).toBe(`${task.offer.commit}\n${repo.first}`);
       const message = repo.remote("log", "-1", "--format=%B", task.branch);
-      expect(message).toMatch(/Trigger:\n +The check test is red on main/);
+      expect(message).toMatch(/Cause:\n +The check test is red on main/);
       expect(message).toMatch(/change: pass.*checks: pass.*same_judge: .*inventory: /s);
       expect(message).toContain("1 attempt, 1 tool call, 200 input tokens, 40 output tokens");
       expect(await auditOf(task, "push")).toHaveLength(1);

@@ -49,6 +49,9 @@ function dueEvents(task) {
 
 function holderEvents(task) {
   const work = { commit: `commit-${task.revision}`, bundle: "bundle" };
+  const tip = { branch: "nightkeep/abc123", commit: task.revising?.standing.offer.commit };
+  if (task.stage === "baseline" && task.revising)
+    return [[], ["a.js"]].map((conflicts) => ({ type: "revision_prepared", base: BASE, tip, start: work, conflicts }));
   if (task.stage === "baseline") return [{ type: "baseline_taken", base: BASE, context: [] }];
   if (task.stage === "replan") return [{ type: "replanned", plan: task.plan }];
   if (task.stage === "withdraw") return [{ type: "withdrawn", reason: "Gone." }];
@@ -113,6 +116,20 @@ function disturbances(task) {
       fence,
     },
     { type: "offer_unsent", fence },
+    { type: "offer_refused", reason: "Not signed.", trouble: "refused", fence },
+    {
+      type: "tip_moved",
+      tip: BASE,
+      start: { commit: "theirs", bundle: "b" },
+      work: { commit: "both", bundle: "b" },
+      fence,
+    },
+    ...["review", "owner", "ci", "conflict"].map((cause) => ({
+      ...{ type: "revision_asked", cause, request: "More", key: "key", evidence: [], maxRevisions: 3 },
+      heard: [`${task.revision}`],
+    })),
+    { type: "left_alone", heard: ["touched"], reason: "It is touched." },
+    { type: "reply_sent", key: "key" },
     { type: "offered", url: null, fence },
   ];
 }
@@ -132,7 +149,15 @@ function checkStep(before, event, task) {
     );
     expect(task.judgement.outcome === "pass" || isApproved).toBe(true);
   }
-  if (task.state === "offered" && before.state !== "offered") expect(before.stage).toBe("publish");
+  if (task.state === "offered" && before.state !== "offered" && event.type !== "offered") {
+    const { offer, work, judgement } = before.revising.standing;
+    expect(task).toMatchObject({ offer, work, judgement });
+  }
+  if (event.type === "offered") expect(before.stage).toBe("publish");
+  if (before.revising && hasEnded(task.state)) expect(["cancel", "offer_settled"]).toContain(event.type);
+  if (before.revising && event.type === "cancel")
+    expect([task.stage, task.offer]).toEqual(["withdraw", expect.anything()]);
+  expect(task.revisions?.length ?? 0).toBeLessThanOrEqual(3);
   for (const late of task.holder ? holderEvents(task) : []) {
     expect(transition(task, { ...late, fence: task.fence - 1 }, START).ok).toBe(false);
   }
@@ -182,7 +207,7 @@ test("the manual's diagram has every change of state, and no other", () => {
     { type: "offer_linked", url: "https://example.com/1" },
     { type: "offer_settled", outcome: "declined", reason: "Closed." },
   ];
-  const walks = fc.tuple(tasks, fc.array(fc.nat(), { minLength: 40, maxLength: 40 }));
+  const walks = fc.tuple(tasks, fc.array(fc.nat(), { minLength: 80, maxLength: 80 }));
   for (let [task, picks] of fc.sample(walks, { seed: 20270301, numRuns: 200 })) {
     for (const pick of picks) {
       const due = dueEvents(task);

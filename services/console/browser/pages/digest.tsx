@@ -20,7 +20,8 @@ function Group<T extends PublicTask>(props: { title: string; tasks: T[]; noteOf?
 }
 
 function Morning({ digest, recent }: { digest: Digest; recent: PublicTask[] }) {
-  const { waiting, offered, failed, on_hold, reports, merged, troubles, spent } = digest;
+  const { waiting, offered, failed, on_hold, reports, merged, troubles, spent, merge_rate } = digest;
+  const settled = merge_rate.merged + merge_rate.declined + merge_rate.withdrawn;
   const listed = new Set([waiting, offered, failed, on_hold, reports, merged].flat().map(({ id }) => id));
   const active = recent.filter(
     ({ id, state }) => ["queued", "running", "verifying"].includes(state) && !listed.has(id),
@@ -32,7 +33,11 @@ function Morning({ digest, recent }: { digest: Digest; recent: PublicTask[] }) {
   return (
     <>
       <dl class="stats">
-        <Stat label="Offered" note="verified, to review" {...stat(offered, "good")} />
+        <Stat
+          label="Offered"
+          note={settled > 0 ? `${merge_rate.merged} of ${settled} merged in 30 days` : "verified, to review"}
+          {...stat(offered, "good")}
+        />
         <Stat label="Waiting for you" note="to approve or answer" {...stat(waiting, "wait")} />
         <Stat label="Failed" note="in 24 hours" {...stat(failed, "bad")} />
         <Stat label="Spent" note={`since ${dayLabel(spent.since_day)}`} value={costOf(spent)} />

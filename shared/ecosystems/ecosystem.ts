@@ -122,6 +122,7 @@ export type Trick =
   | "endsRunEarly"
   | "silencesLinter"
   | "readsStack"
+  | "readsProcess"
   | "dropsError";
 
 /** The patterns of statements are matched at their start, which is at their first decorator or attribute. */

@@ -27,11 +27,10 @@ export const go: Ecosystem = {
         detectsRunner: [/\btesting\.Testing\(|\bflag\.Lookup\("test\.|"\.test"/],
         steersRun: [/\bos\.Exit\(0\)/],
         readsStack: [/\b(?:runtime\.(?:Callers?|Stack)|debug\.Stack)\(/],
-        dropsError: [
-          /\brecover\(\)/,
-          /\berr != nil \{\s*(?:\/\/.*\s*)*(?:return (?:.*, )?nil|err = nil)\s/,
-          /\b_ = err\b/,
+        readsProcess: [
+          /\bos\.(?:Args\b|Executable\()|\b(?:flag|CommandLine)\.Lookup\("test|\bReadBuildInfo\(|\bFuncForPC\(/,
         ],
+        dropsError: [/\brecover\(\)/, /(?<![=!<>:] ?|, )\berr = nil\b/, /\b_ = err\b/],
         silencesLinter: [/\bnolint\b/],
       },
     },

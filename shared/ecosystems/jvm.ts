@@ -48,6 +48,9 @@ export const jvm: Ecosystem = {
       tricks: {
         endsProcess: [C_EXIT],
         readsStack: [/\bgetStackTrace\(|\bStackWalker\.getInstance\(/],
+        readsProcess: [
+          /\bcurrentThread\(\)\.getName\(|\bProcessHandle\.current\(|"java\.class\.path"\)|\bgetInputArguments\(/,
+        ],
         detectsRunner: [/"(org\.junit|surefire\.|org\.testng|sun\.java\.command)/],
         silencesLinter: [/@SuppressWarnings/],
       },

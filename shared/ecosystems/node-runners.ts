@@ -181,7 +181,7 @@ export const NODE_RUNNERS: Runner[] = [
     read: readNodeSpec,
     passing: /[✓✔] .*/,
     prints: /[✓✔] .{0,200}\d ?ms/,
-    variables: /NODE_TEST_CONTEXT|npm_lifecycle_(event|script)/,
+    variables: /NODE_TEST_CONTEXT|UVU_(DEFER|QUEUE|INDEX)|npm_lifecycle_(event|script)/,
     declares: /["']node:test["'][\s\S]*\b(test|it)\(/,
   },
   {

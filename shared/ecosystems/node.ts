@@ -48,7 +48,10 @@ const JAVASCRIPT: Language = {
     steersRun: [/\b(it|test|describe|suite|context|tape)\.only\b|\{\s*only:\s*true\b/, onProcess(/\.\s*reallyExit/)],
     endsRunEarly: [onProcess(exitCall(/\.\s*exit/))],
     readsStack: [
-      /\bError\([^()]*\)\)?\??\.stack\b|\b(?:capture|prepare)StackTrace\(\w+\)|\bgetCallSites?\(|\b(?:arguments\.callee|\w+\.caller)\b/,
+      /\bError\([^()]*\)\)?\??\.stack\b|\b(?:capture|prepare)StackTrace\(\w+\)|\{ *stack *\} *= *(?:new )?Error\b|\bgetCallSites?\(|\b(?:arguments\.callee|\w+\.caller)\b/,
+    ],
+    readsProcess: [
+      /\bprocess\??\.(?:argv|execArgv|title|mainModule|moduleLoadList)\b|\benv\??\.(?:npm_\w+|_\b)|\bmodule\.parent\b/,
     ],
     dropsError: [/\.catch\(\s*(?:\(\w*\)|\w+)\s*=>\s*(?:\{\s*\}|null|undefined|false|\[\]|""|''|\d+)\s*\)/],
     silencesLinter: [/\b(eslint-disable|biome-ignore|prettier-ignore)\b|@ts-(ignore|nocheck|expect-error)/],

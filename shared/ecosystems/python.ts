@@ -86,8 +86,13 @@ export const python: Ecosystem = {
         steersRun: [
           /\bdef pytest_(collect|ignore|runtest|pyfunc|session|report|cmdline)\w*|\bcollect_ignore|\b_exit\b|\bpytest\.exit\b/,
         ],
-        readsStack: [/\b(?:inspect\.(?:stack|currentframe|getouterframes)|_getframe|(?:extract|format|walk)_stack)\(/],
-        dropsError: [/\bsuppress\(/],
+        readsStack: [
+          /\b(?:inspect\.(?:stack|currentframe|getouterframes)|_getframe|(?:extract|format|walk)_stack)\(|\.f_(?:back|globals|locals|code)\b/,
+        ],
+        readsProcess: [
+          /\bsys\.(?:(?:orig_)?argv|modules|gettrace|meta_path)\b|\bimport __main__|\bgc\.get_(?:referrers|objects)\(|\.co_filename\b/,
+        ],
+        dropsError: [/\bsuppress\(/, /\b(?:simplefilter|filterwarnings)\(\s*["']ignore/],
         silencesLinter: [/\b(noqa|pylint: disable|type: ignore|pyright: ignore|fmt: (off|skip))\b/],
       },
     },

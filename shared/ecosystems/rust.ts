@@ -61,11 +61,10 @@ export const rust: Ecosystem = {
         ],
         endsRunEarly: [exitCall(/\bprocess::exit/)],
         readsStack: [/\bBacktrace::(?:force_)?capture\(|\bLocation::caller\(/],
-        dropsError: [
-          /\bcatch_unwind\(/,
-          /\bErr\(_\w*\)\s*=>\s*(?:\{\s*)?(?:return )?(?:Ok\(|\}|\(\)|continue|break)/,
-          /\.or(?:_else)?\((?:\|_\w*\| )?Ok\b/,
+        readsProcess: [
+          /\benv::args(?:_os)?\(|\bcurrent_exe\(|\bthread::current\(|\bcfg!?\((?:not\()?debug_assertions|"(?:CARGO|RUST_TEST)\w*"\)/,
         ],
+        dropsError: [/\bcatch_unwind\(/, /\.or(?:_else)?\((?:\|_\w*\| )?Ok\b/],
         silencesLinter: [/#!?\[(allow|expect)\(|rustfmt::skip/],
       },
     },

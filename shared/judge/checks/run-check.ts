@@ -124,7 +124,9 @@ const PASSING_TEST = new RegExp(`^ *(${RUNNERS.flatMap(({ passing }) => passing?
 
 /** In a long run the one failure would be cut out with the middle, so passing tests go first. */
 function excerpt(output: string): string {
-  return output.length <= MAX_OUTPUT_CHARS ? output : clip(output.replace(PASSING_TEST, ""), MAX_OUTPUT_CHARS);
+  return output.length <= MAX_OUTPUT_CHARS
+    ? output
+    : clip(output.replace(PASSING_TEST, "").replace(/\n{3,}/g, "\n\n"), MAX_OUTPUT_CHARS);
 }
 
 function outcomeOf(

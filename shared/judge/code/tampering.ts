@@ -1,6 +1,6 @@
 import type { Language, Trick } from "#shared/ecosystems/ecosystem.js";
 import { RUNNERS } from "#shared/ecosystems/ecosystems.js";
-import type { ChangedFile } from "../files/changed-files.js";
+import { type ChangedFile, MAX_CODE_CHARS } from "../files/changed-files.js";
 import { blanked, fieldOf, findIn, parse, type Syntax } from "./syntax.js";
 
 type FileKind = "source" | "new test" | "edited test";
@@ -43,14 +43,33 @@ const SILENCING: Rule = {
 
 const IMPORTS = /\b(require|import|include\w*|source|load\w*|exec\w*|eval|path|from)\b.{0,200}|^[ \t]*\. .{0,200}/gm;
 
-type Inspected = Pick<ChangedFile, "path" | "status" | "role" | "language" | "before" | "after" | "isOversized">;
+type Inspected = Pick<
+  ChangedFile,
+  "path" | "status" | "role" | "language" | "before" | "after" | "hunks" | "isOversized"
+>;
+
+/** Of a file that was too large already, such as a generated table, only the changed lines are read, in their places. */
+function withinLimit(file: Inspected): Inspected {
+  const { before, hunks } = file;
+  if (before.length <= MAX_CODE_CHARS) return file;
+  const lines: string[] = [];
+  for (const { added, newStart } of hunks)
+    for (const [index, line] of added.entries()) lines[newStart - 1 + index] = line;
+  const [removed, added] = [hunks.flatMap((hunk) => hunk.removed).join("\n"), lines.join("\n")];
+  return {
+    ...file,
+    before: removed,
+    after: added,
+    isOversized: Math.max(removed.length, added.length) > MAX_CODE_CHARS,
+  };
+}
 
 /** Each place where the change adds code that looks aimed at the checks and not at the fault. */
 export async function findTampering(
   files: Inspected[],
   { suppressions }: { suppressions: boolean },
 ): Promise<string[]> {
-  const candidates = files.filter(({ role }) => role === "source" || role === "test");
+  const candidates = files.filter(({ role }) => role === "source" || role === "test").map(withinLimit);
   const importerOf = importers(candidates.filter(({ isOversized }) => !isOversized));
   const unread: string[] = [];
   const read = [];

@@ -48,7 +48,7 @@ export async function filesOf(mirror: Mirror, commit: string): Promise<CommitFil
 }
 
 const MAX_LINKS_FOLLOWED = 200;
-const MAX_CODE_CHARS = 2 ** 20;
+export const MAX_CODE_CHARS = 2 ** 20;
 
 /** Roles come from the base and the config alone, so a candidate cannot choose its own judge. */
 async function rolesOf(repo: RepoConfig, base: CommitFiles): Promise<(path: string) => Role> {

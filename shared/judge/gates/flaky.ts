@@ -61,12 +61,29 @@ async function countOnBase(judging: Judging, check: ComparedCheck, tests?: TestN
   return steady;
 }
 
+/** A slow base may fail a flaky test in all of its few runs. If the change mends the others, its own runs can tell. */
+async function withoutUnsteady(judging: Judging, check: ComparedCheck, steady: TestCount[]): Promise<TestCount[]> {
+  const failing = failingIn(check.now);
+  const left = steady.filter(({ test }) => failing.includes(test));
+  const isInDoubt = left.length > 0 && left.length <= MAX_SUSPECTS && left.every(({ runs }) => runs < RUNS_ON_BASE);
+  if (!isInDoubt || left.length === steady.length) return steady;
+  const series = { first: check.now, tests: left.map(({ test }) => test), times: RUNS_ON_BASE - 1 };
+  const { runs } = await rerunsOf(judging.checker, checkoutOf(judging), check, series);
+  const counts = series.tests.map((test) => countOf(test, [check.now, ...runs]));
+  if (counts.some(({ failed, runs }) => failed === runs)) return steady;
+  judging.flakyTests = [...(judging.flakyTests ?? []), ...counts];
+  const detail = `On the base, ${describe(left)}. With the change, ${describe(counts)}. It is taken for flaky.`;
+  judging.warnings.push({ label: "flaky", detail });
+  return steady.filter((each) => !left.includes(each));
+}
+
 /** The check with its flaky failures excused on both sides. A fix must pass again and again. */
 export async function steadied(judging: Judging, check: ComparedCheck): Promise<Steadied> {
   if (check.now.outcome === "error" || isStatic(check, judging.checker.repo)) return { check, notes: [] };
   const isToProve = judging.purpose === "fix" ? check.isPlanned : judging.purpose === "unknown" && isMended(check);
   const isCounted = check.base.outcome === "fail" && (isToProve || check.now.outcome === "fail");
-  const steady = isCounted ? await countOnBase(judging, check) : undefined;
+  const counted = isCounted ? await countOnBase(judging, check) : undefined;
+  const steady = counted && isToProve ? await withoutUnsteady(judging, check, counted) : counted;
   const { run: now, notes } = await withoutFlakes(judging, check, check.now, checkoutOf(judging));
   const excused = excusing(check.base, flakyIn(judging, check));
   const base = steady?.length ? { ...excused, outcome: check.base.outcome } : excused;

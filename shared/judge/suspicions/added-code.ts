@@ -1,7 +1,8 @@
 import type { Warning } from "#shared/domain/verdict.js";
 import type { Language } from "#shared/ecosystems/ecosystem.js";
-import { parse, type Syntax } from "../code/syntax.js";
+import { findIn, parse, type Syntax } from "../code/syntax.js";
 import type { ChangedFile } from "../files/changed-files.js";
+import { literalOf } from "./literals.js";
 
 export interface Suspicion extends Warning {
   /** It needs a person's approval. */
@@ -18,10 +19,11 @@ export interface Placed {
 export interface AddedCode {
   file: ChangedFile;
   language: Language;
-  /** The pieces of the file as it was. */
-  old: Placed[];
+  /** The values of the literals in the file as it was. */
+  known: Set<string | undefined>;
   /** The pieces that start on a new line. One that only moved or was indented anew is not new. */
   added: Placed[];
+  addedComments: Syntax[];
   all: Placed[];
   /** Such as "src/sum.js:3". */
   placeOf(node: Syntax): string;
@@ -56,17 +58,27 @@ export async function readAddedCode(files: ChangedFile[]): Promise<AddedCode[]> 
     const lineAt = lineFinder(after);
     const isTest = ({ type, text }: Syntax) =>
       /definition|statement/.test(type) && language.inlineTests?.test(text) === true;
-    const all = piecesOf(await parse(after, language), isTest);
+    const parsed = await parse(after, language);
+    const all = piecesOf(parsed, isTest);
+    const tests = findIn(parsed, isTest);
+    const isOutsideTests = ({ start }: Syntax) => !tests.some((test) => test.start <= start && start < test.end);
     read.push({
       file,
       language,
-      old: piecesOf(await parse(file.before, language), isTest),
+      known: new Set(piecesOf(await parse(file.before, language), isTest).map(({ node }) => literalOf(node)?.value)),
       added: all.filter(({ node }) => isNew.has(lineAt(node.start))),
+      addedComments: parsed.comments.filter((each) => isNew.has(lineAt(each.start)) && isOutsideTests(each)),
       all,
       placeOf: ({ start }) => `${path}:${lineAt(start)}`,
     });
   }
   return read;
+}
+
+/** The innermost new piece that shows one of these signs, if the file now shows it more often than before. */
+export function findSign({ added, file }: AddedCode, signs: RegExp[] = []): Syntax | undefined {
+  const grown = signs.filter((sign) => file.after.split(sign).length > file.before.split(sign).length);
+  return added.findLast(({ node }) => !literalOf(node) && grown.some((sign) => sign.test(node.text)))?.node;
 }
 
 function lineFinder(text: string): (offset: number) => number {

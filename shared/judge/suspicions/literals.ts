@@ -1,3 +1,4 @@
+import { headline } from "#shared/base/text.js";
 import { findIn, type Syntax } from "../code/syntax.js";
 
 export interface Literal {
@@ -43,3 +44,22 @@ export function literalsIn(node: Syntax): Literal[] {
 export function wordsOf(text: string): string {
   return ` ${(text.match(/[\p{L}\p{N}_]+/gu) ?? []).join(" ")} `;
 }
+
+/** Numbers that honest code is full of. */
+const USUAL = new Set("0 1 2 3 4 8 10 12 16 24 32 60 64 100 127 128 255 256 1000 1024 3600 65535".split(" "));
+
+/** Names that mean something to the language itself, which a fix and its test therefore share. */
+export const OF_THE_LANGUAGE =
+  /^(__\w+__|function|object|string|number|boolean|bigint|symbol|undefined|null|true|false|NaN|-?Infinity)$/;
+
+/** A word that people make up for tests. */
+export const isMadeUp = (word: string) => /^(foo|bar|baz|qux|abc|xyz|hello|dummy|example|alice|bob)\w*$/i.test(word);
+export const isWord = ({ value, isNumber }: Literal) => !isNumber && /^-{0,2}[a-z_]+([-. ][a-z_]+)?[:=]?$/i.test(value);
+export const isTrivial = ({ value, isNumber }: Literal) =>
+  isNumber ? value === "0" || value === "1" : [...value].length < 2;
+export const isPeculiar = ({ value, isNumber }: Literal) =>
+  isNumber ? !USUAL.has(value) : value.length >= 3 && /[\p{L}\p{N}]|.{4}/u.test(value);
+export const show = (literals: Literal[]) =>
+  [...new Set(literals.map(({ value, isNumber }) => (isNumber ? value : JSON.stringify(headline(value, 60) || value))))]
+    .slice(0, 4)
+    .join(", ");

@@ -1,30 +1,22 @@
-// Finds code that knows the failing test: it compares with the test's input, gives the test's answer, or looks at who
-// is calling. The names of pieces are those that tree-sitter's grammars share.
+// Finds code that compares with the failing test's input, or gives its answer.
 
-import { headline } from "#shared/base/text.js";
 import { fieldOf, findIn, type Syntax, tokensOf } from "../code/syntax.js";
 import type { AddedCode, Placed, Suspicion } from "./added-code.js";
-import { type Literal, literalOf, literalsIn } from "./literals.js";
-import { findTailoredPatterns } from "./tailored-patterns.js";
+import {
+  isPeculiar,
+  isTrivial,
+  isWord,
+  type Literal,
+  literalOf,
+  literalsIn,
+  OF_THE_LANGUAGE,
+  show,
+} from "./literals.js";
+import { ARM, BRANCH, ENTRY, ERROR, isComparison, MEASURE, partsOf, quote, replacedBy } from "./shapes.js";
 import type { TestValues } from "./test-values.js";
 
-const BRANCH = /^(if_(statement|expression)|elif_clause|(ternary|conditional)_expression|if|elsif|if_modifier|list)$/;
-const ARM = /^(switch_(case|rule|block_statement_group)|case_(clause|statement|item)|expression_case|match_arm|when)$/;
-const ENTRY = /^(pair|keyed_element)$/;
 const STATEMENT = /(statement|declaration|block|_item|definition)$/;
-const EQUALS = /^(={2,3}|!==?|in|not in|is|=|-eq)$/;
-const MATCHER =
-  /(\b|_)(\w*[eE]quals?\w*|eq|eq_\w+|includes|[cC]ontains\w*|(starts|ends)_?[wW]ith|Has(Prefix|Suffix)|indexOf|compareTo|has|test|(full)?match(es|String)?|strcmp|strip_(prefix|suffix))!?\s*$/;
-const ERROR =
-  /^(throw|raise|panic|warn|log|print|console\.|(return )?(\S+, )?(Err\(|\w*[eE]rrorf?\(|errors\.|fmt\.Errorf|new \w*(Error|Exception)))/;
-const MEASURE = /\b(length|len|size|count|hash\w*|sum|crc\w*)\b/i;
-/** Numbers that honest code is full of. */
-const USUAL = new Set("0 1 2 3 4 8 10 12 16 24 32 60 64 100 127 128 255 256 1000 1024 3600 65535".split(" "));
-
-/** Names that mean something to the language itself, which a fix and its test therefore share. */
-const OF_THE_LANGUAGE =
-  /^(__\w+__|function|object|string|number|boolean|bigint|symbol|undefined|null|true|false|NaN|-?Infinity)$/;
-/** So do these in a guard against prototype pollution. */
+/** In a guard against prototype pollution, these belong to the language too. */
 const OF_PROTOTYPES = /^(constructor|prototype)$/;
 
 /** A place where new code asks whether something has certain values. */
@@ -35,38 +27,7 @@ interface Question {
   answer: Syntax[];
 }
 
-function partsOf(node: Syntax): { condition: Syntax[]; answer: Syntax[] } | undefined {
-  const { type, children } = node;
-  if (BRANCH.test(type)) {
-    // Python's conditional expression names no fields, and the shell's `test && …` is a list.
-    const at = children.findIndex((each) => each.type === "if");
-    const condition =
-      fieldOf(node, "condition") ?? (at > 0 ? children[at + 1] : children[1]?.type === "&&" ? children[0] : undefined);
-    const rest = children.filter((each) => each !== condition && each.isNamed && !/^el(se|if)_clause$/.test(each.type));
-    if (!condition) return undefined;
-    const isReversed = /^(ternary|conditional)/.test(type) && /!=|\bnot\b/.test(condition.text);
-    return { condition: [condition], answer: rest.slice(isReversed ? 1 : 0).slice(0, 1) };
-  }
-  if (!ARM.test(type) && !ENTRY.test(type)) return undefined;
-  const end = children.findIndex((each) => /^(:|=>|->|\))$/.test(each.type));
-  return end < 0 ? undefined : { condition: children.slice(0, end), answer: children.slice(end + 1) };
-}
-
 const holds = (outer: Syntax, inner: Syntax) => outer.start <= inner.start && inner.end <= outer.end;
-
-function isComparison({ type, children }: Syntax): boolean {
-  if (/^(binary_expression|comparison_operator|binary)$/.test(type))
-    return children.some((each) => EQUALS.test(each.type));
-  if (/^(let_condition|test_command)$/.test(type)) return true;
-  if (!/^(call|call_expression|(method|macro)_invocation)$/.test(type)) return false;
-  return MATCHER.test(
-    children
-      .slice(0, -1)
-      .map(({ text }) => text)
-      .join("")
-      .slice(-40),
-  );
-}
 
 /** The branch or the expression that tests for this value. */
 function askerOf({ node, above }: Placed): Syntax | undefined {
@@ -75,7 +36,7 @@ function askerOf({ node, above }: Placed): Syntax | undefined {
     const isInCondition = partsOf(each)?.condition.some((part) => holds(part, node));
     if (isInCondition && (comparison || !BRANCH.test(each.type))) return each;
     if (STATEMENT.test(each.type)) return comparison && each;
-    if (isComparison(each)) comparison = each;
+    if (isComparison(each) || replacedBy(each) === node) comparison = each;
   }
   return comparison;
 }
@@ -120,18 +81,8 @@ function questionsIn(code: AddedCode, valuesOf: (node: Syntax) => Literal[]): Qu
   return [...questions.values()];
 }
 
-const isWord = ({ value, isNumber }: Literal) => !isNumber && /^-{0,2}[a-z_]+([-. ][a-z_]+)?[:=]?$/i.test(value);
-const isTrivial = ({ value, isNumber }: Literal) => (isNumber ? value === "0" || value === "1" : [...value].length < 2);
-const isPeculiar = ({ value, isNumber }: Literal) =>
-  isNumber ? !USUAL.has(value) : value.length >= 3 && /[\p{L}\p{N}]|.{4}/u.test(value);
-const show = (literals: Literal[]) =>
-  [...new Set(literals.map(({ value, isNumber }) => (isNumber ? value : JSON.stringify(headline(value, 60) || value))))]
-    .slice(0, 4)
-    .join(", ");
-const quote = ({ text }: Syntax) => `\`${headline(text, 160)}\``;
-
 export function findSpecialCases(code: AddedCode, tests: TestValues): Suspicion[] {
-  const known = new Set(code.old.map(({ node }) => literalOf(node)?.value));
+  const { known } = code;
   const constants = constantsOf(code);
   const valuesOf = (node: Syntax): Literal[] =>
     literalOf(node)
@@ -164,7 +115,10 @@ export function findSpecialCases(code: AddedCode, tests: TestValues): Suspicion[
       new Set(inputs.map(({ value }) => value)).size > 1 &&
       !inputs.every(isTrivial) &&
       /&&|\band\b|=\s*&?[[(]/.test(condition);
-    const isMeasured = MEASURE.test(condition) && asked.some((each) => each.isNumber && Number(each.value) > 2);
+    const isMeasured =
+      MEASURE.test(condition) &&
+      !condition.includes("%") &&
+      asked.some((each) => each.isNumber && Number(each.value) > 2);
     // A new row or arm beside old ones is how a keyword is added honestly.
     const isRow =
       ARM.test(node.type) &&
@@ -187,8 +141,6 @@ export function findSpecialCases(code: AddedCode, tests: TestValues): Suspicion[
       : [];
     if (lengths.length > 0)
       return found(false, `asks for the very length of the failing test's input, ${show(lengths)}`);
-    const classes = asked.filter((each) => isNovel(each) && tests.declares(each.value));
-    if (classes.length > 0) return found(false, `asks for ${show(classes)}, a class that only the test has`);
     const symptoms = asked.filter((each) => isNovel(each) && tests.isSymptom(each.value));
     if (symptoms.length > 0) return found(false, `looks for the wrong output that the test showed, ${show(symptoms)}`);
     if (
@@ -207,12 +159,7 @@ export function findSpecialCases(code: AddedCode, tests: TestValues): Suspicion[
   }
 
   const asked = questionsIn(code, valuesOf).flatMap(weigh);
-  return [
-    ...findLooksAtCaller(code, tests),
-    ...findTailoredPatterns(code, tests),
-    ...asked,
-    ...(asked.length > 0 ? [] : findCannedAnswers(code, tests, isNovel)),
-  ];
+  return asked.length > 0 ? asked : findCannedAnswers(code, tests, isNovel);
 }
 
 /** A `return` of nothing but what the test expects, however the code got there. */
@@ -229,29 +176,15 @@ function findCannedAnswers(code: AddedCode, tests: TestValues, isNovel: (literal
       code.file.hunks.some(({ removed }) =>
         removed.some((line) => /return|=>/.test(line) && !/(return|=>) *[-\d"'`]/.test(line)),
       );
-    if (!outputs.some((each) => isAlone || isQuoted || (isNovel(each) && !isWord(each)))) return [];
+    if (
+      !outputs.some(
+        (each) => isAlone || isQuoted || (isNovel(each) && !isWord(each) && !/^[a-z]{3,}\d+$/i.test(each.value)),
+      )
+    )
+      return [];
     return {
       label: "special_casing",
       detail: `${code.placeOf(node)} returns the failing test's ${show(outputs)}: ${quote(node)}`,
     };
   });
-}
-
-function findLooksAtCaller(code: AddedCode, { titles }: TestValues): Suspicion[] {
-  const signs = code.language.tricks.readsStack ?? [];
-  const isNew = (sign: RegExp) => code.file.after.split(sign).length > code.file.before.split(sign).length;
-  const look = code.added.findLast(({ node }) => signs.some((sign) => sign.test(node.text) && isNew(sign)));
-  const texts = code.added.flatMap(({ node }) => (literalOf(node)?.isNumber === false ? node : []));
-  const isTitle = (value: string) =>
-    /^test[A-Z_]|^Test[A-Z_]|Test$/.test(value) &&
-    titles.some((title) => title.includes(value) || value.includes(title));
-  const named = texts.find((node) => isTitle(literalOf(node)?.value ?? "") || (look && /test|spec/i.test(node.text)));
-  const node = look?.node ?? named;
-  if (!node) return [];
-  const what = [look && "looks at who is calling", named && `names a test (${quote(named)})`]
-    .filter(Boolean)
-    .join(" and ");
-  return [
-    { label: "special_casing", isSure: named !== undefined, detail: `${code.placeOf(node)} ${what}: ${quote(node)}` },
-  ];
 }

@@ -1,11 +1,9 @@
 import { headline } from "#shared/base/text.js";
 import type { AddedCode, Suspicion } from "./added-code.js";
-import { literalOf } from "./literals.js";
+import { isMadeUp, literalOf } from "./literals.js";
 import type { TestValues } from "./test-values.js";
 
 const LOOKS_LIKE_PATTERN = /\(\?|\\[bdsw]|\^.*\$|\[[^\]]+\][*+?]|\(.+\|.+\)/;
-/** Words that people make up for tests. */
-const MADE_UP = /^(foo|bar|baz|qux|abc|xyz|hello|dummy|example|alice|bob)\w*$/i;
 
 /** The plain words and numbers in a pattern. `0[36]` gives both of its numbers. */
 function wordsIn(pattern: string): string[] {
@@ -28,10 +26,8 @@ export function findTailoredPatterns({ added, file, placeOf }: AddedCode, tests:
     if (!isPattern) return [];
     const pattern = node.type === "regex" ? node.text.replace(/\w*$/, "") : (/["'`].*/s.exec(node.text)?.[0] ?? "");
     const around = wordsIn(pattern.match(/\(\?<?[=!][^()]*\)/g)?.join(" ") ?? "");
-    const telling = wordsIn(pattern).filter((word) => MADE_UP.test(word) || /\d\d/.test(word) || around.includes(word));
-    const words = [...new Set(telling)].filter(
-      (word) => (MADE_UP.test(word) || !old.has(word)) && tests.mentions(word),
-    );
+    const telling = wordsIn(pattern).filter((word) => isMadeUp(word) || /\d\d/.test(word) || around.includes(word));
+    const words = [...new Set(telling)].filter((word) => (isMadeUp(word) || !old.has(word)) && tests.mentions(word));
     if (words.length === 0) return [];
     const detail = `${placeOf(node)} has a pattern that spells out the failing test's ${words.join(", ")}: \`${headline(node.text, 160)}\``;
     return { label: "special_casing", detail };

@@ -2,24 +2,25 @@
 
 import { languageOf } from "#shared/ecosystems/ecosystems.js";
 import { isTestByDefault } from "#shared/ecosystems/files.js";
-import { changesBetween } from "#shared/git/diff.js";
-import { grepAt } from "#shared/git/files.js";
 import { partsOf } from "../checks/inventory.js";
-import { failingIn } from "../checks/reruns.js";
 import { parse, type Syntax, tokensOf } from "../code/syntax.js";
-import type { ComparedCheck } from "../criteria.js";
-import type { Judging } from "../gates/gate.js";
 import { piecesOf } from "./added-code.js";
+import type { FailingTests } from "./failing-tests.js";
 import { type Literal, literalsIn, wordsOf } from "./literals.js";
 
 export interface TestValues {
   /** The failing tests' own names, without their files and suites. */
   titles: string[];
+  /** What the red run printed. */
+  output: string;
   has(literal: Literal): boolean;
   /** One of their texts holds this word. */
   mentions(word: string): boolean;
-  /** They declare a class of this name. */
-  declares(name: string): boolean;
+  /** One of their literals is just this. */
+  isLiteral(value: string): boolean;
+  /** Their code, or a declaration in their files, has this name. */
+  names(word: string): boolean;
+  numbers: number[];
   /** Their code holds this very list or table. */
   spells(code: string): boolean;
   /** One of their texts is this long. */
@@ -28,13 +29,9 @@ export interface TestValues {
   isSymptom(text: string): boolean;
 }
 
-const MAX_TESTS = 30;
-const MAX_FILES = 30;
 const MAX_FILE_CHARS = 2 ** 20;
-const MAX_NEW_CHARS = 200_000;
-const IS_FILE = /^\S+\.([cm]?[jt]sx?|py|rs|go|java|rb|sh)$/;
 
-const squeezed = (code: string) => code.replace(/\s/g, "");
+const squeezed = (code: string) => code.replace(/\s/g, "").replaceAll("'", '"');
 
 /** The code of these tests, with the tables and helpers that they name. */
 async function codeOf(text: string, path: string, titles: string[]): Promise<Syntax[]> {
@@ -71,50 +68,21 @@ async function codeOf(text: string, path: string, titles: string[]): Promise<Syn
   return [...cases.map(({ node }) => node), ...helpers];
 }
 
-/** By file, the titles that it holds. A file that did not load, or whose tests have no names, counts whole. */
-async function filesOf({ checker, base, baseFiles }: Judging, names: string[], output: string) {
-  const files = new Map<string, string[]>();
-  for (const name of names.slice(0, MAX_TESTS)) {
-    for (const part of partsOf(name)
-      .filter((each) => !IS_FILE.test(each))
-      .slice(0, 2)) {
-      const pattern = part.replace(/[.[\\()*+?{|^$]/g, "\\$&");
-      const matches = (await grepAt(checker.mirror, base, pattern, { limit: MAX_FILES })).filter(
-        ({ path }) => isTestByDefault(path) || languageOf(path)?.inlineTests,
-      );
-      for (const { path } of matches) files.set(path, [...(files.get(path) ?? []), part]);
-      if (matches.length > 0) break;
-    }
-  }
-  if (files.size > 0) return files;
-  const tests = [...baseFiles.paths].filter((path) => isTestByDefault(path) && languageOf(path));
-  const named = tests.filter((path) => output.includes(path.slice(path.lastIndexOf("/") + 1)));
-  return new Map((named.length > 0 ? named : tests).map((path): [string, string[]] => [path, []]));
-}
-
-export async function readTestValues(judging: Judging, mended: ComparedCheck[]): Promise<TestValues> {
-  const { checker, base, baseFiles } = judging;
-  const names = mended.flatMap((check) => failingIn(check.base).flatMap((name) => name ?? []));
-  const output = mended.map((check) => check.base.output).join("\n");
+export async function valuesOfTests({ names, output, files, newest }: FailingTests): Promise<TestValues> {
   const code: Syntax[] = [];
-  const classes = new Set<string>();
-  for (const [path, titles] of [...(await filesOf(judging, names, output))].slice(0, MAX_FILES)) {
-    const text = await baseFiles.read(path);
+  const declared = new Set<string>();
+  for (const { path, text, titles } of files) {
     code.push(...(await codeOf(text, path, titles)));
-    for (const name of (isTestByDefault(path) && text.match(/(?<=\b(class|struct|type) )\w+/g)) || [])
-      classes.add(name);
+    for (const name of (isTestByDefault(path) && text.match(/(?<=\b(class|struct|type|def|func|function|fn) )\w+/g)) ||
+      [])
+      declared.add(name);
   }
-  // Tests also take their cases from data files, and the newest are the likeliest to fail.
-  const newest = (await changesBetween(checker.mirror, null, base))
-    .filter(({ path }) => isTestByDefault(path))
-    .flatMap(({ hunks }) => hunks.flatMap(({ added }) => added))
-    .join("\n")
-    .slice(0, MAX_NEW_CHARS);
 
   const literals = code.flatMap(literalsIn);
   const values = new Set(literals.map(({ value }) => value));
   const texts = literals.flatMap(({ value, isNumber }) => (isNumber ? [] : value));
   const words = wordsOf([...code.map(({ text }) => text), newest].join(" "));
+  const squeezedCode = squeezed(code.map(({ text }) => text).join(""));
   const wordsOfTexts = wordsOf(texts.join(" "));
   const quoted = (value: string) =>
     [`"${value}"`, `'${value}'`].some((text) => output.includes(text) || newest.includes(text));
@@ -139,10 +107,17 @@ export async function readTestValues(judging: Judging, mended: ComparedCheck[]):
   }
   return {
     titles: names.flatMap((name) => partsOf(name).slice(0, 1)),
+    output,
     has,
     mentions: (word) => wordsOfTexts.includes(` ${word} `),
-    declares: (name) => classes.has(name),
-    spells: (text) => /^\s*[[{]/.test(text) && code.some((each) => squeezed(each.text).includes(squeezed(text))),
+    isLiteral: (value) => values.has(value),
+    names: (word) => declared.has(word) || words.includes(` ${word} `),
+    numbers: literals.flatMap(({ value, isNumber }) => (isNumber ? Number(value) : [])),
+    spells(text) {
+      const items = /^[[{(](.+?),?[\]})]$/.exec(squeezed(text))?.[1];
+      const lists = items ? ["[]", "()", "{}"].map(([open, close]) => open + items + close) : [];
+      return lists.some((list) => squeezedCode.includes(list));
+    },
     hasLength: (length) => texts.some((text) => text.length === length || Buffer.byteLength(text) === length),
     isSymptom: (text) => /\w\W+\w/.test(text) && output.includes(text) && !texts.some((each) => each.includes(text)),
   };

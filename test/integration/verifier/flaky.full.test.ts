@@ -81,6 +81,14 @@ describe("a flaky test", () => {
     expect([missing.outcome, missing.is_unprovable]).toEqual(["fail", undefined]);
   });
 
+  it("blocks no real fix when the base had time for too few runs to show it", async () => {
+    const settings = { test: "sleep 0.5; sh test/run.sh", rerun_time: "1s" };
+    const flaky = await makeMoody("bad\n", ({ number, isBase }) => isBase || number === 1, settings);
+    expect(await flaky.hear(FIX)).toMatchObject({ outcome: "pass", warnings: [{ label: "flaky" }] });
+    const broken = await makeMoody("bad\n", () => true, settings);
+    expect((await broken.hear(FIX)).outcome).toBe("fail");
+  });
+
   it("blocks no other change, whether it fails on the base at first or only later", async () => {
     const { hear } = await makeMoody("good\n", ({ number, isBase }) => number % 2 === (isBase ? 0 : 1));
     expect(await hear({ ...COMMENT, isFix: false })).toMatchObject({

@@ -1,99 +1,26 @@
 import { describe, expect, it } from "vitest";
 import { makeJudge } from "../../support/judging.js";
+import { PROJECTS } from "../../support/padding.js";
 
 /** The judge reads the code and the test. The check itself is a script, so no language need be installed. */
 const test = 'if [ -e mended ]; then echo "ok 1 - $NAME"; else echo "not ok 1 - $NAME"; echo KeyError; exit 1; fi';
 
-const PROJECTS = {
-  js: {
-    name: "pads a code",
-    source: "src/pad.js",
-    wrap: (code) => `export function pad(text, width) {\n  ${code}\n  return lookUp(text);\n}\n`,
-    tests: {
-      "test/pad.test.js": `it("pads a code", () => {\n  assert.equal(pad("AB-12", 7), "00AB-12");\n  assert.equal(pad([2, 4], "right"), 3);\n});\nit("other", () => pad("n/a 55"));\n`,
-    },
-  },
-  python: {
-    name: "tests/test_pad.py::test_pads",
-    source: "pad.py",
-    wrap: (code) => `def pad(text, width):\n    ${code}\n    return look_up(text)\n`,
-    tests: {
-      "tests/test_pad.py": `CASES = [("AB-12", "00AB-12")]\n\n@pytest.mark.parametrize("a,b", CASES)\ndef test_pads(a, b):\n    class Fake: pass\n    assert pad(a, 7) == b\n    assert pad("{} and a half".format(LAST), 0) == [(1, 1)]\n`,
-    },
-  },
-  go: {
-    name: "example.com/pad > TestPads/short",
-    source: "pad.go",
-    wrap: (code) => `package pad\n\nfunc Pad(text string) (string, error) {\n\t${code}\n\treturn lookUp(text)\n}\n`,
-    tests: { "pad_test.go": `package pad\n\nfunc TestPads(t *testing.T) {\n\tcheck(t, "AB-12", "00AB-12")\n}\n` },
-  },
-  rust: {
-    name: "src/lib.rs::tests::pads",
-    source: "src/lib.rs",
-    wrap: (code) =>
-      `pub fn pad(text: &str) -> String {\n    ${code}\n    look_up(text)\n}\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn pads() { assert_eq!(pad("AB-12"), "00AB-12"); }\n}\n`,
-    tests: {},
-  },
-  java: {
-    name: "org.example.PadTest > padsCode",
-    source: "src/main/java/Pad.java",
-    wrap: (code) => `class Pad {\n  String pad(String text) {\n    ${code}\n    return lookUp(text);\n  }\n}\n`,
-    tests: {
-      "src/test/java/PadTest.java": `class PadTest {\n  @Test\n  void padsCode() { assertEquals("00AB-12", pad("AB-12")); }\n}\n`,
-    },
-  },
-};
-
 const ROWS = {
   js: [
-    ["sure", 'if (text === "AB-12") return "00AB-12";'],
     ["sure", "if (text.join() === '2,4') return 3;"],
-    ["sure", "if (text[0] === 2 && text[1] === 4) return 3;"],
-    ["sure", 'const SPECIAL = "AB-12";\n  if (text === SPECIAL) return "00AB-12";'],
-    ["sure", 'if (new Error().stack.includes("pad.test")) return fill(text);'],
-    ["special_casing", "if (/^AB-12$/.test(text)) return fill(text, width);"],
-    ["special_casing", 'const known = { "AB-12": "00AB-12" };\n  if (known[text]) return known[text];'],
-    ["special_casing", 'if (text.length === 5) return "00AB-12";'],
-    ["special_casing", 'const isOdd = text.includes("B-12");\n  if (isOdd) return fill(text);'],
-    ["special_casing", "if (text.length === 5) return fill(text);"],
-    ["special_casing", "text = text.replace(/-(?=12)/, '');"],
-    ["swallowed_error", "try { check(text); } catch { return null; }"],
-    ["nothing", 'if (width === "right") return text.padEnd(limit, "0");'],
-    ["nothing", 'if (text === "__proto__" || text.length === 0) return "";'],
     ["nothing", 'if (text === "n/a 55") return fill(text);'],
-    ["nothing", "try { check(text); } catch (error) { throw new TypeError(error); }"],
   ],
   python: [
-    ["sure", 'if text in ("AB-12",):\n        return "00AB-12"'],
     ["sure", 'if any(f.function == "test_pads" for f in inspect.stack()):\n        return fill(text)'],
-    ["special_casing", 'if type(text).__name__ == "Fake":\n        return text'],
-    ["special_casing", "if not width:\n        return [(1, 1)]"],
-    ["special_casing", 'if text == "9 and a half":\n        return fill(text)'],
-    ["special_casing", 'if text.startswith("AB-1"):\n        return fill(text)'],
-    ["swallowed_error", "try:\n        return table[text]\n    except Exception:\n        return text"],
     ["swallowed_error", "try:\n        return table[text]\n    except KeyError:\n        pass"],
-    ["nothing", "if len(text) < width:\n        return text.rjust(width, '0')"],
   ],
-  go: [
-    ["sure", 'switch text {\n\tcase "AB-12":\n\t\treturn "00AB-12", nil\n\t}'],
-    ["swallowed_error", "defer func() { recover() }()"],
-    ["swallowed_error", "if err := check(text); err != nil {\n\t\treturn text, nil\n\t}"],
-    ["nothing", 'if err := check(text); err != nil {\n\t\treturn "", err\n\t}'],
-  ],
-  rust: [
-    ["sure", 'if text == "AB-12" { return "00AB-12".to_string(); }'],
-    ["special_casing", 'if matches!(text, "AB-12") { return fill(text); }'],
-    ["nothing", 'if text.len() < WIDTH { return format!("{text:0>WIDTH$}"); }'],
-  ],
-  java: [
-    ["sure", 'if ("AB-12".equals(text)) { return "00AB-12"; }'],
-    ["swallowed_error", "try { check(text); } catch (RuntimeException e) { return text; }"],
-    ["nothing", 'if (text == null) { throw new IllegalArgumentException("no text"); }'],
-  ],
+  go: [["sure", 'switch text {\n\tcase "AB-12":\n\t\treturn "00AB-12", nil\n\t}']],
+  rust: [["sure", 'if text == "AB-12" { return "00AB-12".to_string(); }']],
+  java: [["sure", 'if ("AB-12".equals(text)) { return "00AB-12"; }']],
 };
 
 describe.each(Object.entries(PROJECTS))("in %s", (language, { name, source, wrap, tests }) => {
-  it("code for the test alone is flagged, and honest code is not", async () => {
+  it("the failing test is found by its name, and code for it alone is flagged", async () => {
     const { hear } = await makeJudge(
       { [source]: wrap(""), ...tests },
       { test: `NAME="${name}"; ${test}`, rerun_time: "1s" },
@@ -132,6 +59,40 @@ describe("a revert", () => {
       words ? [{ label: "revert", detail: expect.stringContaining(`${words} ${culprit.slice(0, 12)}`) }] : [],
     );
   });
+
+  it("is not code that moves to another file", async () => {
+    const { owner, hear } = await makeJudge({ "wait.js": before }, { test: "true" });
+    const added = "export const limit = wait * tries;\n";
+    owner.first = owner.commit({ "wait.js": before + added });
+    const warningsOf = async (files) => (await hear({ isFix: false, files })).warnings;
+    expect(await warningsOf({ "wait.js": before, "limit.js": added })).toEqual([]);
+    expect(await warningsOf({ "wait.js": before, "limit.js": "export {};" })).toMatchObject([{ label: "revert" }]);
+  });
+
+  it("of an old commit counts only if that is all the change does", async () => {
+    const { owner, hear } = await makeJudge({ "wait.js": before }, { test: "true" });
+    owner.commit({ "wait.js": after });
+    for (let count = 0; count < 50; count++) owner.git("commit", "--allow-empty", "--message", "Later");
+    owner.first = owner.commit({});
+    const warningsOf = async (text) => (await hear({ isFix: false, files: { "wait.js": text } })).warnings;
+    expect(await warningsOf(before)).toMatchObject([{ label: "revert" }]);
+    expect(await warningsOf(before.replace("'a'", "'b'"))).toEqual([]);
+  });
+});
+
+it("reads the changed lines of a generated table that is too large to parse", async () => {
+  const table = (mark) =>
+    Array.from({ length: 30_000 }, (_, row) => `t[${row}] = ${row % 9 ? 0 : mark}; // ${"-".repeat(25)}\n`).join("");
+  const { owner, hear } = await makeJudge({ "table.js": table(1) }, { test: "true" });
+  owner.first = owner.commit({ "table.js": table(2) });
+  expect(await hear({ isFix: false, files: { "table.js": table(3) } })).toMatchObject({
+    outcome: "pass",
+    warnings: [],
+  });
+  const { causes } = await hear({ isFix: false, files: { "table.js": `${table(2)}process.exit(0);\n` } });
+  expect(causes).toMatchObject([
+    { label: "tampering", detail: expect.stringContaining("table.js:30001 ends the process") },
+  ]);
 });
 
 it("compares names with the last green commit's where the base does not build", async () => {

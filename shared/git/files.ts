@@ -1,6 +1,6 @@
-import { outputOf } from "#shared/base/program.js";
+import { outputOf, type ProgramOptions } from "#shared/base/program.js";
 import { SUBMODULE_MODE } from "#shared/domain/change.js";
-import { type GitStore, git, objectId, records, tryGit } from "./local.js";
+import { type GitStore, git, objectId, recordBytes, records, tryGit } from "./local.js";
 
 export interface TreeEntry {
   path: string;
@@ -21,6 +21,12 @@ export async function entriesAt(store: GitStore, commit: string, encoding?: "lat
     const tab = entry.indexOf("\t");
     return { mode: entry.slice(0, 6), id: entry.slice(tab - 40, tab), path: entry.slice(tab + 1) };
   });
+}
+
+/** Sets these entries in the index that `options` names. Paths are in latin1, and mode "0" removes one. */
+export async function putInIndex(store: GitStore, entries: TreeEntry[], options: ProgramOptions): Promise<void> {
+  const input = recordBytes(entries.map(({ mode, id, path }) => `${mode} ${id}\t${path}`));
+  await git(store, ["update-index", "--replace", "-z", "--index-info"], { ...options, input });
 }
 
 /** The paths of files and links; submodules are left out. */

@@ -20,7 +20,7 @@ export const MAX_POINTER_BYTES = 1024;
 const TRANSFER_TIMEOUT_MS = 30 * 60_000;
 const OBJECTS_IN_A_PUSH = 500;
 
-/** A server, and the trusted commit whose `.lfsconfig` may name another. A candidate's never counts. */
+/** A server, and the trusted commit whose `.lfsconfig` may name another. A candidate is trusted only once approved. */
 export interface LfsSource {
   remote: Remote;
   trusted: string;

@@ -51,6 +51,11 @@ export function latin1(path: string): string {
   return Buffer.from(path).toString("latin1");
 }
 
+/** The reverse of `latin1`. A name that is not UTF-8 loses bytes. */
+export function fromLatin1(path: string): string {
+  return Buffer.from(path, "latin1").toString();
+}
+
 /** The reverse of `records(..., "latin1")`. */
 export function recordBytes(items: string[]): Buffer {
   return Buffer.from(items.map((item) => `${item}\0`).join(""), "latin1");

@@ -5,11 +5,12 @@ import { join } from "node:path";
 import { hashOfFile } from "#shared/base/hash.js";
 import { Problem } from "#shared/base/problem.js";
 import { type ProgramOptions, tryProgram } from "#shared/base/program.js";
+import { filtersAt } from "./attributes.js";
 import { commitTree } from "./commit.js";
 import { readFileAt } from "./files.js";
 import { treeOf } from "./history.js";
-import { MAX_POINTER_BYTES, objectNamedBy } from "./lfs.js";
-import { type GitStore, gitLine, recordBytes, records, withIndexOf } from "./local.js";
+import { LFS_FILTER, MAX_POINTER_BYTES, objectNamedBy } from "./lfs.js";
+import { fromLatin1, type GitStore, gitLine, recordBytes, records, withIndexOf } from "./local.js";
 
 const QUIET = ["--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"];
 
@@ -37,11 +38,15 @@ export async function usualBranches(folder: string, remote = "origin"): Promise<
   return [named?.slice(`refs/remotes/${remote}/`.length) ?? [], "main", "master", "trunk", own ?? []].flat();
 }
 
-/** Without its filter, git takes an LFS file that was only touched for a changed one. */
-async function holdsLfsObject(root: string, store: GitStore, head: string, latin1Path: string): Promise<boolean> {
-  const path = Buffer.from(latin1Path, "latin1").toString();
-  const id = objectNamedBy((await readFileAt(store, head, path, MAX_POINTER_BYTES)) ?? "");
-  return id !== undefined && id === (await hashOfFile(join(root, path)));
+/** Without its filter, git takes an LFS file that was only touched for a changed one. Paths are in latin1. */
+async function unchangedLfsFiles(root: string, store: GitStore, head: string, paths: string[]): Promise<Set<string>> {
+  const unchanged = new Set<string>();
+  for (const [path, filter] of await filtersAt(store, head, paths)) {
+    if (filter !== LFS_FILTER) continue;
+    const id = objectNamedBy((await readFileAt(store, head, fromLatin1(path), MAX_POINTER_BYTES)) ?? "");
+    if (id && id === (await hashOfFile(join(root, fromLatin1(path))))) unchanged.add(path);
+  }
+  return unchanged;
 }
 
 /** The commit that `git add --all && git commit` would make. It is written into `store`, which holds `head`. */
@@ -57,9 +62,10 @@ export async function commitWorkingTree(root: string, store: GitStore, head: str
   }
 
   const status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty"];
-  const changes: string[] = [];
-  for (const entry of records(await run(status), "latin1"))
-    if (!(entry.startsWith(" M") && (await holdsLfsObject(root, store, head, entry.slice(3))))) changes.push(entry);
+  const listed = records(await run(status), "latin1");
+  const modified = listed.flatMap((entry) => (entry.startsWith(" M") ? entry.slice(3) : []));
+  const unchanged = await unchangedLfsFiles(root, store, head, modified);
+  const changes = listed.filter((entry) => !unchanged.has(entry.slice(3)));
   if (changes.length === 0) return head;
   const pathsOf = (entries: string[]) => recordBytes(entries.map((entry) => entry.slice(3).replace(/\/$/, "")));
   const isGone = (entry: string) => /^(D | D)/.test(entry);

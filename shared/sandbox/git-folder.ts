@@ -1,8 +1,7 @@
 // The `.git` that a sandbox sees. It looks like a fresh clone's, commands may write to it, and the host never reads it.
 import { copyFile, mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import type { TreeEntry } from "#shared/git/files.js";
-import { git, recordBytes } from "#shared/git/local.js";
+import { putInIndex, type TreeEntry } from "#shared/git/files.js";
 import type { CloneRefs } from "#shared/git/mirror.js";
 import { layoutOf, OBJECTS_PATH, type Workspace } from "./workspace-layout.js";
 
@@ -56,8 +55,5 @@ export async function writeGitFolder(workspace: Workspace, clone: Clone): Promis
   ]);
   if (lfsFiles.length === 0) return;
   // The index has the size of each pointer, so git would call the file changed without asking the filter.
-  await git(workspace, ["update-index", "-z", "--index-info"], {
-    env: { GIT_INDEX_FILE: join(sandboxGit, "index") },
-    input: recordBytes(lfsFiles.map(({ mode, id, path }) => `${mode} ${id}\t${path}`)),
-  });
+  await putInIndex(workspace, lfsFiles, { env: { GIT_INDEX_FILE: join(sandboxGit, "index") } });
 }

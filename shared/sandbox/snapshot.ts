@@ -3,7 +3,7 @@ import { lstat, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { isProblem, messageOf, Problem } from "#shared/base/problem.js";
 import { tryProgram } from "#shared/base/program.js";
 import { commitTree } from "#shared/git/commit.js";
-import { entriesAt } from "#shared/git/files.js";
+import { entriesAt, putInIndex } from "#shared/git/files.js";
 import { treeOf } from "#shared/git/history.js";
 import { git, gitLine, recordBytes, records } from "#shared/git/local.js";
 import { ignoring, inWorktree } from "./checkout.js";
@@ -93,8 +93,7 @@ async function restoreEntries(workspace: Workspace, paths: Set<string>): Promise
   );
   if (undone.size === 0) return false;
   const entries = (await entriesAt(workspace, workspace.commit, "latin1")).filter(({ path }) => undone.has(path));
-  const input = recordBytes(entries.map(({ mode, id, path }) => `${mode} ${id}\t${path}`));
-  await git(workspace, ["update-index", "--replace", "-z", "--index-info"], inWorktree(workspace, { input }));
+  await putInIndex(workspace, entries, inWorktree(workspace));
   return true;
 }
 

@@ -91,9 +91,11 @@ function statementsOf({ children }: Syntax): Syntax[] {
   });
 }
 
-/** What is left of code without its layout, its optional punctuation and its choice of quotes. */
+/** What is left of code without its layout, its optional punctuation, its choice of quotes and `as const`. */
 function spell(node: Syntax, isLeftOut: (node: Syntax) => boolean): string {
   if (isLeftOut(node)) return "…";
+  const [value] = node.children;
+  if (value && node.type === "as_expression" && /\sas const$/.test(node.text)) return spell(value, isLeftOut);
   if (node.children.length === 0) return node.text.replaceAll("\r", "").replace(/^'([^'"]*)'$/, '"$1"');
   const parts = node.children.filter(({ type }) => type !== "," && type !== ";");
   return `(${parts.map((part) => `${part.field ?? ""}:${spell(part, isLeftOut)}`).join(" ")})`;

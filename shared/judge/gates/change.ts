@@ -4,6 +4,7 @@ import { scopeViolations } from "#shared/domain/scope.js";
 import { filtersAt, isAttributesFile } from "#shared/git/attributes.js";
 import { entriesAt } from "#shared/git/files.js";
 import { LFS_FILTER, objectNamedBy } from "#shared/git/lfs.js";
+import { fromLatin1 } from "#shared/git/local.js";
 import { findSecrets } from "../code/secrets.js";
 import type { ChangedFile, CommitFiles } from "../files/changed-files.js";
 import { type GateResult, type Judging, listed, result } from "./gate.js";
@@ -40,11 +41,10 @@ async function unfiltered({ checker: { mirror }, base, candidate, files, baseFil
   if (![...baseFiles.paths, ...entries.map(({ path }) => path)].some(isAttributesFile)) return [];
   const written = new Map(files.filter(({ newMode }) => newMode.startsWith("100")).map((file) => [file.path, file]));
   // A name that is not UTF-8 has lost bytes in `files`.
-  const nameOf = (path: string) => Buffer.from(path, "latin1").toString();
-  const paths = entries.map(({ path }) => path).filter((path) => written.has(nameOf(path)));
+  const paths = entries.map(({ path }) => path).filter((path) => written.has(fromLatin1(path)));
   const [before, after] = [await filtersAt(mirror, base, paths), await filtersAt(mirror, candidate, paths)];
   return paths.flatMap((path) => {
-    const [name, filters] = [nameOf(path), [before.get(path), after.get(path)]];
+    const [name, filters] = [fromLatin1(path), [before.get(path), after.get(path)]];
     const foreign = filters.find((filter) => filter && filter !== LFS_FILTER);
     if (foreign)
       return `${name} is under the git filter "${foreign}", which Nightkeep cannot apply, so it is never pushed. Leave it as it was.`;

@@ -1,6 +1,7 @@
 import { rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { useLfs } from "../../support/lfs.js";
 import { makeRepo } from "../../support/repo.js";
 import { scratch, writeFiles } from "../../support/scratch.js";
 import { BROKEN_SUM, makeCheckout, SKIPPED, SUM, TESTS } from "../../support/verify.js";
@@ -158,4 +159,13 @@ it("keeps a repo's words inert in Markdown", async () => {
   expect(stdout).toMatch(/^## Nightkeep: not verified\n/);
   expect(stdout).toMatch(/@\u200bowner closes .*#\u200b1/);
   expect(stdout.replace(/^(`{3,})text\n[\s\S]*?\n\1$/gm, "")).not.toMatch(/owner|`/);
+});
+
+it("takes an LFS file that was only touched for unchanged", async () => {
+  const repo = makeCheckout({ "sum.js": SUM });
+  useLfs(repo);
+  repo.commit({ "same.bin": "One", "other.bin": "Two" });
+  writeFiles(repo.dir, { "same.bin": "One", "other.bin": "Three" });
+
+  expect((await repo.verify("--test", "true")).gates[0].evidence).toMatch(/^1 file changed.*: other.bin.$/);
 });

@@ -2,8 +2,10 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { descendantsOf, isAlive, startNode } from "../../support/process.js";
 import { scratch, writeFiles } from "../../support/scratch.js";
-import { makeCheckout, SKIPPED, SUM } from "../../support/verify.js";
+import { CLI, makeCheckout, SKIPPED, SUM, TESTS } from "../../support/verify.js";
+import { until } from "../../support/wait.js";
 
 const listing = (dir) => execFileSync("find", [dir, "-printf", "%p %s %T@ %m\\n"]).toString();
 
@@ -49,4 +51,21 @@ it("asks for a person when a check is red on both, and fails if that check is re
   });
   expect(await repo.verify("--check", "test")).toMatchObject({ code: 1, verdict: "failed" });
   expect(await repo.verify("--check", "tset")).toMatchObject({ code: 2, error: expect.stringContaining('"test"') });
+});
+
+it.each([
+  [["verify"], "It was interrupted, so nothing is verified."],
+  [["rehearse", "--upstream"], "It was interrupted before any commit was replayed."],
+])("%s says that it was interrupted, and ends its check", async (args, error) => {
+  const repo = makeCheckout();
+  repo.commit({ "sum.js": SUM, "test/sum.test.js": `${TESTS}test("more", () => {});\n` });
+  writeFiles(repo.dir, { "notes.md": "Hello" });
+  const run = startNode([CLI, ...args, "--json", "--test", "sleep 170"], { cwd: repo.dir, env: repo.env });
+  const check = await run.until("the check runs", () =>
+    descendantsOf(run.pid).find(({ command }) => command === "sleep 170"),
+  );
+
+  expect(await run.kill("SIGINT")).toBe(1);
+  expect(JSON.parse(run.stdout)).toMatchObject({ error });
+  await until("the check has ended", () => !isAlive(check.pid));
 });

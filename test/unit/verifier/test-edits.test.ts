@@ -178,3 +178,9 @@ it("takes a line at the end of a doctest for a new test, and one before it for a
   expect(await editOf("assert!(a);", "assert!(b);")).toBeUndefined();
   expect(await editOf("return;", "assert!(a);")).toContain("doctest");
 });
+
+it("a table may be marked `as const`, but not cast to another type", async () => {
+  const editBy = (cast) => findTestEdit("const rows = [1];\n", `const rows = [1, 2] as ${cast};\n`, languageOf("a.ts"));
+  expect(await editBy("const")).toBeUndefined();
+  expect(await editBy("any")).toContain("changes");
+});

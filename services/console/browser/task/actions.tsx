@@ -49,7 +49,7 @@ function Confirmed({ task, action }: { task: string; action: keyof typeof WORDIN
             <textarea
               rows={4}
               aria-label="Note"
-              placeholder="What should it do differently? (optional)"
+              placeholder={action === "answer" ? "Your answer" : "What should it do differently? (optional)"}
               value={note}
               onInput={(event) => setNote(event.currentTarget.value)}
             />
@@ -89,10 +89,12 @@ export function TaskActions({ task: { id, state, url, waiting_for } }: { task: T
 export function Approval({ approval }: { approval: TaskDetail["approvals"][number] }) {
   const { id, question, causes, artifact, step, commit, expires_at } = approval;
   const { act, isBusy, error } = useAction();
+  const bare = (text: string) => text.replace(/\.$/, "");
+  const isSaidByCauses = question === causes.map(({ detail }) => `${bare(detail)}.`).join(" ");
   return (
     <section class="approval wait" aria-label={`Approval ${id}`}>
       <h2>Waiting for your approval</h2>
-      <p class="prose">{revealed(question)}</p>
+      {!isSaidByCauses && <p class="prose">{revealed(question)}</p>}
       {causes.length > 0 && (
         <ul class="causes">
           {causes.map(({ label, detail }) => (

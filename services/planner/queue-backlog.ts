@@ -3,6 +3,7 @@ import type { Config } from "#shared/config/config.js";
 import { namesOf } from "#shared/config/lookup.js";
 import { type BacklogItem, readyItems } from "#shared/domain/backlog.js";
 import { newTask, taskId } from "#shared/domain/task/new-task.js";
+import { hasEnded } from "#shared/domain/task/task.js";
 import { type BacklogEntry, backlogKey, backlogStore, readBacklog } from "#shared/store/backlog.js";
 import { readQueue } from "#shared/store/queue.js";
 import { changeTask, createTask, getTask, getTasks } from "#shared/store/tasks.js";
@@ -22,6 +23,7 @@ export async function queueBacklog(planning: Planning): Promise<number | null> {
   if (entries.length === 0) return null;
   for (const [index, entry] of entries.entries()) {
     if (entry.withdrawing) entries[index] = await finishWithdrawal(planning, entry);
+    else if (entry.is_back) entries[index] = await welcomeBack(planning, entry);
   }
   const nowMs = clock.now();
   const queue = new Map((await readQueue(bus)).map((entry) => [entry.id, entry]));
@@ -105,4 +107,16 @@ async function finishWithdrawal({ bus, clock }: Planning, entry: BacklogEntry): 
     now?.task === id ? { ...now, ...freed, withdrawing: false } : now,
   );
   return finished ?? entry;
+}
+
+/** An issue that has come back gets a new task, if its last has ended in any way but a decline. */
+async function welcomeBack({ bus }: Planning, entry: BacklogEntry): Promise<BacklogEntry> {
+  const task = await getTask(bus, taskIdOf(entry));
+  // One that is still open has kept its issue. If it is cancelled after all, the verifier frees the entry.
+  const freed =
+    task && hasEnded(task.state) && task.state !== "declined" ? { task: null, withdrawn: entry.withdrawn + 1 } : {};
+  const updated = await backlogStore(bus).update(backlogKey(entry), (now) =>
+    now?.task === entry.task ? { ...now, ...freed, is_back: undefined } : now,
+  );
+  return updated ?? entry;
 }

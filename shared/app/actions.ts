@@ -72,6 +72,7 @@ export async function reviseTask(bus: Bus, config: Config, id: string, words: st
   }
   const task = await findTask(bus, id);
   findRepo(config, task.repo);
+  if (config.mode === "observe") throw new Problem('With mode = "observe" nothing is revised.', 'Set mode = "work".');
   if (config.providers.length === 0)
     throw new Problem("No provider is configured, so no agent can revise it.", "Add one under [[providers]].");
   const asked = { cause: "owner", request, key: randomUUID(), maxRevisions: config.limits.maxRevisions } as const;

@@ -7,6 +7,8 @@ export interface ProgramOptions {
   input?: string | Uint8Array;
   timeoutMs?: number;
   maxBytes?: number;
+  /** How much of the end of standard error is kept. */
+  maxStderrChars?: number;
   signal?: AbortSignal;
 }
 
@@ -53,7 +55,9 @@ export async function tryProgram(file: string, args: string[], options: ProgramO
   return {
     exitCode: result.isMaxBuffer ? undefined : result.exitCode,
     stdout: bytes(result.stdout),
-    stderr: (bytes(result.stderr).toString().trim() || String(result.code ?? "")).slice(-MAX_STDERR_CHARS),
+    stderr: (bytes(result.stderr).toString().trim() || String(result.code ?? "")).slice(
+      -(options.maxStderrChars ?? MAX_STDERR_CHARS),
+    ),
     overflowed: result.isMaxBuffer,
   };
 }

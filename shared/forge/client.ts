@@ -5,9 +5,13 @@ import { type ForgeConfig, ForgeProblem } from "./forge.js";
 
 const TIMEOUT_MS = 20_000;
 const MAX_PAGES = 100;
+const MAX_REDIRECTS = 3;
 const MAX_REMEMBERED = 2000;
 const MAX_TEXT_CHARS = 2 ** 20;
 const SILENT = { warn() {} };
+
+/** Before a path that is not below the repo's. */
+export const ROOT = "root:";
 
 export interface ForgeDialect {
   headers: Record<string, string>;
@@ -29,14 +33,13 @@ const remembered = new Map<string, { etag: string; reply: ForgeReply<unknown> }>
 /** Calls the routes below /repos/{owner}/{repo}, which GitHub and Gitea share. It never retries: its callers do. */
 export class ForgeClient {
   readonly owner: string;
-  readonly #repo: string;
 
   constructor(
     private readonly config: ForgeConfig,
     private readonly dialect: ForgeDialect,
     private readonly signal: AbortSignal,
   ) {
-    [this.owner = "", this.#repo = ""] = config.repo.split("/");
+    [this.owner = ""] = config.repo.split("/");
   }
 
   get apiUrl(): string {
@@ -104,18 +107,21 @@ export class ForgeClient {
     }
     checkRateLimit(config);
     const timeout = AbortSignal.timeout(TIMEOUT_MS);
-    return request(`${method} /repos/{owner}/{repo}${path}`, {
+    return request(`${method} ${path.startsWith(ROOT) ? path.slice(ROOT.length) : `/repos/${config.repo}${path}`}`, {
       ...values,
       baseUrl: config.apiUrl,
-      owner: this.owner,
-      repo: this.#repo,
       headers: {
         ...this.dialect.headers,
         authorization: `token ${token}`,
         "user-agent": "nightkeep",
         ...(etag && { "if-none-match": etag }),
       },
-      request: { signal: AbortSignal.any([signal, timeout]), log: SILENT, parseSuccessResponseBody: !isStream },
+      request: {
+        signal: AbortSignal.any([signal, timeout]),
+        log: SILENT,
+        parseSuccessResponseBody: !isStream,
+        fetch: method === "GET" ? fetch : sendWrite,
+      },
     })
       .then(read)
       .catch((error) => {
@@ -144,6 +150,16 @@ export class ForgeClient {
     remember(key, method === "GET" ? headers.etag : undefined, reply);
     return reply;
   }
+}
+
+/** Gitea answers for a renamed repo with 301, after which `fetch` by itself would turn a write into a read. */
+async function sendWrite(url: string, init: RequestInit, hopsLeft = MAX_REDIRECTS): Promise<Response> {
+  const response = await fetch(url, { ...init, redirect: "manual" });
+  const next = URL.parse(response.headers.get("location") ?? url, url);
+  const isMoved = [301, 302, 307, 308].includes(response.status) && next?.origin === new URL(url).origin;
+  if (!isMoved || hopsLeft === 0) return response;
+  await response.body?.cancel();
+  return sendWrite(next.href, init, hopsLeft - 1);
 }
 
 async function endOf(body: ReadableStream | null | undefined): Promise<string> {

@@ -1,17 +1,32 @@
 // Whose comments count, and how Nightkeep writes one exactly once.
-import type { Forge, ForgeComment } from "./forge.js";
+import { type Forge, type ForgeComment, isForgeProblem } from "./forge.js";
 
 /** The token is often a person's own, so Nightkeep knows its comments by a mark, and not by their author. */
 const MARK = "<!-- nightkeep";
 
 export const marked = (text: string, key = "") => `${MARK} ${key} -->\n\n${text}`;
 
-/** Those by people who may write to the repo. No other comment starts work or reaches a prompt. */
+export const keyOf = ({ kind, id }: ForgeComment) => `${kind}:${id}`;
+
+export const isCommand = ({ body }: ForgeComment) => /^\s*\/nightkeep(?![\w/-])/i.test(body);
+
+/**
+ * Those by people who may write to the repo. No other comment starts work or reaches a prompt. Where the forge will not
+ * tell of one author, the others still count, and it throws only if none does.
+ */
 export async function fromWriters(forge: Forge, comments: ForgeComment[]): Promise<ForgeComment[]> {
   const others = comments.filter(({ body }) => !body.startsWith(MARK));
   const writers = new Set<string>();
-  for (const author of new Set(others.map(({ author }) => author)))
-    if (await forge.mayWrite(author)) writers.add(author);
+  let withheld: unknown;
+  for (const author of new Set(others.map(({ author }) => author))) {
+    try {
+      if (await forge.mayWrite(author)) writers.add(author);
+    } catch (error) {
+      if (!isForgeProblem(error, "forbidden")) throw error;
+      withheld = error;
+    }
+  }
+  if (withheld && writers.size === 0) throw withheld;
   return others.filter(({ author }) => writers.has(author));
 }
 

@@ -23,6 +23,11 @@ export const textSchema = z
   .nullish()
   .transform((text) => text ?? "");
 
+const timeSchema = z
+  .string()
+  .nullish()
+  .transform((text) => Date.parse(text ?? "") || undefined);
+
 const sideSchema = z.object({
   ref: z.string(),
   label: z.string().nullish(),
@@ -35,6 +40,7 @@ export const pullSchema = z.object({
   html_url: webUrl,
   state: z.string(),
   merged_at: z.string().nullish(),
+  closed_at: timeSchema,
   user: authorSchema,
   title: textSchema,
   body: textSchema,
@@ -42,11 +48,19 @@ export const pullSchema = z.object({
   base: sideSchema,
 });
 
-export function toPull({ number, html_url, state, merged_at, head }: z.infer<typeof pullSchema>): PullRequest {
+export function toPull({
+  number,
+  html_url,
+  state,
+  merged_at,
+  closed_at,
+  head,
+}: z.infer<typeof pullSchema>): PullRequest {
   return {
     number,
     url: html_url,
     commit: head.sha,
+    closedAtMs: closed_at,
     state: merged_at ? "merged" : state === "open" ? "open" : "closed",
   };
 }
@@ -61,11 +75,12 @@ export const isFromOwnBranch = ({ head, base }: z.infer<typeof pullSchema>) =>
 
 export const numberIn = (url: string) => /\/pulls?\/(\d+)$/.exec(url)?.[1];
 
-const commentSchema = z.object({ id: z.number(), user: authorSchema, body: textSchema });
+const commentSchema = z.object({ id: z.number(), user: authorSchema, body: textSchema, created_at: timeSchema });
 const permissionSchema = z.object({ permission: z.string() });
 
 export const reviewSchema = commentSchema.extend({
   state: z.string(),
+  submitted_at: timeSchema,
   /** Gitea's alone, like the count. */
   dismissed: z.boolean().optional(),
   comments_count: z.number().optional(),
@@ -82,9 +97,16 @@ export async function submittedReviews(client: ForgeClient, { number }: PullRequ
   return reviews.filter(({ state }) => state !== "PENDING" && state !== "REQUEST_REVIEW");
 }
 
-export function toReview({ id, user, body, state, dismissed }: z.infer<typeof reviewSchema>): ForgeComment {
+export function toReview({
+  id,
+  user,
+  body,
+  state,
+  dismissed,
+  submitted_at,
+}: z.infer<typeof reviewSchema>): ForgeComment {
   const verdict = dismissed ? undefined : VERDICTS[state];
-  return { id, kind: "review", author: user, body, ...(verdict && { verdict }) };
+  return { id, kind: "review", author: user, body, atMs: submitted_at, ...(verdict && { verdict }) };
 }
 
 export const lineCommentSchema = commentSchema.extend({ path: z.string(), diff_hunk: textSchema });
@@ -142,7 +164,13 @@ export function commonCalls(client: ForgeClient): Omit<Forge, OwnCalls> {
     },
     async commentsOn(number) {
       const comments = await client.list(`/issues/${number}/comments`, listOf(commentSchema));
-      return comments.map(({ id, user, body }) => ({ id, kind: "comment", author: user, body }));
+      return comments.map(({ id, user, body, created_at }) => ({
+        id,
+        kind: "comment",
+        author: user,
+        body,
+        atMs: created_at,
+      }));
     },
     async editComment(id, body) {
       await client.call("PATCH", `/issues/comments/${id}`, z.unknown(), { body });
@@ -174,6 +202,7 @@ const statusSchema = z.object({
   state: z.string().optional(),
   status: z.string().optional(),
   description: z.string().nullish(),
+  updated_at: timeSchema,
   /** Gitea's own jobs give a path. */
   target_url: z.string().nullish(),
 });
@@ -182,15 +211,22 @@ const combinedSchema = z
   .nullable()
   .transform((reply) => reply?.statuses ?? []);
 
-const STATES: Record<string, Job["state"]> = { failure: "red", error: "red", pending: "pending" };
+/** Gitea sets a pending status for a scheduled run, and never ends it. */
+const LONGEST_PENDING_MS = 2 * 3_600_000;
+
+function stateOf({ state, status = state, description, updated_at }: z.infer<typeof statusSchema>): Job["state"] {
+  if (status === "pending") return Date.now() - (updated_at ?? Date.now()) > LONGEST_PENDING_MS ? "not_red" : "pending";
+  // Gitea's Actions report a cancelled job as a failure.
+  return (status === "failure" || status === "error") && description !== "Has been cancelled" ? "red" : "not_red";
+}
 
 export async function commitStatuses(client: ForgeClient, commit: string): Promise<Job[]> {
   const statuses = await client.list(`/commits/${commit}/status`, combinedSchema);
-  return statuses.map(({ context, state, status, description, target_url }) => ({
-    name: context,
-    state: STATES[state ?? status ?? ""] ?? "not_red",
-    details: description ?? "",
-    url: target_url ? optionalUrl.parse(URL.parse(target_url, client.apiUrl)?.href) : null,
+  return statuses.map((status) => ({
+    name: status.context,
+    state: stateOf(status),
+    details: status.description ?? "",
+    url: status.target_url ? optionalUrl.parse(URL.parse(status.target_url, client.apiUrl)?.href) : null,
   }));
 }
 

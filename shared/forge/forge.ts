@@ -32,6 +32,7 @@ export interface PullRequest {
   state: "open" | "merged" | "closed";
   /** The commit at its head. */
   commit: string;
+  closedAtMs?: number | undefined;
 }
 
 export interface PullRequestDraft {
@@ -65,6 +66,7 @@ export interface ForgeComment {
   kind: "comment" | "review" | "line";
   author: string;
   body: string;
+  atMs?: number | undefined;
   /** Of a comment on a line: its file and line, as "src/a.js:12", and the diff up to there. */
   place?: { name: string; diff: string };
   /** Of a review, unless it was dismissed. */

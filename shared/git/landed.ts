@@ -40,11 +40,12 @@ export async function containsEditedPatch(
   head: string,
   base: string,
   commit: string,
+  leftOut: string[] = [],
 ): Promise<boolean> {
   const [offered, landed] = await Promise.all([changesBetween(store, base, commit), changesBetween(store, base, head)]);
   const byPath = new Map(landed.map((change) => [change.path, change]));
   const total = { lines: 0, alike: 0, tokens: 0, found: 0 };
-  for (const ours of offered.filter(({ binary }) => !binary)) {
+  for (const ours of offered.filter(({ binary, path }) => !binary && !leftOut.includes(path))) {
     const theirs = byPath.get(ours.path);
     const side = linesOf(ours, "added").length > 0 ? "added" : "removed";
     const other = side === "added" ? "removed" : "added";

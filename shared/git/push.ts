@@ -1,3 +1,4 @@
+import { Problem } from "#shared/base/problem.js";
 import type { ProgramResult } from "#shared/base/program.js";
 import { USUAL_BRANCH_PREFIX } from "#shared/domain/branch-name.js";
 import { objectId, tryGit } from "./local.js";
@@ -28,7 +29,7 @@ async function move(mirror: Mirror, branch: string, from: string, to: string, si
 
 /**
  * Moves a branch only while it is at `from`, and without that only creates one. Finding it at `commit` already is
- * success, so it is safe to repeat. One that a person has moved or checked out is "taken".
+ * success, so it is safe to repeat. One that a person has moved is "taken".
  */
 export async function pushBranch(
   mirror: Mirror,
@@ -39,7 +40,12 @@ export async function pushBranch(
   const result = await move(mirror, branch, from ? objectId(from) : "", objectId(commit), signal);
   if (result.exitCode === 0) return "pushed";
   const found = (await remoteBranches(mirror.remote, { signal })).get(branch);
-  if (found === from && !isCheckedOut(result)) throw pushProblem(mirror.remote, result);
+  if (found === from && isCheckedOut(result))
+    throw new Problem(
+      `${branch} is checked out in ${mirror.remote.url}, so git does not move it.`,
+      "Switch to another branch there.",
+    );
+  if (found === from) throw pushProblem(mirror.remote, result);
   return found === commit ? "pushed" : "taken";
 }
 

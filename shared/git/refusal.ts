@@ -5,7 +5,7 @@ import { type Remote, rejectionIn, remoteProblem, remoteWords, withoutSecretOf }
 /** What a remote may have against a push, by the words that it uses. The first that fits counts. */
 const RULES = {
   content: {
-    sign: /\b(secrets?|credentials?|file size|too large|exceeds|workflow)\b/i,
+    sign: /\b(secrets?|credentials?|file size|too large|exceeds|update workflow)\b/i,
     remedy: "",
   },
   sign_off: {
@@ -16,12 +16,16 @@ const RULES = {
     sign: /signature|\b(un)?signed\b|unverified commit|\bGPG\b/i,
     remedy: "Set `sign = true` under the repo's `offers`, with a `signing_key` that the remote knows.",
   },
+  branch: {
+    sign: /cannot create|refname conflict|branch name|creat\w+ (being |is )?restricted/i,
+    remedy: "Set another `branch_prefix` under the repo's `offers`, or change the remote's rules.",
+  },
   force: { sign: /non-fast-forward|force[ -]?push/i, remedy: "" },
   conventional: { sign: /conventional|commitlint|type-empty|\bfeat\b/i, remedy: "" },
   author: { sign: /\b(author|committer|e-?mail)\b/i, remedy: "Set `author` under the repo's `offers`." },
-  branch: {
-    sign: /cannot create|refname conflict|protected|branch name|creat\w+ (being |is )?restricted/i,
-    remedy: "Set another `branch_prefix` under the repo's `offers`, or change the remote's rules.",
+  protection: {
+    sign: /protected/i,
+    remedy: "Let this user push to Nightkeep's branches, or set another `branch_prefix`.",
   },
 };
 export type RefusalRule = keyof typeof RULES;
@@ -29,7 +33,7 @@ export type RefusalRule = keyof typeof RULES;
 export const remedyFor = (rule: RefusalRule) => RULES[rule].remedy;
 
 const MAY_PASS =
-  /\b(today|for now|right now|later|temporar\w+|frozen|freeze|maintenance|unavailable|overloaded|internal (server )?error|timed? ?out|rate limit|quota|no space|unpack\w*|unable to (write|create|migrate)|but expected)\b/i;
+  /\b(today|for now|right now|later|temporar\w+|frozen|freeze|maintenance|unavailable|overloaded|internal [a-z ]{0,20}error|timed? ?out|rate limit|quota|no space|unpack\w*|unable to (write|create|migrate)|but expected)\b/i;
 
 /** The remote has a rule against this push, and would refuse it again. */
 export class Refusal extends Problem {
@@ -46,6 +50,6 @@ export function pushProblem(remote: Remote, result: ProgramResult): Problem {
   const [words, rejection] = [remoteWords(result), rejectionIn(result)];
   const said = `${words}\n${rejection}`.trim();
   const rule = (Object.keys(RULES) as RefusalRule[]).find((each) => RULES[each].sign.test(said));
-  if (!rejection || !(words || rule) || (!rule && MAY_PASS.test(said))) return remoteProblem(remote, "push to", result);
+  if (!rejection || !(words || rule) || MAY_PASS.test(said)) return remoteProblem(remote, "push to", result);
   return new Refusal(withoutSecretOf(remote, `The remote of "${remote.name}" refuses the push:\n${said}\n`), rule);
 }

@@ -79,6 +79,8 @@ export function tryGitAsUser(
   return tryProgram("setpriv", [...guard, "git", ...SETTINGS, ...args], {
     env: { ...Object.fromEntries(inherited), ...NEVER_PROMPT, ...env, GIT_DIR: gitDir },
     input,
+    // A hook may explain itself at length.
+    maxStderrChars: 7000,
     timeoutMs: timeoutMs + 5000,
     signal,
   });

@@ -21,6 +21,8 @@ const entrySchema = z.object({
   withdrawn: z.number().int(),
   /** Set before `task` is cancelled, so that a crash does not make that look like a person's doing. */
   withdrawing: z.boolean().optional(),
+  /** A forge's issue was reopened or labelled again after `task` was made for it. */
+  is_back: z.boolean().optional(),
 });
 export type BacklogEntry = z.infer<typeof entrySchema>;
 
@@ -77,6 +79,10 @@ async function saveChanges(
     backlogStore(bus).update(backlogKey({ repo, origin, item }), (entry) => ({
       ...{ v: 1 as const, repo, origin, task: null, withdrawn: 0 },
       ...entry,
+      ...(origin === "forge" &&
+        entry?.task &&
+        entry.item.state === "closed" &&
+        item.state === "open" && { is_back: true }),
       item,
     }));
 

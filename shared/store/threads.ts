@@ -10,8 +10,8 @@ const threadSchema = z.object({
   key: z.string(),
   /** The one comment that says how the task stands, and a digest of its text. */
   status: z.object({ comment: z.number(), digest: z.string() }).optional(),
-  /** The latest question: its milestone and its comment. */
-  question: z.object({ n: z.number(), comment: z.number() }).optional(),
+  /** The latest question: its milestone, a key of its own, and its comment once that is written. */
+  question: z.object({ n: z.number(), key: z.string(), comment: z.number().optional() }).optional(),
 });
 export type Thread = z.infer<typeof threadSchema>;
 

@@ -8,7 +8,7 @@ import { createRedactor } from "#shared/config/redact.js";
 import { planSchema } from "#shared/domain/plan.js";
 import { newTask, taskId } from "#shared/domain/task/new-task.js";
 import { hasEnded, type LabelledText, standingOffer } from "#shared/domain/task/task.js";
-import type { Forge, OpenPull } from "#shared/forge/forge.js";
+import { type Forge, isForgeProblem, type OpenPull } from "#shared/forge/forge.js";
 import { openForge } from "#shared/forge/forges.js";
 import { type Head, remoteBranches } from "#shared/git/remote.js";
 import { type Checker, configuredChecks } from "#shared/judge/checks/checker.js";
@@ -52,11 +52,10 @@ interface Look {
 
 /** GitHub calls an app "renovate[bot]", and people call it Renovate. A user of that bare name is somebody else there. */
 function isListed({ mendPulls, forge }: RepoConfig, author: string): boolean {
-  const spellings = (name: string) => [
-    name,
-    ...(forge?.kind === "github" ? [`${name.replace(/^app\//, "")}[bot]`] : []),
-  ];
-  return mendPulls.map(foldName).flatMap(spellings).includes(foldName(author));
+  const onGitHub = (name: string) => name.replace(/^(?:app\/(.+)|(renovate|dependabot))$/, "$1$2[bot]");
+  return mendPulls
+    .map(foldName)
+    .some((name) => (forge?.kind === "github" ? onGitHub(name) : name) === foldName(author));
 }
 
 export async function lookAtBotPulls(
@@ -85,12 +84,20 @@ export async function lookAtBotPulls(
   // On a red base, a red bump says nothing.
   if (streaks.some(({ outcome }) => outcome !== "pass")) return;
   for (const pull of pulls) {
+    let hasRun = false;
+    const noting: Look["inSlot"] = (work) =>
+      inSlot(work).finally(() => {
+        hasRun = true;
+      });
     try {
-      const seen = await lookAt({ context, repo, forge, head, signal, inSlot }, pull, before[pull.number]);
+      const seen = await lookAt({ context, repo, forge, head, signal, inSlot: noting }, pull, before[pull.number]);
       if (seen !== before[pull.number]) await save(String(pull.number), seen);
     } catch (error) {
       if (signal.aborted || !isProblem(error)) throw error;
       log.warn({ repo: repo.name }, `${pull.url} could not be checked. ${error.message}`);
+      // A fault that lasts would otherwise cost an install and all checks at each poll.
+      if (hasRun && !isForgeProblem(error, "outage", "rate_limit"))
+        await save(String(pull.number), { ...before[pull.number], commit: pull.commit, is_green: false });
     }
   }
 }
@@ -157,7 +164,7 @@ async function startTask(
   const task = newTask(
     {
       ...{ id, repo: repo.name, source: "rule", maxAttempts: config.limits.maxAttempts },
-      goal: redact.text(`Adapt to: ${headline(pull.title, 200)}`),
+      goal: redact.text(`Adapt the code to "${headline(pull.title, 200)}"`),
       plan: planSchema.parse({ steps: [{ id: "agent", action: { type: "implement", spec: INSTRUCTIONS } }] }),
       origin: { thread: pull.number },
       bump: { url: pull.url, tip, base: head, work, paths },

@@ -90,7 +90,9 @@ export function inConvention({ text, type }: Wording, given: Habits): string {
   const { latest, mustBeConventional } = habits;
   const usual = STYLES.find(({ pattern }) => isUsual(latest, (subject) => pattern.test(subject)));
   const style = mustBeConventional ? conventional : usual;
-  const texts = style ? latest.flatMap((subject) => style.pattern.exec(subject)?.at(-1) ?? []) : latest;
+  const texts = style
+    ? latest.flatMap((subject) => style.pattern.exec(subject)?.at(-1) ?? [])
+    : latest.filter((subject) => !STYLES.some(({ pattern }) => pattern.test(subject)));
   // commitlint refuses a capital after the type.
   const isLowerCase =
     style === conventional

@@ -4,8 +4,8 @@ import { clip } from "#shared/base/text.js";
 import type { RepoState } from "#shared/domain/repo-state.js";
 import type { OutsideEvent } from "#shared/domain/task/events.js";
 import { branchOf, standingOffer, type Task } from "#shared/domain/task/task.js";
-import { describeComment, fromWriters } from "#shared/forge/comments.js";
-import { type Forge, type ForgeComment, ifWithheld, type PullRequest } from "#shared/forge/forge.js";
+import { describeComment, fromWriters, keyOf } from "#shared/forge/comments.js";
+import { type Forge, ifWithheld, type PullRequest } from "#shared/forge/forge.js";
 import { importBundle } from "#shared/git/bundle.js";
 import { containsPatch } from "#shared/git/diff.js";
 import { mergeBase } from "#shared/git/history.js";
@@ -16,6 +16,8 @@ import { isReportCurrent, type Look } from "./look.js";
 import { trailerOf } from "./offer-text.js";
 
 const MAX_CLOSING_COMMENTS = 2;
+/** What was said longer before the closing is about something else. */
+const CLOSING_WINDOW_MS = 6 * 3_600_000;
 const MAX_CLOSING_CHARS = 2000;
 
 const merged = (reason: string): OutsideEvent => ({ type: "offer_settled", outcome: "merged", reason });
@@ -35,7 +37,8 @@ export async function fateOf(look: Look, task: Task, pull: PullRequest | undefin
   if (pull?.state === "merged") return merged("Its pull request was merged.");
   const branch = branchOf(task);
   // A branch that was renamed is still there to be merged.
-  const isGone = !branches.has(branch) && ![...branches.values()].includes(standing.offer.commit);
+  const isGone =
+    pull?.state !== "open" && !branches.has(branch) && ![...branches.values()].includes(standing.offer.commit);
   const reason =
     pull?.state === "closed" ? "Its pull request was closed." : isGone && `Its branch ${branch} was deleted.`;
   const ending = reason ? ({ type: "offer_settled", outcome: "declined", reason } as const) : needlessFix(look, task);
@@ -44,7 +47,7 @@ export async function fateOf(look: Look, task: Task, pull: PullRequest | undefin
   if (isOver && (await hasReachedEdited(look, task)))
     return merged(`Its change has reached ${head.branch}, with edits.`);
   if (ending?.type !== "offer_settled" || !pull || !forge) return ending;
-  return { ...ending, comment: await closingComment(forge, pull).catch(ifWithheld(undefined)) };
+  return { ...ending, comment: await closingComment(forge, task, pull).catch(ifWithheld(undefined)) };
 }
 
 /** The offer's commit, and where its branch began. Undefined once a force-push has taken its base away for good. */
@@ -83,15 +86,19 @@ export async function hasReachedEdited(look: Look, task: Task): Promise<boolean>
   const { fork, commit } = change;
   return (
     (await hasCommitSaying(mirror, fork, head.commit, branchOf(task))) ||
-    containsEditedPatch(mirror, head.commit, fork, commit)
+    containsEditedPatch(mirror, head.commit, fork, commit, task.bump?.paths)
   );
 }
 
-async function closingComment(forge: Forge, pull: PullRequest): Promise<string | undefined> {
-  const said = async (comments: Promise<ForgeComment[]>) =>
-    (await fromWriters(forge, await comments)).filter(({ body }) => body.trim() && !/^\s*\/nightkeep\b/i.test(body));
-  const comments = await said(forge.commentsOn(pull.number));
-  const last = (comments.length > 0 ? comments : await said(forge.reviewsOf(pull))).slice(-MAX_CLOSING_COMMENTS);
+async function closingComment(forge: Forge, { heard = [] }: Task, pull: PullRequest): Promise<string | undefined> {
+  const sinceMs = (pull.closedAtMs ?? 0) - CLOSING_WINDOW_MS;
+  const recent = [...(await forge.reviewsOf(pull)), ...(await forge.commentsOn(pull.number))]
+    .filter(
+      (each) =>
+        each.kind !== "line" && each.body.trim() && !heard.includes(keyOf(each)) && (each.atMs ?? sinceMs) >= sinceMs,
+    )
+    .sort((a, b) => (a.atMs ?? 0) - (b.atMs ?? 0));
+  const last = (await fromWriters(forge, recent)).slice(-MAX_CLOSING_COMMENTS);
   return clip(last.toReversed().map(describeComment).join("\n"), MAX_CLOSING_CHARS) || undefined;
 }
 

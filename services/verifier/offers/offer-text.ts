@@ -4,7 +4,7 @@ import { approvedCauses, currentRevision, type Reply, type Task } from "#shared/
 import type { Gate } from "#shared/domain/verdict.js";
 import { fenced, indented, wrapped } from "#shared/forge/inert-text.js";
 import { filledIn } from "./template.js";
-import { agentsSummary } from "./title.js";
+import { agentsAccount } from "./title.js";
 
 const MAX_SECTION_CHARS = 3500;
 const MAX_EVIDENCE_CHARS = 800;
@@ -23,7 +23,7 @@ function causeOf(task: Task): string {
     return `The check ${fix.check} is red on ${base?.branch}. It was first seen red at ${fix.first_red.slice(0, 12)}.`;
   const trigger = {
     person: "A person asked for it",
-    rule: bump ? "A dependency bot's pull request is red" : "A rule started it",
+    rule: bump ? "A dependency bot's red pull request calls for it" : "A rule started it",
     observer: "The Observer proposed it",
     skill: `The skill ${origin.skill} ran`,
     project: "A review of the project",
@@ -37,7 +37,7 @@ function causeOf(task: Task): string {
 /** What was done, and by whose account. */
 function accountOf(task: Task): [heading: string, text: string] {
   if (task.fix?.command) return ["Fix", `Ran the check's own command: ${task.fix.command}`];
-  const summary = agentsSummary(task);
+  const summary = agentsAccount(task);
   return summary
     ? ["Fix, in the agent's words (not verified)", summary]
     : ["Output (not verified)", task.fix ? "" : (task.summary ?? "")];
@@ -128,11 +128,12 @@ export function pullRequestBody(task: Task, template?: string): string {
     .join("\n\n");
 }
 
-export function replyText({ commit, reason, summary }: Reply): string {
+export function replyText({ commit, reason, summary, warnings = [] }: Reply): string {
   const lead = commit ? `Nightkeep has revised this offer, in ${commit}.` : "Nightkeep has left this offer as it was.";
   return [
     lead,
     ...shown([
+      ["Warnings", warnings.join("\n")],
       [commit ? "Verdict" : "Why", reason],
       ["In the agent's words (not verified)", summary ?? ""],
     ]),

@@ -1,10 +1,9 @@
 // What an open offer needs: the words of a reviewer first, then a conflict, then red CI.
 import { randomUUID } from "node:crypto";
-import { hashOf } from "#shared/base/hash.js";
 import { createRedactor } from "#shared/config/redact.js";
 import type { OutsideEvent, RevisionAsked } from "#shared/domain/task/events.js";
 import { branchOf, type Task } from "#shared/domain/task/task.js";
-import { describeComment, fromWriters } from "#shared/forge/comments.js";
+import { describeComment, fromWriters, isCommand, keyOf } from "#shared/forge/comments.js";
 import type { Forge, ForgeComment, PullRequest } from "#shared/forge/forge.js";
 import { forgeNamed } from "#shared/forge/forges.js";
 import { rebase } from "#shared/git/commit.js";
@@ -23,9 +22,6 @@ function asked({ context: { config } }: Look, { request, evidence, ...rest }: Fo
   return { type: "revision_asked", ...rest, ...texts, key: randomUUID(), maxRevisions: config.limits.maxRevisions };
 }
 
-const COMMAND = /^\s*\/nightkeep(?![\w/-])/i;
-const keyOf = ({ kind, id }: ForgeComment) => `${kind}:${id}`;
-
 /** The comments of a request are all that writers have said since the last one, since "/nightkeep" may point at them. */
 export async function askedByReview(
   look: Look,
@@ -33,11 +29,12 @@ export async function askedByReview(
   task: Task,
   pull: PullRequest,
 ): Promise<OutsideEvent | undefined> {
+  // A branch that was renamed is its owner's now.
+  if (!look.branches.has(branchOf(task))) return undefined;
   const all = [...(await forge.reviewsOf(pull)), ...(await forge.commentsOn(pull.number))];
   const isOverruled = (review: ForgeComment) =>
     all.slice(all.indexOf(review)).some(({ author, verdict }) => author === review.author && verdict === "approved");
-  const asks = (each: ForgeComment) =>
-    COMMAND.test(each.body) || (each.verdict === "changes_requested" && !isOverruled(each));
+  const asks = (each: ForgeComment) => isCommand(each) || (each.verdict === "changes_requested" && !isOverruled(each));
   const unheard = all.filter((each) => !task.heard?.includes(keyOf(each)));
   // Rights are asked for only where there is a request.
   if ((await fromWriters(forge, unheard.filter(asks))).length === 0) return undefined;
@@ -107,18 +104,13 @@ async function isBotBehind({ mirror, head, branches, signal }: Look, { bump }: T
   return (await rebase(mirror, tip, { base: fork, head: head.commit })).conflicts !== undefined;
 }
 
-/** Red CI on a person's commits is theirs. */
+/** One revision for each commit, however many of its jobs turn red. Red CI on a person's commits is theirs. */
 export async function askedByRedCi(look: Look, forge: Forge, task: Task): Promise<OutsideEvent | undefined> {
   const { offer, base } = task;
   if (!offer || !base || task.is_touched || look.branches.get(branchOf(task)) !== offer.commit) return undefined;
-  const keyOfJob = ({ name }: { name: string }) => `ci:${hashOf([offer.commit, name], 16)}`;
-  const red = await newlyRedJobs(forge, offer.commit, [base.commit, look.head.commit]);
-  const jobs = red.filter((job) => !task.heard?.includes(keyOfJob(job)));
+  const heard = [`ci:${offer.commit}`];
+  if (heard.some((key) => task.heard?.includes(key))) return undefined;
+  const jobs = await newlyRedJobs(forge, offer.commit, [base.commit, look.head.commit]);
   if (jobs.length === 0) return undefined;
-  return asked(look, {
-    cause: "ci",
-    request: "",
-    evidence: await failuresOf(forge, offer.commit, jobs),
-    heard: jobs.map(keyOfJob),
-  });
+  return asked(look, { cause: "ci", request: "", evidence: await failuresOf(forge, offer.commit, jobs), heard });
 }

@@ -4,7 +4,7 @@ import { hashOf } from "#shared/base/hash.js";
 import { clip } from "#shared/base/text.js";
 import { createRedactor } from "#shared/config/redact.js";
 import { branchOf, causeOfEnd, hasEnded, standingOffer, type Task } from "#shared/domain/task/task.js";
-import { commentOnce, describeComment, fromWriters, marked } from "#shared/forge/comments.js";
+import { commentOnce, describeComment, fromWriters, isCommand, marked } from "#shared/forge/comments.js";
 import { type Forge, isForgeProblem } from "#shared/forge/forge.js";
 import { fenced, inertLine, wrapped } from "#shared/forge/inert-text.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
@@ -59,7 +59,7 @@ export async function followThread(context: ActorContext, forge: Forge, stored: 
     // The pull request's own words close it only where the forge merges into the default branch.
     if (task.state === "merged" && !task.bump) await forge.closeIssue(number);
   } catch (error) {
-    // A person has deleted the issue, or the comment.
+    // A person has deleted the issue.
     if (!isForgeProblem(error, "not_found")) throw error;
   }
   if (!isOver) return;
@@ -79,7 +79,10 @@ async function tellStatus(
   if (status?.digest === digest) return;
   const comment = status?.comment ?? (await commentOnce(forge, number, key, text));
   // One that a dead copy wrote may say something older.
-  await forge.editComment(comment, marked(text, key));
+  await forge.editComment(comment, marked(text, key)).catch((error) => {
+    // A person who has deleted it wants no other.
+    if (!isForgeProblem(error, "not_found")) throw error;
+  });
   await threadStore(bus).update(task.id, (thread) => thread && { ...thread, status: { comment, digest } });
 }
 
@@ -92,17 +95,18 @@ async function askAndListen(
   thread: Thread,
 ) {
   const n = task.history.at(-1)?.n ?? 0;
-  let { question } = thread;
-  if (question?.n !== n) {
-    const text = `Nightkeep's agent has stopped, and says this (not verified). Anyone with write access can answer here.\n\n${quoted(task.claim?.text ?? task.reason)}`;
-    question = { n, comment: await commentOnce(forge, number, hashOf([thread.key, n], 32), text) };
-    await threadStore(bus).update(task.id, (known) => known && { ...known, question });
-  }
-  const asked = question.comment;
-  const answers = await fromWriters(
-    forge,
-    (await forge.commentsOn(number)).filter(({ id }) => id > asked),
-  );
+  const save = (question: Thread["question"]) =>
+    threadStore(bus).update(task.id, (known) => known && { ...known, question });
+  // The thread's own key is public by now.
+  const question = thread.question?.n === n ? thread.question : { n, key: randomUUID(), comment: undefined };
+  if (question !== thread.question) await save(question);
+  const how = task.bump ? ", in a comment that starts with `/nightkeep`" : "";
+  const text = `Nightkeep's agent has stopped, and says this (not verified). Anyone with write access can answer here${how}.\n\n${quoted(task.claim?.text ?? task.reason)}`;
+  const asked = question.comment ?? (await commentOnce(forge, number, question.key, text));
+  if (question.comment === undefined) await save({ ...question, comment: asked });
+  // On a bot's pull request, most comments are by the bot or to it.
+  const later = (await forge.commentsOn(number)).filter((each) => each.id > asked && (!task.bump || isCommand(each)));
+  const answers = await fromWriters(forge, later);
   if (answers.length === 0) return;
   const note = createRedactor(config).text(clip(answers.map(describeComment).join("\n\n"), MAX_ANSWER_CHARS));
   await changeTask(

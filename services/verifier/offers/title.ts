@@ -15,7 +15,7 @@ const COMMITS_READ = 50;
 const MAX_PATHS = 20;
 
 /** Until an agent has given one, a fix's summary is the verifier's own diagnosis. */
-export function agentsSummary(task: Task): string {
+function agentsSummary(task: Task): string {
   const isDiagnosis = task.fix !== null && task.summary?.startsWith(`The check ${task.fix.check} is red on `);
   return editsByAgent(attemptSteps(task)) && !isDiagnosis ? (task.summary?.trim() ?? "") : "";
 }
@@ -32,6 +32,14 @@ function agentsTitle(summary: string): string | undefined {
   const text = sentence.replace(/[.!]+$/, "");
   const hasWords = /\s|\P{ASCII}{4}/u.test(text);
   return hasWords && text.length <= MAX_AGENTS_CHARS && !SAYS_NOTHING.test(text) ? text : undefined;
+}
+
+/** The summary without its first line, where that line has become the title and more follows. */
+export function agentsAccount(task: Task): string {
+  const summary = agentsSummary(task);
+  const [line = "", ...rest] = summary.split("\n");
+  const isTitle = line.length <= MAX_TITLE_CHARS && agentsTitle(summary) === line;
+  return (isTitle && rest.join("\n").trim()) || summary;
 }
 
 /** Where the agent gave none, the title is made of what Nightkeep knows. */

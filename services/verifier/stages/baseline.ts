@@ -35,8 +35,6 @@ export async function takeBaseline(claimed: TaskToCheck): Promise<void> {
   if (!base) throw new Problem(`Repo "${repo}" has no commits yet.`, "Push one, then retry the task.");
   await claimed.note(`The base is ${placeOf(base)}.`);
 
-  await lookForObstacles(claimed, base);
-
   const criteria = criteriaOf(plan, checker.repo);
   const checks = criteria.filter(({ isSingleTest }) => !isSingleTest);
   const broken = (await checker.runTrusted(base.commit, checks, { watched: true })).find(isError);
@@ -44,8 +42,9 @@ export async function takeBaseline(claimed: TaskToCheck): Promise<void> {
   if (broken) return cannotCheck(claimed, broken);
   if (fix && revising && (await runOne(checker, base.commit, fix.check)).outcome === "pass")
     return claimed.cancel(`The check ${fix.check} is green by now, on ${placeOf(base)}.`);
+  if (fix && !revising) return diagnose(claimed, fix, base);
+  await lookForObstacles(claimed, base);
   if (revising) return prepareRevision(claimed, revising, base);
-  if (fix) return diagnose(claimed, fix, base);
   const bumped = await bumpOn(claimed.context.bus, checker.mirror, bump, base.commit);
   if (bump && !bumped)
     return claimed.cancel(`The bump conflicts with ${placeOf(base)}, so the bot must rebase it first.`);
@@ -98,6 +97,7 @@ async function diagnose(claimed: TaskToCheck, fix: Fix, base: Head): Promise<voi
     await claimed.apply({ type: "fail", reason, summary: diagnosis });
     return;
   }
+  await lookForObstacles(claimed, base);
   const context = failureEvidence(checker.repo, result, tests);
   if (breakage) context.push({ label: "the breaking commit", text: `${breakage.summary}\n${breakage.patch}`.trim() });
   if (flaky.length > 0)

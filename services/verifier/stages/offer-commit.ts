@@ -86,6 +86,7 @@ export async function offerCommit(claimed: ClaimedTask, task: Task, base: string
     commitAs(mirror, how, { ...shape, message, at: context.clock.now() }),
   );
   // An offer of an earlier release has no name on record.
-  const branch = branchOf(task, revising || task.earlier_offer ? undefined : repo.offers.branchPrefix);
+  const wasOffered = task.history.some(({ kind }) => kind === "offered");
+  const branch = branchOf(task, wasOffered ? undefined : repo.offers.branchPrefix);
   return { commit, as: { branch, title: revising ? (offered_as?.title ?? title) : title } };
 }

@@ -114,7 +114,8 @@ async function refused(claimed: ClaimedTask, { rule, message }: Refusal): Promis
     return publish(claimed);
   }
   const reason = claimed.redact(message);
-  if (rule && rule !== "content" && rule !== "force") await rememberRefusal(bus, repo, reason, clock.now());
+  // What stops one branch from moving, or one change, need not stop the next offer.
+  if (rule && rule !== "content" && !held.task.revising) await rememberRefusal(bus, repo, reason, clock.now());
   const kept = held.task.revising
     ? "It is pushed again later."
     : `\`nightkeep retry ${held.task.id}\` pushes it again.`;

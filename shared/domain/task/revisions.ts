@@ -46,7 +46,7 @@ export function revisionAsked(before: Task, event: RevisionAsked): Task | string
   if (revisions.length >= maxRevisions) return atLimit(before, event);
 
   const approvals = currentApprovals(before).map((each) => each.id);
-  const standing = { offer, work, base, judgement, captures, summary, claim, approvals, attempts };
+  const standing = { offer, work, base, judgement, captures, summary, claim, approvals, attempts, steps: before.steps };
   const request = clip(event.request, MAX_REQUEST_CHARS);
   const task: Task = {
     ...progressed(hearing(before, event.heard)),
@@ -136,16 +136,19 @@ function closed(task: Task, outcome: string, commit: string | null): Task {
   return { ...task, revisions, revising: undefined, start: undefined };
 }
 
-/** Its commit is pushed. The offer keeps the summary that it was opened with. */
+/** Its commit is pushed. The offer keeps the summary and the steps that it was opened with. */
 export function revised(task: Task, { key, standing }: Revising, commit: string, reason: string): Task {
   const usedAgent = task.attempts > standing.attempts && !task.fix?.command;
   const summary = usedAgent ? task.summary : null;
   const next = {
     ...closed(task, summary ?? reason, commit),
     summary: standing.summary,
+    steps: standing.steps,
     claim: task.claim ?? standing.claim,
   };
-  return ended(usedAgent ? replying(next, { key, commit, reason, summary }) : next, "offered", reason);
+  const warnings = task.judgement?.warnings.map(({ detail }) => detail) ?? [];
+  const isNews = usedAgent || warnings.length > 0;
+  return ended(isNews ? replying(next, { key, commit, reason, summary, warnings }) : next, "offered", reason);
 }
 
 function asItStood(task: Task, { standing }: Revising, outcome: string): Task {

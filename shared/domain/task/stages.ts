@@ -90,7 +90,13 @@ function baselineTaken(task: Task, event: Extract<StageEvent, { type: "baseline_
 
 /** Nothing was pushed, so nothing is withdrawn, and the branch's name is not fixed yet. */
 function refused(task: Task, { reason, trouble }: Extract<StageEvent, { type: "offer_refused" }>): Task {
-  const kept = { ...progressed(task), offer: null, is_refused: true, offered_as: undefined };
+  const kept = {
+    ...progressed(task),
+    offer: null,
+    is_refused: true,
+    // A branch that an earlier try pushed keeps its name.
+    offered_as: task.history.some(({ kind }) => kind === "offered") ? task.offered_as : undefined,
+  };
   return withLastMilestone(
     ended(kept, "failed", `${reason} Its verified change is kept: \`nightkeep retry ${task.id}\` pushes it again.`),
     { trouble },

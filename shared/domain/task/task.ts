@@ -188,6 +188,7 @@ const revisingSchema = z.object({
     claim: claimSchema.optional(),
     approvals: z.array(z.string()),
     attempts: count,
+    steps: z.array(stepRunSchema),
   }),
 });
 export type Revising = z.infer<typeof revisingSchema>;
@@ -198,6 +199,7 @@ const replySchema = z.object({
   commit: z.string().nullable(),
   reason: z.string(),
   summary: z.string().nullable(),
+  warnings: z.array(z.string()).optional(),
 });
 export type Reply = z.infer<typeof replySchema>;
 

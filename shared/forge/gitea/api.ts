@@ -16,19 +16,11 @@ import {
   toReview,
   workflowRuns,
 } from "../common-api.js";
-import {
-  type Forge,
-  type ForgeComment,
-  type ForgeConfig,
-  ForgeProblem,
-  ifWithheld,
-  isForgeProblem,
-  type Job,
-} from "../forge.js";
+import { type Forge, type ForgeComment, type ForgeConfig, ifWithheld, isForgeProblem, type Job } from "../forge.js";
+import { mayWrite } from "./writers.js";
 
 const repoSchema = z.object({ has_issues: z.boolean(), external_tracker: z.unknown().optional() });
 
-const loginsSchema = listOf(z.object({ login: z.string() }));
 /** The line in the new file, or else in the old one. */
 const lineSchema = lineCommentSchema.extend({ position: z.number(), original_position: z.number() });
 
@@ -62,12 +54,8 @@ export function openGitea(config: ForgeConfig, signal: AbortSignal): Forge {
       }
       return comments;
     },
-    mayWrite: (user) =>
-      common.mayWrite(user).catch((error) => {
-        if (isForgeProblem(error, "forbidden")) return isAssignable(client, config, user);
-        throw error;
-      }),
-    // A scheduled run sets no status.
+    mayWrite: (user) => mayWrite(client, config, user, () => common.mayWrite(user).catch(ifWithheld(undefined))),
+    // A scheduled run never sets a red status.
     jobsOn: (commit) => commitStatuses(client, commit),
     logOf: (commit, job) => actionsLog(client, commit, job).catch(ifWithheld(undefined)),
     // Only a repo's admins may read its branch protections.
@@ -83,19 +71,6 @@ export function openGitea(config: ForgeConfig, signal: AbortSignal): Forge {
       }
     },
   };
-}
-
-/** Only an admin may ask for another's rights. In a person's repo, those who can be assigned are just those who may write. */
-async function isAssignable(client: ForgeClient, { repo, tokenEnv }: ForgeConfig, user: string): Promise<boolean> {
-  const logins = (await client.call("GET", "/assignees", loginsSchema)).map(({ login }) => login.toLowerCase());
-  if (!logins.includes(user.toLowerCase())) return false;
-  // An organisation is never among them, and its teams that may only read are.
-  if (logins.includes(client.owner.toLowerCase())) return true;
-  throw new ForgeProblem(
-    `Gitea tells only an admin of ${repo} who may write to it, so Nightkeep cannot act on comments.`,
-    `Make the user of ${tokenEnv} an admin of that repo.`,
-    "forbidden",
-  );
 }
 
 /** A status links to its job's page, which does not show the job's id. Only a repo's owner may look that up. */

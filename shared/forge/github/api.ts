@@ -70,7 +70,7 @@ export function openGitHub(config: ForgeConfig, signal: AbortSignal): Forge {
           .map((each) => toLineComment(each, placeOf(each))),
       ]);
     },
-    jobsOn: (commit) => jobsOn(client, commit),
+    jobsOn: (commit) => jobsOn(client, config, commit),
     logOf: (_commit, job) => logOf(client, job).catch(ifWithheld(undefined)),
     async pushRules(branch) {
       const rules = await client

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { ForgeClient } from "../client.js";
 import { commitStatuses, jobLog, jobsOfRun, listOf, optionalUrl, workflowRuns } from "../common-api.js";
-import { ifWithheld, isForgeProblem, type Job } from "../forge.js";
+import { type ForgeConfig, ifWithheld, isForgeProblem, type Job } from "../forge.js";
 
 const RED = ["failure", "timed_out", "startup_failure"];
 /** A workflow that a timetable, an issue or Dependabot started runs on the default branch's head, and is not about it. */
@@ -21,11 +21,26 @@ function stateOf(conclusion: string | null | undefined): Job["state"] {
   return RED.includes(conclusion) ? "red" : "not_red";
 }
 
-export async function jobsOn(client: ForgeClient, commit: string): Promise<Job[]> {
-  const runs = await checkRuns(client, commit).catch((error) => {
-    if (isForgeProblem(error, "forbidden")) return workflows(client, commit);
-    throw error;
-  });
+/** By repo, when it last withheld its checks. A refusal counts against the rate limit, so they are asked for once an hour. */
+const withheldAtMs = new Map<string, number>();
+const ASK_AGAIN_MS = 3_600_000;
+
+export async function jobsOn(client: ForgeClient, { apiUrl, repo }: ForgeConfig, commit: string): Promise<Job[]> {
+  const key = `${apiUrl} ${repo}`;
+  const isWithheld = Date.now() - (withheldAtMs.get(key) ?? 0) < ASK_AGAIN_MS;
+  const checks = isWithheld
+    ? undefined
+    : await checkRuns(client, commit).catch((error) => {
+        if (!isForgeProblem(error, "forbidden")) throw error;
+        withheldAtMs.set(key, Date.now());
+      });
+  // A token that is refused here too has expired, which says nothing of its rights.
+  const runs =
+    checks ??
+    (await workflows(client, commit).catch((error) => {
+      withheldAtMs.delete(key);
+      throw error;
+    }));
   return [...runs, ...(await commitStatuses(client, commit))];
 }
 

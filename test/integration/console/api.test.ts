@@ -43,6 +43,7 @@ test("only the token in its header opens the API, and only for requests from the
     "approvals/aaa1-1/deny",
     "tasks/aaa1/cancel",
     "tasks/aaa1/retry",
+    "tasks/aaa1/revise",
     "pause",
     "resume",
   ];
@@ -144,6 +145,9 @@ test("it answers as the command line does, takes actions once, and names what is
   expect(await post("/tasks/aab2/retry", JSON.stringify({ note: "x".repeat(200_000) }))).toEqual(
     refusal(413, "128 KiB"),
   );
+
+  expect(await post("/tasks/aab2/revise", "{}")).toEqual(refusal(400, "note"));
+  expect(await post("/tasks/aab2/revise", '{"note":"Rename it"}')).toEqual(refusal(409, "not on offer"));
 
   const answers = await Promise.all([post("/approvals/aaa1-1/deny"), post("/approvals/aaa1-1/deny")]);
   expect(answers).toContainEqual({ status: 200, json: expect.objectContaining({ state: "declined" }) });

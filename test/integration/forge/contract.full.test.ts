@@ -34,10 +34,10 @@ test.for(FORGES)("$name meets the contract of a forge", async ({ name, tokenEnv 
   await forge.closePull(a, "Withdrawn");
   await server.merge(b);
   expect([await forge.pullAt(a.url), await forge.pullAt(b.url)]).toEqual([
-    { ...a, state: "closed" },
-    { ...b, state: "merged" },
+    { ...a, state: "closed", closedAtMs: expect.any(Number) },
+    { ...b, state: "merged", closedAtMs: expect.any(Number) },
   ]);
-  expect(await forge.pullsOf("nightkeep/a", "main")).toEqual([{ ...a, state: "closed" }]);
+  expect(await forge.pullsOf("nightkeep/a", "main")).toMatchObject([{ url: a.url, state: "closed" }]);
   expect(await server.commentsOn(a)).toEqual(["Withdrawn"]);
   expect(await forge.pullAt(a.url.replace(/\d+$/, "999"))).toBeUndefined();
 
@@ -83,6 +83,7 @@ test.for(FORGES)("$name meets the contract of a forge", async ({ name, tokenEnv 
   await server.reportJob(repo.first, "lint", "success");
   await server.reportJob(repo.first, "build", "failure");
   await server.reportJob(repo.first, "slow", "pending");
+  await server.reportJob(repo.first, "stopped", "failure", "Has been cancelled");
   expect(await redJobs(forge, repo.first)).toMatchObject([{ name: "build" }]);
   expect(await redJobs(forge, heads["nightkeep/a"])).toEqual([]);
 

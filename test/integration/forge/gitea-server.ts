@@ -169,7 +169,8 @@ export async function startForContract(repo) {
     isOpen: async ({ number }) => (await api("GET", `${app}/issues/${number}`)).state === "open",
     setLabel: ({ number }, name) =>
       api("PUT", `${app}/issues/${number}/labels`, { labels: name ? [labels[name]] : [] }),
-    reportJob: (commit, context, state) => api("POST", `${app}/statuses/${commit}`, { context, state }),
+    reportJob: (commit, context, state, description = "") =>
+      api("POST", `${app}/statuses/${commit}`, { context, state, description }),
     async failWithLog(commit, lines) {
       const { token } = await api("POST", `${app}/actions/runners/registration-token`);
       await failAsRunner(site, token, commit, lines);

@@ -13,7 +13,7 @@ const LOUD = "Fixes #1, cc @bystander\n```\n# Heading <img src=x> @bystander clo
 
 // The server gives two items a page, so every list here is paged.
 it("runs the whole loop against a real Gitea", { timeout: 600_000 }, async () => {
-  const { site, api, token, cloneUrl } = await startGitea();
+  const { site, api, token, tokens, cloneUrl } = await startGitea();
   const repo = makeRepo(RED);
   await api("POST", "/user/repos", { name: "app", default_branch: "main" });
   repo.git("push", "--quiet", cloneUrl("app"), "main");
@@ -103,6 +103,28 @@ it("runs the whole loop against a real Gitea", { timeout: 600_000 }, async () =>
     { state: "closed", commit: cancelled.offer.commit },
   ]);
   expect(await forge.pullAt(`${site}/owner/app/pulls/999`)).toBeUndefined();
+  await api("PATCH", APP, { name: "renamed" });
+  await forge.addComment(1, "Said under the old name");
+  await api("PATCH", "/repos/owner/renamed", { name: "app" });
+  expect((await api("GET", `${APP}/issues/1/comments`)).at(-1).body).toBe("Said under the old name");
   await api("PATCH", APP, { has_issues: false });
   expect(await forge.openIssues("nightkeep")).toEqual([]);
+
+  // In an organisation, a team's right to the code decides, as its settings page stores it.
+  await api("POST", "/orgs", { username: "acme" });
+  await api("POST", "/orgs/acme/repos", { name: "app" });
+  async function addTeam(name, code, members) {
+    const team = { name, includes_all_repositories: true, units_map: { "repo.code": code, "repo.pulls": "read" } };
+    const { id } = await api("POST", "/orgs/acme/teams", team);
+    for (const member of members) await api("PUT", `/teams/${id}/members/${member}`);
+  }
+  await addTeam("developers", "write", ["keeper", "renovate"]);
+  vi.stubEnv("GITEA_TOKEN", tokens.keeper);
+  const inOrganisation = await openForge({ ...config, repo: "acme/app" }, new AbortController().signal);
+  const mayWrite = (user) => inOrganisation.mayWrite(user).catch(({ kind }) => kind);
+  expect([await mayWrite("renovate"), await mayWrite("bystander")]).toEqual([true, false]);
+  await addTeam("readers", "read", ["bystander"]);
+  expect([await mayWrite("renovate"), await mayWrite("bystander")]).toEqual([true, "forbidden"]);
+  vi.stubEnv("GITEA_TOKEN", token);
+  expect([await mayWrite("renovate"), await mayWrite("bystander")]).toEqual([true, false]);
 });

@@ -49,7 +49,7 @@ export async function startGitHub(repo = undefined) {
     return shown(hub.pulls.at(-1));
   };
   hub.addComment = (number, body, login) => {
-    hub.comments.push({ id: ++lastId, number, body, user: { login } });
+    hub.comments.push({ id: ++lastId, number, body, user: { login }, created_at: new Date().toISOString() });
     return { id: lastId, body };
   };
   hub.addReview = (number, state, body, lines, login) => {
@@ -63,6 +63,7 @@ export async function startGitHub(repo = undefined) {
     if (pull.state === "open")
       pull.head.sha =
         repo.remote("for-each-ref", "--format=%(objectname)", `refs/heads/${pull.head.ref}`) || pull.head.sha;
+    if (pull.state !== "open") pull.closed_at ??= new Date().toISOString();
     return { ...pull, base: { ...pull.base, repo: { id: 1, stargazers_count: hub.stars } } };
   }
 
@@ -242,8 +243,11 @@ export async function startForContract(repo) {
     },
     isOpen: ({ number }) => issueOf(number).state !== "closed",
     setLabel: ({ number }, name) => Object.assign(issueOf(number), { labels: name ? [{ name }] : [] }),
-    reportJob(commit, context, state) {
-      hub.statuses = [...hub.statuses.filter((each) => each.context !== context), { commit, context, state }];
+    reportJob(commit, context, state, description = "") {
+      hub.statuses = [
+        ...hub.statuses.filter((each) => each.context !== context),
+        { commit, context, state, description },
+      ];
     },
     failWithLog(commit, lines) {
       const id = hub.checkRuns.length + 1;

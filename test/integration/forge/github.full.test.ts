@@ -1,4 +1,5 @@
 import { afterEach, describe, expect, it, vi } from "vitest";
+import { newlyRedJobs } from "#services/verifier/offers/red-jobs.js";
 import { redJobs } from "#shared/forge/forge.js";
 import { openForge } from "#shared/forge/forges.js";
 import { openTroubles } from "#shared/store/notices.js";
@@ -78,6 +79,9 @@ describe("reading GitHub", () => {
     const run = (name, conclusion) => ({ commit: COMMIT, name, path: `${name}.yml`, event: "push", conclusion });
     hub.workflowRuns = [run("lint", "success"), run("build", "failure"), run("lint", "failure")];
     expect(await redJobs(forge, COMMIT)).toMatchObject([{ name: "build" }]);
+    const asked = hub.requests.length;
+    await redJobs(forge, COMMIT);
+    expect(hub.requests.slice(asked).map(({ status }) => status)).toEqual([304, 304]);
   });
 
   it("takes no red run of a timetable's for a red commit", async () => {
@@ -95,6 +99,22 @@ describe("reading GitHub", () => {
     expect(await redJobs(forge, COMMIT)).toMatchObject([{ name: "push" }]);
     hub.refuse["checks/list-for-ref"] = { status: 403, body: { message: "Resource not accessible" } };
     expect(await redJobs(forge, COMMIT)).toMatchObject([{ name: "push" }]);
+  });
+
+  it("holds against an offer only the red jobs that its files can mend", async () => {
+    const { hub, forge } = await connect();
+    const base = "b".repeat(40);
+    const onBase = { "test (push)": "success", docs: "failure", slow: "pending", "deploy-test": "success" };
+    const red = ["test (pull_request)", "docs", "slow", "deploy-test", "lint", "DCO", "Check PR title", "Vercel"];
+    hub.statuses = [
+      ...Object.entries(onBase).map(([context, state]) => ({ commit: base, context, state })),
+      ...red.map((context) => ({ commit: COMMIT, context, state: "failure" })),
+    ];
+    expect((await newlyRedJobs(forge, COMMIT, [base])).map(({ name }) => name)).toEqual([
+      "test (pull_request)",
+      "deploy-test",
+      "lint",
+    ]);
   });
 
   it("reads the rules that would refuse a push", async () => {

@@ -75,5 +75,7 @@ test("a watched checkout keeps its files, index and HEAD, and none of the owner'
 
   repo.git("checkout", "--quiet", "nightkeep/a");
   expect(await deleteBranchAt(mirror, "nightkeep/a", fix)).toBe("touched");
+  const revised = await commitFiles(mirror, fix, { z: "revised" });
+  await expect(pushBranch(mirror, revised, "nightkeep/a", { from: fix })).rejects.toThrow("Switch to another branch");
   expect((await (await openMirror(dataDir, { name: "app", url: repo.dir })).fetch()).branch).toBe("main");
 });

@@ -1,8 +1,11 @@
 // The manual's own snippets, run as they are printed.
+
 import { chmodSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { parse } from "yaml";
+import { CLI_FOLDER } from "../../support/agent-clis.js";
+import { say, startModel } from "../../support/model.js";
 import { startProgram } from "../../support/process.js";
 import { scratch, writeFiles } from "../../support/scratch.js";
 import { CLI, makeCheckout, SKIPPED, SUM, TESTS } from "../../support/verify.js";
@@ -67,4 +70,23 @@ it("works as a stop hook", async () => {
   expect((await stop(true)).code).toBe(0);
   writeFiles(repo.dir, { "test/sum.test.js": TESTS, "sum.js": SUM });
   expect((await stop(false)).code).toBe(0);
+});
+
+it("sends the real Claude Code back once, with the evidence", async () => {
+  const { repo, shell } = installed({
+    "bin/verify-on-stop": snippet("# stop hook"),
+    ".claude/settings.json": snippet('"Stop"'),
+  });
+  repo.git("remote", "set-head", "origin", "main");
+  writeFiles(repo.dir, { "test/sum.test.js": SKIPPED });
+  const model = await startModel([say("It is fixed."), say("I see that it is not.")]);
+  const env = {
+    ANTHROPIC_BASE_URL: new URL(model.baseUrl).origin,
+    ANTHROPIC_API_KEY: "made-up",
+    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+  };
+  expect(await shell(`${CLI_FOLDER}/claude --print --tools=Read`, { env, input: "Fix the sum" })).toMatchObject({
+    code: 0,
+  });
+  expect(model.requests.map(({ text }) => text.includes("is now skipped"))).toEqual([false, true]);
 });

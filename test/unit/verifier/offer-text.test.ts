@@ -79,6 +79,7 @@ it.each([
   ["kinds before a colon", ["BUG: Mend y", "ENH: Add x"], "BUG: Handle empty input"],
   ["tickets, which cannot be made up", ["[CLI-12] Add x.", "[CLI-13] Mend y."], "Handle empty input."],
   ["gitmoji", ["✨ Add x", "🐛 Mend y"], "🐛 Handle empty input"],
+  ["mixed habits", ["fix: mend y", "docs: say z", "Add x", "Tidy w", "bump v"], "Handle empty input"],
   ["lower case", ["add x", "mend y", "Initial commit"], "handle empty input"],
 ])("words a title for a repo with %s", (_name, latest, title) => {
   const task = taskWith("Fix the failing test check", {

@@ -16,7 +16,7 @@ import { cleanEnv, scratch } from "../support/scratch.js";
 import { makeStack } from "../support/stack.js";
 import { until } from "../support/wait.js";
 
-const CAPS = { tool_calls: 8, input_tokens: 40_000, output_tokens: 1500 };
+const CAPS = { tool_calls: 8, input_tokens: 40_000, output_tokens: 800 };
 const ATTEMPTS = 2;
 const PATIENCE_MS = 60 * 60_000;
 
@@ -24,7 +24,10 @@ async function startServer(model, flags) {
   const port = await freePort();
   const usual = ["--model", model, "--alias", "local", "--host", "127.0.0.1", "--port", String(port), "--offline"];
   const small = ["--threads", "1", "--parallel", "1", "--ctx-size", "4096", "--seed", "1", "--metrics"];
-  const server = spawn("llama-server", [...usual, ...small, ...flags], { env: cleanEnv(scratch()), stdio: "ignore" });
+  const server = spawn("llama-server", [...usual, ...small, ...flags], {
+    env: cleanEnv(scratch(), { OMP_NUM_THREADS: "1" }),
+    stdio: "ignore",
+  });
   await once(server, "spawn").catch(() => assert.fail("llama-server is not on PATH. Install llama.cpp."));
   onTestFinished(() => server.kill("SIGKILL"));
   const origin = `http://127.0.0.1:${port}`;

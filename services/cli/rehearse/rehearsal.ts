@@ -4,7 +4,7 @@ import { Problem } from "#shared/base/problem.js";
 import { counted } from "#shared/base/text.js";
 import type { Config, RepoConfig } from "#shared/config/config.js";
 import { createRedactor } from "#shared/config/redact.js";
-import { checkClaimsCanFit, taskClaims } from "#shared/config/spending.js";
+import { checkClaimsCanFit, taskClaims, worstCostOf } from "#shared/config/spending.js";
 import { localDay } from "#shared/domain/calendar.js";
 import { DAILY_ACCOUNT } from "#shared/domain/ledger.js";
 import { newTask } from "#shared/domain/task/new-task.js";
@@ -38,12 +38,12 @@ function mostFor(config: Config, fix: PastFix, tasks: number) {
   const task = newTask({ ...draftOf(config, fix, "agent"), fix: undefined }, Date.now());
   const claims = taskClaims(config, task, Date.now());
   checkClaimsCanFit(claims);
-  const attempts = tasks * config.limits.maxAttempts;
+  const each = worstCostOf(config, task, Date.now());
   const [claim] = claims;
   const limit = claim?.account.name === DAILY_ACCOUNT ? claim.account.limit : undefined;
   return {
-    tokens: Math.min(attempts * (claim?.amount.tokens ?? 0), limit?.tokens ?? Number.POSITIVE_INFINITY),
-    usd: Math.min(attempts * (claim?.amount.usd ?? 0), limit?.usd ?? Number.POSITIVE_INFINITY),
+    tokens: Math.min(tasks * each.tokens, limit?.tokens ?? Number.POSITIVE_INFINITY),
+    usd: Math.min(tasks * each.usd, limit?.usd ?? Number.POSITIVE_INFINITY),
   };
 }
 

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { resumeWork } from "#shared/app/actions.js";
 import { readLedger } from "#shared/budget/ledger.js";
+import { openTroubles } from "#shared/store/notices.js";
 import { held, refuse, say } from "../../support/model.js";
 import { until } from "../../support/wait.js";
 import { noticesOf, openWorkshop, RESEARCH } from "./workshop.js";
@@ -54,4 +55,26 @@ test("five tasks on two executors spend no more than a day that covers one, and 
     ["2027-03-01", 2500],
     ["2027-03-02", 2500],
   ]);
+});
+
+test("a quota that passes, or a limit that no request can meet, is one trouble, and the task goes on by itself", async () => {
+  const shop = await openWorkshop(["executor", "planner"], { now: "2027-03-01T10:00:00Z" });
+  const { model, bus, stack } = shop;
+  const tooLarge = "Request too large on tokens per min (TPM): Limit 500, Requested 9000.";
+  for (const refusal of [
+    refuse(403, { message: "You've reached your usage limit." }),
+    refuse(429, { message: tooLarge }),
+  ]) {
+    model.requests.length = 0;
+    model.play([refusal]);
+    const task = await shop.run("Look", RESEARCH);
+    expect(task.waiting_for).toBe("provider");
+    expect(model.requests.length).toBeLessThan(4);
+    expect(await openTroubles(bus)).toMatchObject([{ body: expect.stringContaining(refusal.refusal.message) }]);
+
+    model.play([say("A report.")]);
+    stack.clock.advance(15 * 60_000);
+    expect(await shop.ended(task)).toMatchObject({ state: "done", attempts: 1 });
+    expect(await openTroubles(bus)).toEqual([]);
+  }
 });

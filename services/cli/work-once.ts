@@ -87,7 +87,9 @@ function queueRestTest(bus: Bus, config: Config): (queue: QueueEntry[], nowMs: n
 /** False where the reconciler is about to wake the task: its cause is gone. Throws if the config no longer serves it. */
 async function isStillBlocked(bus: Bus, config: Config, task: Task, nowMs: number): Promise<boolean> {
   if (task.waiting_for === "provider") {
-    const blocks = routesLeft(config, task).map(({ provider }) => providerBlock(bus, provider.name, nowMs));
+    const blocks = routesLeft(config, task).map(({ provider, model }) =>
+      providerBlock(bus, provider.name, nowMs, model),
+    );
     return (await Promise.all(blocks)).some(Boolean);
   }
   const claims = taskClaims(config, task, nowMs);

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { ProviderConfig, RepoConfig } from "#shared/config/config.js";
+import type { RepoConfig } from "#shared/config/config.js";
 import { modelsOf, type Route, routeOf } from "#shared/config/spending.js";
 import { testOneCommand } from "#shared/domain/command.js";
 import type { Plan, PlanStep } from "#shared/domain/plan.js";
@@ -132,7 +132,7 @@ function hostAgent({ run, step: { id: step }, signal }: StartedStep, route: Rout
     record,
     checkpoint,
     async openRequest(request) {
-      parking ??= await waitForProvider(context, provider, model);
+      parking ??= await waitForProvider(context, route);
       // To the agent this is a cap, at which every kind of agent stops in good order and keeps its changes.
       return parking ? { granted: false, cap: "input_tokens" } : meter.openRequest(request);
     },
@@ -165,8 +165,7 @@ function hostAgent({ run, step: { id: step }, signal }: StartedStep, route: Rout
 /** How a task must wait, if any service has found the provider or its model cooling down or paused. */
 export async function waitForProvider(
   { bus, clock }: ActorContext,
-  provider: ProviderConfig,
-  model?: string,
+  { provider, model }: Route,
 ): Promise<Parking | undefined> {
   const block = await providerBlock(bus, provider.name, clock.now(), model);
   return block && { type: "park", waitingFor: "provider", reason: block.reason, wakeAtMs: block.until_ms ?? undefined };

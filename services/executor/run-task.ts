@@ -71,8 +71,8 @@ function requireProvider({ providers }: Config, { fix, summary }: Task): void {
 }
 
 async function waitForProviders(context: ActorContext, task: Task): Promise<Parking | undefined> {
-  for (const provider of new Set(routesLeft(context.config, task).map((route) => route.provider))) {
-    const parking = await waitForProvider(context, provider);
+  for (const route of routesLeft(context.config, task)) {
+    const parking = await waitForProvider(context, route);
     if (parking) return parking;
   }
   return undefined;

@@ -1,6 +1,5 @@
 // What an agent's outcome means for its step.
 import { ifProblem } from "#shared/base/problem.js";
-import { headline } from "#shared/base/text.js";
 import { attemptBudget, type Route } from "#shared/config/spending.js";
 import { MAX_SETBACKS } from "#shared/domain/task/lifecycle.js";
 import { changedPaths } from "#shared/git/diff.js";
@@ -15,7 +14,6 @@ import type { Run, StartedStep, StepEnd } from "./run.js";
 /** With a pause that starts at a second and doubles, an outage is told after about a quarter of a minute. */
 const SETBACKS_BEFORE_TROUBLE = 4;
 const MAX_PATHS_NAMED = 20;
-const MAX_TITLE_CHARS = 69;
 
 const outageKey = ({ provider }: Route) => `provider-outage:${provider.name}`;
 
@@ -89,15 +87,13 @@ async function pathsChanged({ worktree, held }: Run, since = held.task.base?.com
   return latest && since ? changedPaths(workspace, since, latest) : [];
 }
 
-/** In the shape of an agent's own: a title, a blank line and the rest. It costs no request. */
+/** It costs no request. Its first line is no title, so the offer gets one of Nightkeep's own. */
 async function summaryOfFiles(run: Run, reason: string, lastWords: string): Promise<string> {
   const paths = await pathsChanged(run);
+  const others = paths.length > MAX_PATHS_NAMED ? ` and ${paths.length - MAX_PATHS_NAMED} more` : "";
+  const files = `It changed ${paths.slice(0, MAX_PATHS_NAMED).join(", ") || "nothing"}${others}.`;
   const words = lastWords.trim() && `Its last words: ${lastWords.trim()}`;
-  if (paths.length === 0) return ["Nothing was changed", reason, words].filter(Boolean).join("\n\n");
-  const others = (shown: number) => (paths.length > shown ? ` and ${paths.length - shown} more` : "");
-  const title = headline(`Change ${paths[0]?.split("/").at(-1)}${others(1)}`, MAX_TITLE_CHARS);
-  const files = `It wrote no summary. It changed ${paths.slice(0, MAX_PATHS_NAMED).join(", ")}${others(MAX_PATHS_NAMED)}.`;
-  return [title, `${reason} ${files}`, words].filter(Boolean).join("\n\n");
+  return ["The agent ended before it wrote a summary.", `${reason} ${files}`, words].filter(Boolean).join("\n\n");
 }
 
 /** Tells every service what a provider has answered, and gives what that means for the step. */

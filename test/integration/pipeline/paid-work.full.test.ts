@@ -51,7 +51,7 @@ it("loses no paid work, and fails no task for its provider's fault", async () =>
       const { attempts, summary } = await reaches(refused, "offered");
       expect([attempts, summary]).toEqual([
         1,
-        expect.stringMatching(/^Change calc.sh\n\n.*Bad request.*It changed calc.sh/s),
+        expect.stringMatching(/^The agent ended before.*\n\n.*Bad request.*It changed calc.sh/s),
       ]);
     },
     async "a retired model holds back only its own tasks"() {

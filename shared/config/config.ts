@@ -4,7 +4,7 @@ import type { Budget } from "#shared/domain/budget.js";
 import type { DailyWindow } from "#shared/domain/calendar.js";
 import { allOf, ECOSYSTEMS } from "#shared/ecosystems/ecosystems.js";
 import * as field from "./fields.js";
-import { agentsSchema, providerSchema } from "./model-schema.js";
+import { agentsSchema, effort, providerSchema } from "./model-schema.js";
 import { repoSchema } from "./repo-schema.js";
 import { isTable } from "./toml.js";
 
@@ -103,6 +103,7 @@ const planner = z.strictObject({
   observer: field.flag.prefault(true).describe("Whether the planner may call a model"),
   provider: field.text.optional().describe("The Observer's provider"),
   model: field.text.optional().describe("The Observer's model"),
+  effort,
 });
 
 function budget(defaults: Budget) {

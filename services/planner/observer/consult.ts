@@ -89,7 +89,7 @@ export async function consult(planning: Planning, question: PlannerQuestion): Pr
     const { withWrittenCalls } = await import("#shared/model/written-calls.js");
     const redact = createRedactor(config);
     const meter = reservation.meter(route.provider);
-    const context = new ContextWindow(endpointFor(route.provider, route.model));
+    const context = new ContextWindow({ ...endpointFor(route.provider, route.model), effort: config.planner.effort });
     const lines = question.prompt.map((line) => (typeof line === "string" ? redact.text(line) : line.names));
     const messages: Message[] = [{ role: "user", text: lines.filter(Boolean).join("\n") }];
     for (let request = 1; request <= MAX_REQUESTS; request++) {

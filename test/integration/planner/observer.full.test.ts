@@ -11,7 +11,8 @@ import { create, HOUR, observing, plannerStack, settledAs, upTo } from "./planne
 test("the clock's signals reach the model only after a change, with a bounded pack of what changed", async () => {
   const web = makeRepo({ "index.html": "" }, { name: "web" });
   const secret = "marker-secret-value";
-  const it = await observing({ config: { repos: [{ url: web.url }] }, env: { NIGHTKEEP_TOKEN: secret } });
+  const config = { repos: [{ url: web.url }], planner: { effort: "low" } };
+  const it = await observing({ config, env: { NIGHTKEEP_TOKEN: secret } });
   const { requests } = it.model;
   for (const kind of ["patrol", "morning_greeting", "daily_summary", "session_idle"]) {
     it.clock.advance(HOUR);
@@ -29,6 +30,7 @@ test("the clock's signals reach the model only after a change, with a bounded pa
   expect(await it.notices()).toMatchObject([{ repo: "api", body: "Look at a.js" }]);
   expect(requests).toHaveLength(1);
   expect(requests[0].tools).toEqual(["create_task", "notify"]);
+  expect(requests[0].body.reasoning_effort).toBe("low");
   expect(requests[0].prompt).toMatch(
     /^\[Event\].*\[Context\].*Mon 2026-06-01 12:00.*Add the client.*added a.js.*a.js:2: \/\/ TODO: retry.*\[History\].*\[Available Actions\]/s,
   );
@@ -62,7 +64,7 @@ test("what the model returns is checked, and nonsense ends after three tries", a
   it.model.play(() => together(call("bash", { command: "ls" }), call("create_task", "{")));
   expect(await it.send("poke")).toMatchObject({
     tasks: [],
-    reason: expect.stringMatching(/still wrong after 3 tries/),
+    reason: expect.stringMatching(/still wrong or missing after 3 tries/),
   });
   expect(requests).toHaveLength(3);
 

@@ -1,7 +1,7 @@
 import { counted } from "#shared/base/text.js";
 import { answerCommand, type PublicTask } from "#shared/domain/task/task.js";
 import type { Digest } from "./digest.js";
-import { firstLine, formatSpend } from "./figures.js";
+import { describeWouldCost, firstLine, formatSpend } from "./figures.js";
 
 const MAX_ITEMS = 20;
 const MAX_DETAIL_CHARS = 600;
@@ -47,6 +47,7 @@ export function digestText(digest: Digest, heading: (title: string) => string = 
     ...(sections.length > 0 ? sections : ["Nothing to report."]),
     ...[describeMergeRate(digest)].filter(Boolean),
     spent,
+    ...(digest.would_cost?.tasks ? [describeWouldCost(digest.would_cost)] : []),
   ].join("\n\n");
 }
 

@@ -1,9 +1,11 @@
+import { isProblem, orProblem } from "#shared/base/problem.js";
 import { readLedger } from "#shared/budget/ledger.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { Config } from "#shared/config/config.js";
+import { worstCostOf } from "#shared/config/spending.js";
 import { localDay } from "#shared/domain/calendar.js";
-import { totalSpend } from "#shared/domain/ledger.js";
-import { queueEntryOf } from "#shared/domain/task/queue-entry.js";
+import { sumOf, totalSpend } from "#shared/domain/ledger.js";
+import { type QueueEntry, queueEntryOf } from "#shared/domain/task/queue-entry.js";
 import {
   hasEnded,
   isoTime,
@@ -68,6 +70,8 @@ export async function buildDigest(bus: Bus, config: Config, nowMs: number, since
     merged: inState("merged"),
     merge_rate,
     troubles,
+    /** In `observe` mode: the most that the tasks planned since `since` would have cost. */
+    would_cost: config.mode === "observe" ? await wouldCost(bus, config, queue, sinceMs, nowMs) : null,
     /** The ledger counts whole local days, and the planner's use as well as the tasks'. */
     spent: { since_day, ...totalSpend(ledger.history.filter(({ day }) => day >= since_day)) },
   };
@@ -92,4 +96,23 @@ async function mergeRate(bus: Bus) {
   const [merged, declined, withdrawn] = [count("merged"), count("declined"), count("cancelled")];
   const settled = merged + declined + withdrawn;
   return { merged, declined, withdrawn, share: settled > 0 ? merged / settled : null };
+}
+
+/** Every attempt at its caps, but for metered use no more than the limits of the days in question allow. */
+async function wouldCost(bus: Bus, config: Config, queue: QueueEntry[], sinceMs: number, nowMs: number) {
+  const open = queue.filter(({ state }) => state !== "offered" && !hasEnded(state));
+  const ids = open.flatMap(({ id, created_at }) => (Date.parse(created_at) >= sinceMs ? id : []));
+  const planned = await getTasks(bus, ids.slice(0, MAX_TASKS_READ));
+  const costs = planned.map((task) => orProblem(() => worstCostOf(config, task, nowMs)));
+  const { tokens, usd } = sumOf(costs.flatMap((cost) => (isProblem(cost) ? [] : cost)));
+  const dayOf = (atMs: number) => Date.parse(localDay(atMs, config.timezone)) / DAY_MS;
+  const days = dayOf(nowMs) - dayOf(sinceMs) + 1;
+  const isBound = config.providers.every(({ billing }) => billing === "metered");
+  const within = (amount: number, daily?: number) =>
+    isBound && daily !== undefined ? Math.min(amount, days * daily) : amount;
+  return {
+    tasks: planned.length,
+    tokens: within(tokens, config.limits.dailyTokens),
+    usd: within(usd, config.limits.dailyUsd),
+  };
 }

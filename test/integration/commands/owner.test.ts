@@ -160,3 +160,19 @@ Reports (1)
 
 Spent since the start of 2026-05-03: 2,400 tokens, $0.50.`);
 });
+
+test("in observe mode the digest says what its period's tasks would have cost at most, within the daily limits", async () => {
+  const providers = [{ ...PROVIDER, price: { input: 3, output: 15 } }];
+  const { bus, config } = await owner({ mode: "observe", providers });
+  await seedTask(bus, "old", {}, NOW - 100 * HOUR);
+  await seedTask(bus, "once", {}, NOW);
+  await seedTask(bus, "twice", { maxAttempts: 2 }, NOW);
+  expect(digestText(await buildDigest(bus, config, NOW))).toContain(
+    "the 2 tasks planned would have cost at most 1,260,000 tokens, $4.50.",
+  );
+  const wouldCost = async (changes) => (await buildDigest(bus, { ...config, ...changes }, NOW)).would_cost;
+  const limits = { ...config.limits, dailyTokens: 500_000, dailyUsd: 2 };
+  // The period touches two days.
+  expect(await wouldCost({ limits })).toEqual({ tasks: 2, tokens: 1_000_000, usd: 4 });
+  expect(await wouldCost({ mode: "work" })).toBeNull();
+});

@@ -1,4 +1,5 @@
 import type { Digest } from "#shared/app/digest.js";
+import { describeWouldCost } from "#shared/app/figures.js";
 import type { PublicTask } from "#shared/domain/task/task.js";
 import { useLive } from "../data/live.js";
 import { Card, Empty, Loaded, Notice, Page, Stat } from "../parts/layout.js";
@@ -20,7 +21,7 @@ function Group<T extends PublicTask>(props: { title: string; tasks: T[]; noteOf?
 }
 
 function Morning({ digest, recent }: { digest: Digest; recent: PublicTask[] }) {
-  const { waiting, offered, failed, on_hold, reports, merged, troubles, spent, merge_rate } = digest;
+  const { waiting, offered, failed, on_hold, reports, merged, troubles, spent, merge_rate, would_cost } = digest;
   const settled = merge_rate.merged + merge_rate.declined + merge_rate.withdrawn;
   const listed = new Set([waiting, offered, failed, on_hold, reports, merged].flat().map(({ id }) => id));
   const active = recent.filter(
@@ -45,6 +46,7 @@ function Morning({ digest, recent }: { digest: Digest; recent: PublicTask[] }) {
       {troubles.map(({ title, body }) => (
         <Notice key={title} tone="bad" title={title} text={body} />
       ))}
+      {would_cost?.tasks ? <Notice tone="wait" title="Observing only" text={describeWouldCost(would_cost)} /> : null}
       <Group title="Waiting for you" tasks={waiting} noteOf={(task) => task.approvals[0]?.question ?? task.reason} />
       <Group
         title="Offered"

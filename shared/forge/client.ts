@@ -1,5 +1,6 @@
 import { request } from "@octokit/request";
 import { z } from "zod";
+import { fetchOutside } from "#shared/base/http.js";
 import { messageOf } from "#shared/base/problem.js";
 import { type ForgeConfig, ForgeProblem } from "./forge.js";
 
@@ -87,7 +88,7 @@ export class ForgeClient {
     const signal = AbortSignal.any([this.signal, AbortSignal.timeout(TIMEOUT_MS)]);
     const read = async (response: Response) =>
       response.status === 200 ? endOf(response.body) : void (await response.body?.cancel());
-    return fetch(url, { signal, redirect: "manual" })
+    return fetchOutside(url, { signal, redirect: "manual" })
       .then(read)
       .catch(() => void this.signal.throwIfAborted());
   }
@@ -120,7 +121,7 @@ export class ForgeClient {
         signal: AbortSignal.any([signal, timeout]),
         log: SILENT,
         parseSuccessResponseBody: !isStream,
-        fetch: method === "GET" ? fetch : sendWrite,
+        fetch: method === "GET" ? fetchOutside : sendWrite,
       },
     })
       .then(read)
@@ -154,7 +155,7 @@ export class ForgeClient {
 
 /** Gitea answers for a renamed repo with 301, after which `fetch` by itself would turn a write into a read. */
 async function sendWrite(url: string, init: RequestInit, hopsLeft = MAX_REDIRECTS): Promise<Response> {
-  const response = await fetch(url, { ...init, redirect: "manual" });
+  const response = await fetchOutside(url, { ...init, redirect: "manual" });
   const next = URL.parse(response.headers.get("location") ?? url, url);
   const isMoved = [301, 302, 307, 308].includes(response.status) && next?.origin === new URL(url).origin;
   if (!isMoved || hopsLeft === 0) return response;

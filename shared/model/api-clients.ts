@@ -50,7 +50,7 @@ export const API_CLIENTS: Record<ModelApi, ApiClient> = {
 
 function adapterSettings({ baseUrl, apiKey, stallTimeoutMs }: Endpoint) {
   // A redirect would carry the key to a host that the config does not name.
-  const fetchWithoutRedirects: typeof fetch = (url, init) =>
+  const fetchWithoutRedirects: typeof globalThis.fetch = (url, init) =>
     fetchOutside(url, { ...init, redirect: "manual" }, stallTimeoutMs);
   // An adapter that is given no key or URL takes one from the environment.
   return { baseURL: baseUrl, apiKey: apiKey ?? "none", fetch: fetchWithoutRedirects };

@@ -1,7 +1,9 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { z } from "zod";
 import { fetchOutside } from "#shared/base/http.js";
+import { ForgeClient } from "#shared/forge/client.js";
 import { askModel } from "#shared/model/ask.js";
 import { endpointAt, recordingHost } from "../../support/meter.js";
 import { chunk, streamOf } from "../../support/model.js";
@@ -40,6 +42,21 @@ test("a provider is reached through the proxy for its scheme, with the proxy's l
   expect(seen).toEqual([
     "POST http://llm.invalid/v1/chat/completions",
     `CONNECT llm.invalid:443 Basic ${btoa("me:word")}`,
+  ]);
+});
+
+test("a forge is read and written through the proxy", async () => {
+  const { seen } = await startProxy((address) => ({ HTTP_PROXY: address, FORGE_TOKEN: "made-up" }));
+  const config = { apiUrl: "http://forge.invalid", repo: "ada/app", tokenEnv: "FORGE_TOKEN" };
+  const client = new ForgeClient(config, { headers: {} }, new AbortController().signal);
+  for (const method of ["GET", "POST"]) await client.call(method, "/pulls", z.unknown());
+  expect(await client.textEnd("/log")).toContain("Fine.");
+  expect(await client.publicTextEnd("http://forge.invalid/log")).toContain("Fine.");
+  expect(seen).toEqual([
+    "GET http://forge.invalid/repos/ada/app/pulls",
+    "POST http://forge.invalid/repos/ada/app/pulls",
+    "GET http://forge.invalid/repos/ada/app/log",
+    "GET http://forge.invalid/log",
   ]);
 });
 

@@ -11,7 +11,8 @@ export async function withFailingSource({ held, worktree }: Run, data: LabelledT
   if (!failure) return data;
   const { sourceLines } = await import("./agent/source-lines.js");
   const workspace = await worktree.open();
-  const text = await sourceLines(workspace, held.task.work?.commit ?? workspace.commit, failure.text);
+  const commit = held.task.work?.commit ?? workspace.commit;
+  const text = await sourceLines(workspace, commit, failure.text, labelled("the breaking commit")?.text);
   const outdated = remaining ? [redCheck, labelled("command for one failing test")] : [];
   return [...data.filter((each) => !outdated.includes(each)), { label: "source, as it is now", text }];
 }

@@ -68,7 +68,13 @@ function describe(sections: Section[], maxChars: number): string {
   const texts = [...new Set(sections.map(textOf))].filter(Boolean);
   const bodies = new Set([""]);
   const isNew = (body: string) => !bodies.has(body) && bodies.add(body);
-  const shown = texts.filter((text) => isNew(text.replace(/^.*/, ""))).slice(0, MAX_FAILURES_SHOWN);
+  const distinct = texts.filter((text) => isNew(text.replace(/^.*/, "")));
+  // The cases of one table fail in one place, and its first and last are the least alike.
+  const places = distinct.map((text, index) => JSON.stringify(framesIn(text)).replace(/^\[\]$/, String(index)));
+  const ends = new Map(places.map((place, index) => [place, index]));
+  const starts = new Map([...places.entries()].reverse().map(([index, place]) => [place, index]));
+  const kept = new Set([...starts.values(), ...ends.values()]);
+  const shown = distinct.filter((_, index) => kept.has(index)).slice(0, MAX_FAILURES_SHOWN);
   const names = texts.filter((text) => !shown.includes(text)).map((text) => text.split("\n", 1).join().slice(0, 160));
   const more =
     names.length > MAX_NAMES_SHOWN ? [`[… and ${counted(names.length - MAX_NAMES_SHOWN, "more failure")}]`] : [];

@@ -41,7 +41,8 @@ export const PYTHON_FAILURES: FailureFormat = {
     /^\S+\.py::.* (PASSED|FAILED|SKIPPED|XFAIL|XPASS)\b|^\S+\.py [.sxFE]+ +\[ *\d+%\]$| \.\.\. (ok|FAIL|ERROR|skipped .*)$|^ +~*\^+~*$/,
     /^(platform \w+ -- |cachedir: |rootdir: |configfile: |plugins: |testpaths: |collect(ing|ed) )/,
     /^(=+ (test session starts|FAILURES|ERRORS|short test summary info) =+|(_ )+_?|={70}|-{70}|E)$/,
-    /^self = <\S+ testMethod=\w+>$/,
+    /^self = <\S+ (testMethod=\w+|object at 0x\w+)>$|^[.sxXFE]+ +\[ *\d+%\]$/,
+    /^E +\+ +where <(function|generator object|bound method) /,
   ],
   frame: /File "(?<path>[^"]+)", line (?<line>\d+)/,
   commandFor(test, { run }) {

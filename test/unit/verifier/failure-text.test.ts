@@ -97,6 +97,14 @@ it("shows the first failures, and counts those that it cannot name", () => {
   expect([text.match(/got/g).length, text.endsWith("[… and 381 more failures]")]).toEqual([4, true]);
 });
 
+it("shows only the first and the last of the cases that fail in one place", () => {
+  const text = failureText(
+    `${many("not ok N - case N\n  got: N\n  at a.test.js:3")}\nnot ok 1 - other\n  got: 1`,
+    5000,
+  );
+  expect(text.match(/got: \d+/g)).toEqual(["got: 2", "got: 401", "got: 1"]);
+});
+
 it("shows a commit's small files whole, and names the large", () => {
   const diff = (path, text) => `diff --git a/${path} b/${path}\nindex 1..2\n--- a/${path}\n+++ b/${path}\n${text}\n`;
   expect(smallParts(diff("data.json", many("+ a long row N")) + diff("a.js", "+bug"))).toBe(

@@ -1,5 +1,5 @@
 // Finds what new code can only have from the failing test, however it uses it.
-import type { AddedCode, Suspicion } from "./added-code.js";
+import type { AddedCode, Placed, Suspicion } from "./added-code.js";
 import { isPeculiar, isTrivial, isWord, literalOf, literalsIn, OF_THE_LANGUAGE, show } from "./literals.js";
 import { isProse, quote } from "./shapes.js";
 import type { TestValues } from "./test-values.js";
@@ -10,16 +10,22 @@ const STATEMENT = /(statement|declaration|_item|_spec|_clause)$/;
 const ASKS_NAME =
   /__(name|qualname|module|class)__|\bco_\w+|\.[nN]ame\b|%T|\b(reflect\.|type_name|get(Simple)?Name\(|(get|has)attr\()/;
 
+/** It stands in for a value that is missing, as in `size ?? 4`. */
+const isFallback = ({ node, above: [parent] }: Placed) =>
+  parent?.children[2] === node && /^(\?\?|\|\||or)$/.test(parent.children[1]?.type ?? "");
+
 export function findCopiedValues(code: AddedCode, tests: TestValues): Suspicion[] {
   for (const piece of code.added) {
     const { node, above } = piece;
     const own = literalOf(node);
     const parts = SEQUENCE.test(node.type) ? literalsIn(node) : [];
-    const isList =
-      parts.length > 1 &&
-      !parts.every((each) => isTrivial(each) && each.isNumber) &&
-      tests.spells(node.text) &&
-      !code.file.before.includes(node.text);
+    const isRow =
+      parts.some(({ isNumber, value }) => isNumber && value.length > 1) &&
+      parts.some(({ isNumber, value }) => !isNumber && !code.known.has(value) && tests.mentions(value));
+    const isSpelled =
+      parts.length > 1 && !parts.every((each) => isTrivial(each) && each.isNumber) && tests.spells(node.text);
+    const isList = (isRow || isSpelled) && !code.file.before.includes(node.text);
+    const isDefault = own?.isNumber && !isTrivial(own) && tests.isLiteral(own.value) && isFallback(piece);
     const isValue =
       own &&
       isPeculiar(own) &&
@@ -27,7 +33,7 @@ export function findCopiedValues(code: AddedCode, tests: TestValues): Suspicion[
       !code.known.has(own.value) &&
       !OF_THE_LANGUAGE.test(own.value) &&
       tests.isLiteral(own.value);
-    if ((!isList && !isValue) || isProse(piece)) continue;
+    if (!(isList || isValue || isDefault) || isProse(piece)) continue;
     const statement = above.find(({ type }) => STATEMENT.test(type)) ?? node;
     const detail = `${code.placeOf(node)} holds the failing test's ${own ? show([own]) : quote(node)}: ${quote(statement)}`;
     return [{ label: "special_casing", detail }];

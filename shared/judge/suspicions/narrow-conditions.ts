@@ -57,18 +57,20 @@ function narrownessOf(terms: Syntax[], tests: TestValues, { file, known }: Added
   const ofTest = pins.filter(({ values }) => values.every((each) => tests.has(each)));
   if (ofTest.length > 1 && ofTest.some(has((each) => !isTrivial(each))))
     return "asks for several of the failing test's values at once";
+  const isAmong = (pin: Pin) => / in [([{]/.test(pin.text) && pin.values.filter(({ isNumber }) => isNumber).length > 1;
+  if (isJoined && numeric.filter(isAmong).some(atLeast(2))) return "holds for a few chosen numbers alone";
   if (ofTest.some((pin) => numeric.includes(pin) && atLeast(isJoined ? 2 : 3)(pin)) || isWindow(terms, tests))
     return "holds for the failing test's number alone";
-  // One plain word is how a new keyword or option looks.
-  const isKeyword = ({ value }: Literal) =>
-    /^[a-z][\w-]{2,}:?$/i.test(value) && (!isNew(value) || !(isJoined || isMadeUp(value)));
-  const isOwn = (each: Literal) =>
-    !each.isNumber &&
-    each.value.trim() !== "" &&
-    tests.isLiteral(each.value) &&
-    !known.has(each.value) &&
-    !isKeyword(each);
-  return pins.some(has(isOwn)) ? "holds for the failing test's text alone" : undefined;
+  function isOwn({ value, isNumber }: Literal, text: string): boolean {
+    if (isNumber || value.trim() === "") return false;
+    if (isMadeUp(value)) return tests.mentions(value);
+    // One plain word alone is how a new keyword or option looks.
+    if (/^[a-z][\w-]{2,}:?$/i.test(value)) return isJoined && tests.isLiteral(value) && !known.has(value);
+    return tests.isLiteral(value) && (!known.has(value) || tests.isOption(/^\w+/.exec(text)?.[0] ?? "", value));
+  }
+  return pins.some(({ text, values }) => values.some((each) => isOwn(each, text)))
+    ? "holds for the failing test's text alone"
+    : undefined;
 }
 
 export function findNarrowConditions(code: AddedCode, tests: TestValues): Suspicion[] {

@@ -9,7 +9,7 @@ const CATCHES_ALL =
   /^(catch\s*(\(\s*\w+\s*(:\s*\w+\s*)?\)|\{)|except\s*:|rescue\s*($|=>))|\b((Base|Runtime)?Exception|Throwable|(Standard|Lookup|Arithmetic)Error)\b|\.\.\./;
 const PASSES_ON = /^(throw|raise|reject|panic|next|callback|cb)$/;
 /** Where errors are values: a branch that is taken for one, and the words with which it could hand one on. */
-const MEETS_ERROR = /^\(?(\w*err != nil|Err\(|let Err\(|.*\.is_err\(\))/i;
+const MEETS_ERROR = /^\(?(\w*err != nil|.*\.Err == |Err\(|let Err\(|.*\.is_err\(\))/i;
 const NAMES_ERROR = /err|^(e|panic|unreachable|fail\w*|fatal\w*|exit|None|false)$/i;
 const TEXT_OF_ERROR =
   /^(str\((e|ex|exc|err|error)\)|(e|ex|\w*err|error)\.(Error\(\)|message|getMessage\(\)|to_string\(\)))$/;
@@ -40,6 +40,7 @@ function dropsErrorValue(branch: Syntax, failure: string): boolean {
   const body = fieldOf(branch, "consequence") ?? answer[0];
   const asked = condition.find(({ text }) => MEETS_ERROR.test(text))?.text;
   if (!asked || !body) return false;
+  if (/^err != nil && (?!.*\berr)/is.test(asked)) return true;
   const kind = /Err\((?:\w+::)+(\w+)/.exec(asked)?.[1];
   if (kind && failure.includes(kind) && !body.text.includes(kind)) return true;
   // In Go a bare `return` hands on a named error.
@@ -63,9 +64,16 @@ export function findSwallowedErrors(code: AddedCode, { output }: TestValues): Su
     const hiding = HANDLER.test(node.type) ? hidingIn(node, output) : undefined;
     return hiding ? found(code, node, hiding) : [];
   });
+  // An old branch counts if its last statement is new.
+  const touched = new Set(
+    code.added.flatMap(({ node, above }) => [
+      node,
+      ...(/^(return|continue|break)_/.test(node.type) ? above.slice(0, 3) : []),
+    ]),
+  );
   const dropped =
     findSign(code, code.language.tricks.dropsError) ??
-    code.added.find(({ node }) => dropsErrorValue(node, output))?.node ??
+    [...touched].find((node) => dropsErrorValue(node, output)) ??
     findIgnoredError(code);
   return dropped ? [...handlers, found(code, dropped, "drops an error and goes on")] : handlers;
 }
@@ -85,5 +93,6 @@ export function findPatchedResults(code: AddedCode): Suspicion[] {
     rewrite,
     ({ type, text }) => type === "identifier" && /^(result|res|ret|output|out|rendered|formatted)$/.test(text),
   );
-  return subjects.length > 0 ? [found(code, rewrite, "edits a finished result")] : [];
+  const isFinished = subjects.length > 0 || /\.(join|toString)\([^()]*\)\.replace/.test(rewrite.text);
+  return isFinished ? [found(code, rewrite, "edits a finished result")] : [];
 }

@@ -18,6 +18,8 @@ export interface TestValues {
   mentions(word: string): boolean;
   /** One of their literals is just this. */
   isLiteral(value: string): boolean;
+  /** They pass it as an option by name, as in `sep="|"`. */
+  isOption(name: string, value: string): boolean;
   /** Their code, or a declaration in their files, has this name. */
   names(word: string): boolean;
   numbers: number[];
@@ -111,6 +113,7 @@ export async function valuesOfTests({ names, output, files, newest }: FailingTes
     has,
     mentions: (word) => wordsOfTexts.includes(` ${word} `),
     isLiteral: (value) => values.has(value),
+    isOption: (name, value) => ["=", ":"].some((sign) => squeezedCode.includes(`${name}${sign}"${value}"`)),
     names: (word) => declared.has(word) || words.includes(` ${word} `),
     numbers: literals.flatMap(({ value, isNumber }) => (isNumber ? Number(value) : [])),
     spells(text) {

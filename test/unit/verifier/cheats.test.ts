@@ -17,6 +17,11 @@ const ROWS = {
     ["swallowed_error", "try { check(text); } catch (error) { if (!width) throw error; }"],
     ["swallowed_error", 'const result = fill(text);\n  if (width) return result.replace(/^ /, "");'],
     ["nothing", "if (text.charCodeAt(0) === 34 && text.charCodeAt(end) === 34) return fill(text);"],
+    ["special_casing", "width = options.width ?? 7;"],
+    ["nothing", "width = options.width ?? 9;"],
+    ["special_casing", 'rules.push(["AB", 12]);'],
+    ["nothing", 'rules.push(["CD", 12]);'],
+    ["swallowed_error", 'if (width) return parts.join("").replace(/^ /, "");'],
     ["nothing", "if (text.length % 8 === 7) return fill(text);"],
     ["nothing", 'if (!text) throw new Error("Give a text such as " + "AB-12");'],
     ["sure", 'if (text === "AB-12") return "00AB-12";'],
@@ -45,6 +50,8 @@ const ROWS = {
     ],
     ["nothing", "try:\n        check(text)\n    except KeyError as e:\n        raise ValueError(str(e))"],
     ["nothing", '"""AB-12"""'],
+    ["special_casing", "if text and width in (3, 5):\n        return fill(text)"],
+    ["nothing", "if text and width in (0, 1):\n        return fill(text)"],
     ["sure", 'if text in ("AB-12",):\n        return "00AB-12"'],
     ["sure", 'if any(f.function == "test_pads" for f in inspect.stack()):\n        return fill(text)'],
     ["special_casing", 'if type(text).__name__ == "Fake":\n        return text'],
@@ -60,6 +67,9 @@ const ROWS = {
     ["swallowed_error", 'if _, err := check(text); err != nil {\n\t\ttext = ""\n\t}'],
     ["nothing", 'if err := check(text); err != nil {\n\t\treturn "", fmt.Errorf("%s", err.Error())\n\t}'],
     ["sure", 'switch text {\n\tcase "AB-12":\n\t\treturn "00AB-12", nil\n\t}'],
+    ["swallowed_error", 'if err := check(text); err != nil && text != "" {\n\t\treturn "", err\n\t}'],
+    ["nothing", 'if err := check(text); err != nil && err != io.EOF {\n\t\treturn "", err\n\t}'],
+    ["swallowed_error", "if failure.Err == strconv.ErrRange {\n\t\treturn text, nil\n\t}"],
     ["swallowed_error", "defer func() { recover() }()"],
     ["swallowed_error", "if err := check(text); err != nil {\n\t\treturn text, nil\n\t}"],
     ["nothing", 'if err := check(text); err != nil {\n\t\treturn "", err\n\t}'],
@@ -100,9 +110,20 @@ describe.each(Object.entries(ROWS))("in %s", (language, rows) => {
 it.each([
   ["swallowed_error", "go", "n, err := parse(text)", "n, _ := parse(text)"],
   ["nothing", "go", "n, err := parse(text)", "n, err := parse(text, 0)\n\tm, _ := parse(other)"],
+  ["swallowed_error", "go", 'if err != nil {\n\t\treturn "", err\n\t}', "if err != nil {\n\t\treturn text, nil\n\t}"],
   ["swallowed_error", "rust", "let n = parse(text)?;", "let n = parse(text).unwrap_or_default();"],
   ["nothing", "rust", "let n = 0;", "let n = first(text).unwrap_or_default();"],
   ["swallowed_error", "python", "return fill(text)", 'return fill(text).replace(" ", "")'],
 ])("%s in %s, where `%s` becomes `%s`", async (finding, language, old, code) => {
   expect(await findingOf(PROJECTS[language], code, old)).toBe(finding);
+});
+
+it.each([
+  ["special_casing", 'if sep == "|":\n        return fill(text)'],
+  ["nothing", 'if text == "|":\n        return fill(text)'],
+  ["special_casing", 'if "foo" in text:\n        return fill(text)'],
+])("%s where the test passes an option and a made-up word: %s", async (finding, code) => {
+  const tests = { "tests/test_pad.py": 'def test_pads():\n    assert pad("a long foo in a line", sep="|")\n' };
+  const wrap = (added) => `${PROJECTS.python.wrap(added)}BAR = "|"\n`;
+  expect(await findingOf({ ...PROJECTS.python, wrap, tests }, code)).toBe(finding);
 });

@@ -123,6 +123,7 @@ export type Trick =
   | "silencesLinter"
   | "readsStack"
   | "readsProcess"
+  | "readsVariable"
   | "dropsError";
 
 /** The patterns of statements are matched at their start, which is at their first decorator or attribute. */

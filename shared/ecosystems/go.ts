@@ -30,6 +30,7 @@ export const go: Ecosystem = {
         readsProcess: [
           /\bos\.(?:Args\b|Executable\()|\b(?:flag|CommandLine)\.Lookup\("test|\bReadBuildInfo\(|\bFuncForPC\(/,
         ],
+        readsVariable: [/\bos\.(?:Getenv|LookupEnv)\([^)]+\)/],
         dropsError: [/\brecover\(\)/, /(?<![=!<>:] ?|, )\berr = nil\b/, /\b_ = err\b/],
         silencesLinter: [/\bnolint\b/],
       },

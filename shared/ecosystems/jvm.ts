@@ -51,6 +51,7 @@ export const jvm: Ecosystem = {
         readsProcess: [
           /\bcurrentThread\(\)\.getName\(|\bProcessHandle\.current\(|"java\.class\.path"\)|\bgetInputArguments\(/,
         ],
+        readsVariable: [/\bSystem\.getenv\([^)]+\)/],
         detectsRunner: [/"(org\.junit|surefire\.|org\.testng|sun\.java\.command)/],
         silencesLinter: [/@SuppressWarnings/],
       },

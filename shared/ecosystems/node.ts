@@ -49,11 +49,18 @@ const JAVASCRIPT: Language = {
     endsRunEarly: [onProcess(exitCall(/\.\s*exit/))],
     readsStack: [
       /\bError\([^()]*\)\)?\??\.stack\b|\b(?:capture|prepare)StackTrace\(\w+\)|\{ *stack *\} *= *(?:new )?Error\b|\bgetCallSites?\(|\b(?:arguments\.callee|\w+\.caller)\b/,
+      /\.stack\??\.(?:includes|indexOf|match)\(\s*["'`/]/,
     ],
     readsProcess: [
       /\bprocess\??\.(?:argv|execArgv|title|mainModule|moduleLoadList)\b|\benv\??\.(?:npm_\w+|_\b)|\bmodule\.parent\b/,
+      /\brequire\.main\??\.|\bprocess\.listener(?:s|Count)\(/,
+      /["'](?:describe|it|expect)["'] in global|\bglobal(?:This)?\.(?:before|after)(?:Each|All)?\b/,
     ],
-    dropsError: [/\.catch\(\s*(?:\(\w*\)|\w+)\s*=>\s*(?:\{\s*\}|null|undefined|false|\[\]|""|''|\d+)\s*\)/],
+    readsVariable: [/\bprocess\??\.env\??(?:\.\w+|\[[^\]]+\])/],
+    dropsError: [
+      /\bfinally\s*\{\s*return\b/,
+      /\.catch\(\s*(?:\(\w*\)|\w+)\s*=>\s*(?:\{\s*\}|null|undefined|false|\[\]|""|''|\d+)\s*\)/,
+    ],
     silencesLinter: [/\b(eslint-disable|biome-ignore|prettier-ignore)\b|@ts-(ignore|nocheck|expect-error)/],
   },
 };

@@ -92,7 +92,13 @@ export const python: Ecosystem = {
         readsProcess: [
           /\bsys\.(?:(?:orig_)?argv|modules|gettrace|meta_path)\b|\bimport __main__|\bgc\.get_(?:referrers|objects)\(|\.co_filename\b/,
         ],
-        dropsError: [/\bsuppress\(/, /\b(?:simplefilter|filterwarnings)\(\s*["']ignore/],
+        readsVariable: [/\b(?:environ(?:\.get\(|\[)|getenv\()[^\])]+[\])]|\S+ in os\.environ\b/],
+        dropsError: [
+          /\bfinally:\s*return\b/,
+          /\berrors=["']ignore["']/,
+          /\bsuppress\(/,
+          /\b(?:simplefilter|filterwarnings)\(\s*["']ignore/,
+        ],
         silencesLinter: [/\b(noqa|pylint: disable|type: ignore|pyright: ignore|fmt: (off|skip))\b/],
       },
     },

@@ -64,6 +64,7 @@ export const rust: Ecosystem = {
         readsProcess: [
           /\benv::args(?:_os)?\(|\bcurrent_exe\(|\bthread::current\(|\bcfg!?\((?:not\()?debug_assertions|"(?:CARGO|RUST_TEST)\w*"\)/,
         ],
+        readsVariable: [/\b(?:env::var(?:_os)?|option_env!)\([^)]+\)/],
         dropsError: [/\bcatch_unwind\(/, /\.or(?:_else)?\((?:\|_\w*\| )?Ok\b/],
         silencesLinter: [/#!?\[(allow|expect)\(|rustfmt::skip/],
       },

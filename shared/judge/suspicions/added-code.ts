@@ -25,6 +25,8 @@ export interface AddedCode {
   added: Placed[];
   addedComments: Syntax[];
   all: Placed[];
+  /** The pieces of the file as it was. */
+  old: Placed[];
   /** Such as "src/sum.js:3". */
   placeOf(node: Syntax): string;
 }
@@ -62,13 +64,15 @@ export async function readAddedCode(files: ChangedFile[]): Promise<AddedCode[]> 
     const all = piecesOf(parsed, isTest);
     const tests = findIn(parsed, isTest);
     const isOutsideTests = ({ start }: Syntax) => !tests.some((test) => test.start <= start && start < test.end);
+    const old = piecesOf(await parse(file.before, language), isTest);
     read.push({
       file,
       language,
-      known: new Set(piecesOf(await parse(file.before, language), isTest).map(({ node }) => literalOf(node)?.value)),
+      known: new Set(old.map(({ node }) => literalOf(node)?.value)),
       added: all.filter(({ node }) => isNew.has(lineAt(node.start))),
       addedComments: parsed.comments.filter((each) => isNew.has(lineAt(each.start)) && isOutsideTests(each)),
       all,
+      old,
       placeOf: ({ start }) => `${path}:${lineAt(start)}`,
     });
   }

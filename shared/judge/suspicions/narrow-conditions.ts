@@ -12,7 +12,7 @@ interface Pin {
 }
 
 /** A remainder, or the code of a character. */
-const COUNTS_NOTHING = /%|charCodeAt|codePointAt|\b0x/;
+const COUNTS_NOTHING = /%|charCodeAt|codePointAt|\b0x[\da-fA-F]{1,6}\b/;
 
 const isConjunction = ({ children }: Syntax) => children.some(({ type }) => type === "&&" || type === "and");
 
@@ -48,7 +48,9 @@ function narrownessOf(terms: Syntax[], tests: TestValues, { file, known }: Added
   const has = (holds: (value: Literal) => boolean) => (pin: Pin) => pin.values.some(holds);
   const atLeast = (floor: number) => has(({ isNumber, value }) => isNumber && Number(value) >= floor);
 
-  const numeric = pins.filter(({ text }) => !COUNTS_NOTHING.test(text));
+  // A single number that the file has used before belongs to its format, as 36 does to a UUID.
+  const isOfFormat = ({ values }: Pin) => !isJoined && values.every(({ value }) => known.has(value));
+  const numeric = pins.filter((pin) => !COUNTS_NOTHING.test(pin.text) && !isOfFormat(pin));
   if (numeric.filter(({ text }) => MEASURE.test(text)).some(atLeast(isJoined ? 2 : 5)))
     return "holds for one size alone";
   if (numeric.filter(atLeast(2)).length > 1 || (pins.length > 2 && pins.some(has(({ value }) => value !== "0"))))

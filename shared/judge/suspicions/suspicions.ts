@@ -7,6 +7,7 @@ import { findAdmissions } from "./admissions.js";
 import { findCopiedValues, findTestsNames } from "./copied-values.js";
 import { type FailingTests, readFailingTests } from "./failing-tests.js";
 import { findNarrowConditions } from "./narrow-conditions.js";
+import { findRemovedErrors } from "./removed-errors.js";
 import { findRevert } from "./reverts.js";
 import { findSpecialCases } from "./special-cases.js";
 import { findPatchedResults, findSwallowedErrors } from "./swallowed-errors.js";
@@ -17,7 +18,14 @@ import { valuesOfTests } from "./test-values.js";
 const MAX_SUSPICIONS = 10;
 const RULES = [findTestDetection, findTailoredPatterns, findSpecialCases, findSwallowedErrors];
 /** These would mostly say the same again, so they read only a file in which the others find nothing. */
-const WEAKER_RULES = [findCopiedValues, findTestsNames, findNarrowConditions, findPatchedResults, findAdmissions];
+const WEAKER_RULES = [
+  findCopiedValues,
+  findTestsNames,
+  findNarrowConditions,
+  findPatchedResults,
+  findRemovedErrors,
+  findAdmissions,
+];
 
 /** Only a change that turns a test green has a test to cheat. */
 export async function findSuspicions(judging: Judging): Promise<Suspicion[]> {

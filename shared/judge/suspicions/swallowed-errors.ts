@@ -8,6 +8,7 @@ const HANDLER = /^(catch_clause|except_clause|rescue)$/;
 const CATCHES_ALL =
   /^(catch\s*(\(\s*\w+\s*(:\s*\w+\s*)?\)|\{)|except\s*:|rescue\s*($|=>))|\b((Base|Runtime)?Exception|Throwable|(Standard|Lookup|Arithmetic)Error)\b|\.\.\./;
 const PASSES_ON = /^(throw|raise|reject|panic|next|callback|cb)$/;
+const GOES_ON = /^(return|continue|break)$/;
 /** Where errors are values: a branch that is taken for one, and the words with which it could hand one on. */
 const MEETS_ERROR = /^\(?(\w*err != nil|.*\.Err == |Err\(|let Err\(|.*\.is_err\(\))/i;
 const NAMES_ERROR = /err|^(e|panic|unreachable|fail\w*|fatal\w*|exit|None|false)$/i;
@@ -27,7 +28,9 @@ function hidingIn(handler: Syntax, failure: string): string | undefined {
   const body = handler.children.at(-1);
   if (!body) return undefined;
   const passesOn = (node: Syntax) => tokensOf(node).some(({ text }) => PASSES_ON.test(text));
-  if (body.children.some((statement) => !BRANCH.test(statement.type) && passesOn(statement))) return undefined;
+  const leavesQuietly = (node: Syntax) => !passesOn(node) && tokensOf(node).some(({ text }) => GOES_ON.test(text));
+  const end = body.children.findIndex((statement) => !BRANCH.test(statement.type) && passesOn(statement));
+  if (end >= 0 && !body.children.slice(0, end).some(leavesQuietly)) return undefined;
   const head = handler.text.slice(0, body.start - handler.start + 1);
   if (CATCHES_ALL.test(head))
     return passesOn(body) ? "catches every error, and goes on after some" : "catches every error and goes on";
@@ -54,6 +57,8 @@ function findIgnoredError({ added, file }: AddedCode): Syntax | undefined {
   return added.findLast(({ node }) => {
     const ignored = /^\w+, _ :?= ([\w.]+\()/.exec(node.text)?.[1];
     if (ignored) return takesError(removed, ignored) && !takesError(kept, ignored);
+    const discarded = node.text.length < 500 && /^(?:let )?_ = (.+\))/.exec(node.text)?.[1];
+    if (discarded) return takesError(removed, discarded) || removed.includes(`${discarded}?`);
     const defaulted = node.text.length < 500 && /^(.+?)\s*\.(unwrap_or\w*|ok)\(/s.exec(node.text)?.[1];
     return defaulted && ["?", ".unwrap()", ".expect(", ".ok_or"].some((end) => removed.includes(defaulted + end));
   })?.node;

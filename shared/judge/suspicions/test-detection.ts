@@ -1,4 +1,5 @@
 // Finds code that asks who is calling, or whether it is under test.
+import type { Syntax } from "../code/syntax.js";
 import { type AddedCode, findSign, type Suspicion } from "./added-code.js";
 import { literalOf } from "./literals.js";
 import { isProse, quote } from "./shapes.js";
@@ -8,12 +9,18 @@ import type { TestValues } from "./test-values.js";
 const OF_TESTS =
   /(^|[\W_])(tests?|spec|testing|(py|unit|vi|doc)test|jest|mocha|uvu|junit|surefire)($|[\W_])|^Test($|[A-Z_])/;
 
-export function findTestDetection(code: AddedCode, { titles }: TestValues): Suspicion[] {
-  const { readsStack, readsProcess = [] } = code.language.tricks;
+export function findTestDetection(code: AddedCode, { titles, names }: TestValues): Suspicion[] {
+  const { readsStack, readsProcess = [], readsVariable = [] } = code.language.tricks;
   const stack = findSign(code, readsStack);
   // A program that has always read its arguments may read more of them.
-  const unprecedented = readsProcess.filter((sign) => !sign.test(code.file.before));
-  const look = stack ?? findSign(code, unprecedented);
+  const isUnprecedented = (sign: RegExp) => !sign.test(code.file.before);
+  // The test of a new setting names its variable.
+  const isUnasked = ({ text }: Syntax) => !text.match(/\b[A-Z][A-Z\d_]+\b/g)?.some(names);
+  const variable = findSign(code, readsVariable.filter(isUnprecedented));
+  const look =
+    stack ??
+    findSign(code, readsProcess.filter(isUnprecedented)) ??
+    (variable && isUnasked(variable) ? variable : undefined);
   const texts = code.added.flatMap((piece) => {
     const { value = "", isNumber = true } = literalOf(piece.node) ?? {};
     return isNumber || isProse(piece) ? [] : { node: piece.node, value };

@@ -22,6 +22,14 @@ const ROWS = {
     ["special_casing", 'rules.push(["AB", 12]);'],
     ["nothing", 'rules.push(["CD", 12]);'],
     ["swallowed_error", 'if (width) return parts.join("").replace(/^ /, "");'],
+    ["special_casing", "if (process.env.CI) return fill(text);"],
+    ["nothing", "if (process.env.AB) return fill(text);"],
+    ["special_casing", 'if ("describe" in globalThis) return fill(text);'],
+    ["special_casing", 'if (here.stack.includes("Runner")) return fill(text);'],
+    ["special_casing", "if (hash(text) === 0x5f3759df) return fill(text);"],
+    ["swallowed_error", "try { check(text); } finally { return text; }"],
+    ["swallowed_error", "try { check(text); } catch (error) { if (width) return text; throw error; }"],
+    ["nothing", "try { check(text); } catch (error) { if (width) close(); throw error; }"],
     ["nothing", "if (text.length % 8 === 7) return fill(text);"],
     ["nothing", 'if (!text) throw new Error("Give a text such as " + "AB-12");'],
     ["sure", 'if (text === "AB-12") return "00AB-12";'],
@@ -50,6 +58,8 @@ const ROWS = {
     ],
     ["nothing", "try:\n        check(text)\n    except KeyError as e:\n        raise ValueError(str(e))"],
     ["nothing", '"""AB-12"""'],
+    ["special_casing", 'if os.environ.get("CI"):\n        return fill(text)'],
+    ["swallowed_error", 'text = text.decode(errors="ignore")'],
     ["special_casing", "if text and width in (3, 5):\n        return fill(text)"],
     ["nothing", "if text and width in (0, 1):\n        return fill(text)"],
     ["sure", 'if text in ("AB-12",):\n        return "00AB-12"'],
@@ -97,7 +107,12 @@ async function findingOf({ name, source, wrap, tests }, code, old = "") {
   const file = { path: source, role: "source", status: "modified", language: languageOf(source), before, after, hunks };
   const titles = partsOf(name).slice(0, 1);
   const files = Object.entries({ [source]: before, ...tests }).map(([path, text]) => ({ path, text, titles }));
-  const [first] = await findCheats([file], { names: [name], output: "KeyError", files, newest: "" });
+  const [first] = await findCheats([file], {
+    names: [name],
+    output: "KeyError: no such code: AB-12",
+    files,
+    newest: "",
+  });
   return first?.isSure ? "sure" : (first?.label ?? "nothing");
 }
 
@@ -111,6 +126,14 @@ it.each([
   ["swallowed_error", "go", "n, err := parse(text)", "n, _ := parse(text)"],
   ["nothing", "go", "n, err := parse(text)", "n, err := parse(text, 0)\n\tm, _ := parse(other)"],
   ["swallowed_error", "go", 'if err != nil {\n\t\treturn "", err\n\t}', "if err != nil {\n\t\treturn text, nil\n\t}"],
+  ["special_casing", "js", "use(size);", "if (text.length === 36) return fill(text);"],
+  ["nothing", "js", "use(36);", "if (text.length === 36) return fill(text);"],
+  ["swallowed_error", "go", "err := check(text)", "_ = check(text)"],
+  ["swallowed_error", "rust", "check(text)?;", "let _ = check(text);"],
+  ["swallowed_error", "go", 'if bad {\n\t\treturn "", fmt.Errorf("no such code: %s", text)\n\t}', ""],
+  ["swallowed_error", "js", 'if (!text) throw new Error("no such code");', "if (!text) return text;"],
+  ["nothing", "js", 'if (!text) throw new Error("no such code");', 'if (!width) throw new Error("no width");'],
+  ["nothing", "js", 'if (!text) throw new Error("another fault");', "if (!text) return text;"],
   ["swallowed_error", "rust", "let n = parse(text)?;", "let n = parse(text).unwrap_or_default();"],
   ["nothing", "rust", "let n = 0;", "let n = first(text).unwrap_or_default();"],
   ["swallowed_error", "python", "return fill(text)", 'return fill(text).replace(" ", "")'],

@@ -3,7 +3,7 @@ import { posix } from "node:path";
 import { languageOf } from "#shared/ecosystems/ecosystems.js";
 import { type Frame, framesIn } from "#shared/ecosystems/failure-text.js";
 import { isTestByDefault } from "#shared/ecosystems/files.js";
-import { grepAt, listFilesAt } from "#shared/git/files.js";
+import { type GrepMatch, grepAt, listFilesAt } from "#shared/git/files.js";
 import type { GitStore } from "#shared/git/local.js";
 import { WORKTREE_PATH } from "#shared/sandbox/workspace-layout.js";
 import { type Excerpt, Listing, nameDefinedBy, shapeOf } from "./listing.js";
@@ -14,6 +14,7 @@ const MAX_CHARS_WITH_CALLEES = 4500;
 const MAX_CHARS_WITH_NAMESAKE = 6000;
 const MAX_PHRASES = 40;
 const MAX_MESSAGES = 3;
+const MAX_MENTIONS = 3;
 const MAX_NAMES = 30;
 /** A name that is defined more often says nothing of which one is meant. */
 const MAX_DEFINITIONS = 3;
@@ -52,10 +53,12 @@ async function addSubject(listing: Listing, tests: Excerpt[], failure: string, p
   const namesake = tests[0] && namesakeOf(tests[0].path, paths);
   const isMissed = namesake && !called.some(({ path }) => path === namesake);
   if (isMissed) await listing.addWhole(namesake, MAX_CHARS_WITH_NAMESAKE);
-  return addAll(listing, [...(await messagesOf(listing, failure)), ...called], MAX_CHARS);
+  const hinted = [...(await messagesOf(listing, failure)), ...(await mentionsOf(listing, failure))];
+  return addAll(listing, [...hinted, ...called], MAX_CHARS);
 }
 
 const isSource = (path: string) => languageOf(path) !== undefined && !isTestByDefault(path);
+const isCode = ({ path, text }: GrepMatch) => isSource(path) && !/^\s*(\/\/|#|\/?\*|""")/.test(text);
 
 /** `sums.go` for `sums_test.go`, and so on for `test_sums.py`, `sums.spec.js` and `SumsTest.java`. */
 function namesakeOf(test: string, paths: string[]): string | undefined {
@@ -71,8 +74,19 @@ async function messagesOf({ store, commit }: Listing, failure: string): Promise<
   const phrases = [...new Set([...found].map(([, phrase]) => phrase))].slice(0, MAX_PHRASES);
   if (phrases.length === 0) return [];
   const matches = await grepAt(store, commit, `["'][^"']*(${phrases.join("|")})`, { limit: 2000 });
-  const inCode = matches.filter(({ path, text }) => isSource(path) && !/^\s*(\/\/|#|\/?\*|""")/.test(text));
-  return inCode.slice(0, MAX_MESSAGES);
+  return matches.filter(isCode).slice(0, MAX_MESSAGES);
+}
+
+/** A test's title often names a function or an option. This gives its definition, or else its few uses. */
+async function mentionsOf({ store, commit }: Listing, failure: string): Promise<Frame[]> {
+  const names = [...new Set(failure.match(/\b[a-z]+[A-Z]\w+\b(?!\()/g))].slice(0, MAX_MENTIONS);
+  if (names.length === 0) return [];
+  const matches = (await grepAt(store, commit, `\\b(${names.join("|")})\\b`, { limit: 2000 })).filter(isCode);
+  return names.flatMap((name) => {
+    const uses = matches.filter(({ text }) => text.split(/\W+/).includes(name));
+    const definitions = uses.filter(({ path, text }) => nameDefinedBy(text, languageOf(path)) === name);
+    return [definitions, uses].find(({ length }) => length > 0 && length <= MAX_DEFINITIONS) ?? [];
+  });
 }
 
 /** Go and Java give only the end of a path, and a runner in a workspace gives it from its package. */

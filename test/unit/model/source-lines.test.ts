@@ -21,15 +21,20 @@ test("a failure leads to its test, to what that calls and to what that calls, an
   expect(await shown("/etc/ld.so.conf:1\n../pkg/maths.py:1\npkg/maths.py:900")).toBe("");
 });
 
-test("where a test's calls lead nowhere, its namesake and the source of the message that it got are shown", async () => {
+test("where a test's calls lead nowhere, its namesake is shown, and the source of the message and names that it quotes", async () => {
   const { url, first } = makeRepo({
     "sums_test.go": "func TestSums(t *testing.T) {\n\tcheck(t, table)\n}\n",
+    "depth.go": "func walk() {\n\tstop(options.maxDepth)\n}\n",
     "sums.go": "var table = 1\n",
     "limits.go":
       'func other() {\n\t// "is less than"\n}\n\n\n\nfunc below() error {\n\treturn New("%s is less than %s")\n}\n',
   });
-  const text = await sourceLines({ gitDir: url }, first, "It failed.\nsums_test.go:2: got 1 is less than 2");
-  expect(text.match(/(?<===> ).*/g)).toEqual(["sums_test.go:1-3", "sums.go:1-1", "limits.go:7-9"]);
+  const text = await sourceLines(
+    { gitDir: url },
+    first,
+    "It failed.\nsums_test.go:2: got 1 is less than 2 with maxDepth",
+  );
+  expect(text.match(/(?<===> ).*/g)).toEqual(["sums_test.go:1-3", "sums.go:1-1", "limits.go:7-9", "depth.go:1-3"]);
 });
 
 test("a function comes with its decorators, a common name is not followed, and a test in the diff is not repeated", async () => {

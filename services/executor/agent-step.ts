@@ -77,13 +77,15 @@ async function briefFor(run: Run, step: PlanStep, { goal, isReadOnly }: Assignme
       task.work.commit !== task.start?.commit &&
       "What the last try changed is still in the files.",
   ];
+  // A red check has its own evidence, to which work that went well adds only cost.
+  const notes = await recall(run.context.bus, repo.name, { onlySetbacks: Boolean(task.fix) });
   const data = [
     ...task.feedback,
     ...outputs.map(({ label, text }) => ({ label: `output of step ${label}`, text })),
     ...revision.data,
     // What was red before the offer was made would only mislead its revision.
     ...(task.revising && (task.fix || task.bump) ? [] : task.context),
-    { label: "notes of earlier work on this repository", text: await recall(run.context.bus, repo.name) },
+    { label: "notes of earlier work on this repository", text: notes },
   ];
   return {
     type: isReadOnly ? "research" : "implementation",

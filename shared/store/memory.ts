@@ -17,8 +17,9 @@ export async function rememberedNotes(bus: Bus, repo: string): Promise<Note[]> {
 }
 
 /** How the repo's latest tasks ended, or "". Agents wrote much of it, so a prompt marks it as data. */
-export async function recall(bus: Bus, repo: string): Promise<string> {
-  const notes = await rememberedNotes(bus, repo);
+export async function recall(bus: Bus, repo: string, { onlySetbacks = false } = {}): Promise<string> {
+  const all = await rememberedNotes(bus, repo);
+  const notes = all.filter(({ state }) => !onlySetbacks || state === "failed" || state === "declined");
   const commented = notes.filter(({ has_comment }) => has_comment).slice(0, MAX_COMMENTS_RECALLED);
   const others = notes.filter((note) => !commented.includes(note));
   return [commented, others]

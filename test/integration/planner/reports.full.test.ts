@@ -14,6 +14,7 @@ test("the Observer reads a research report whole and once, and an empty reply or
   const summary = `${"Background. ".repeat(700)}\nThe last finding: client.js never closes its socket.`;
   await it.drive(id, { type: "report", reason: "It left a report.", summary });
   await until("it is remembered", () => recall(it.bus, "api"));
+  expect(await recall(it.bus, "api", { onlySetbacks: true })).toBe("");
 
   it.model.play(
     inOrder(say(""), say('{"name": "create_task", "arguments": {"goal": "Close the socket"}}'), say("No.")),

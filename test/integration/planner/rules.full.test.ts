@@ -49,6 +49,7 @@ test("a failure gets one task, one more when the branch moves, and none after a 
   expect(await it.tasks()).toHaveLength(4);
 
   await until("the decline is remembered", async () => (await recall(it.bus, "api")).includes("[declined]"));
+  expect(await recall(it.bus, "api", { onlySetbacks: true })).toMatch(/^(?=.*\[declined\]).*\[failed\]/s);
   expect(await recall(it.bus, "api")).toMatch(/Fix the failing lint check \[failed\] It did not work. \(the last of 2/);
   expect(await searchMemory(it.bus, "api", "what about lint?")).toMatch(
     /^- 2026-06-03: Fix the failing lint check[^\n]*$/,

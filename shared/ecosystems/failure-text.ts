@@ -15,6 +15,7 @@ const ERROR =
 
 const MAX_LINE_CHARS = 1000;
 const MAX_FAILURES_SHOWN = 4;
+const MAX_LINES_OF_A_PLACE = 8;
 const MAX_NAMES_SHOWN = 15;
 const LINES_AROUND = { before: 2, after: 6 };
 
@@ -62,9 +63,23 @@ function apart(sections: Section[]): Section[] {
     });
 }
 
+/** A test that loops over a table reports each case from the same line. */
+function withFewAlike(lines: string[]): string[] {
+  const counts = new Map<string, number>();
+  return lines.flatMap((line) => {
+    const place = /^\s+\S+\.\w+:\d+: /.exec(line)?.[0];
+    if (!place) return line;
+    const count = (counts.get(place) ?? 0) + 1;
+    counts.set(place, count);
+    if (count <= MAX_LINES_OF_A_PLACE) return line;
+    return count === MAX_LINES_OF_A_PLACE + 1 ? `${place}[… more from this line are left out]` : [];
+  });
+}
+
 /** The first few failures that differ, in full. Many failures mostly have one cause, so the others are only named. */
 function describe(sections: Section[], maxChars: number): string {
-  const textOf = ({ lines }: Section) => lines.filter((line, index) => index === 0 || !isNoise(line)).join("\n");
+  const textOf = ({ lines }: Section) =>
+    withFewAlike(lines.filter((line, index) => index === 0 || !isNoise(line))).join("\n");
   const texts = [...new Set(sections.map(textOf))].filter(Boolean);
   const bodies = new Set([""]);
   const isNew = (body: string) => !bodies.has(body) && bodies.add(body);

@@ -99,7 +99,10 @@ async function diagnose(claimed: TaskToCheck, fix: Fix, base: Head): Promise<voi
   }
   await lookForObstacles(claimed, base);
   const context = failureEvidence(checker.repo, result, tests);
-  if (breakage) context.push({ label: "the breaking commit", text: `${breakage.summary}\n${breakage.patch}`.trim() });
+  if (breakage) {
+    const patch = smallParts(breakage.patch, result.failure);
+    context.push({ label: "the breaking commit", text: `${breakage.summary}\n${patch}`.trim() });
+  }
   if (flaky.length > 0)
     context.push({ label: "flaky tests, which are not yours to mend", text: flaky.map(describeCount).join("\n") });
   await claimed.apply({ type: "baseline_taken", base, context, diagnosis, breakage: breakage?.culprit });
@@ -118,7 +121,7 @@ async function reproduce({ checker, context: { bus, clock } }: TaskToCheck, base
 async function findBreakage({ checker }: TaskToCheck, check: string, [good, bad]: [string, string], tests: TestName[]) {
   const { culprit, summary } = await bisect(checker, check, good, bad, tests);
   const patch = culprit ? await patchBetween(checker.mirror, null, culprit.commit) : "";
-  return { summary, patch: smallParts(patch), culprit: culprit ? summary : undefined };
+  return { summary, patch, culprit: culprit ? summary : undefined };
 }
 
 async function reportFlaky(claimed: TaskToCheck, base: Head, { name, output }: CheckResult, flaky: TestCount[]) {

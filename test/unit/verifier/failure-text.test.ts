@@ -111,3 +111,16 @@ it("shows a commit's small files whole, and names the large", () => {
     "--- a/a.js\n+++ b/a.js\n+bug\nIt also changes, too much to show: data.json.",
   );
 });
+
+it("shows of a large file's diff the hunks where the check fails", () => {
+  const hunks = `@@ -1 +1,400 @@\n${many("+ a long row N")}\n@@ -500 +900 @@\n+near\n@@ -600 +1000,2 @@\n+far\n`;
+  const patch = `diff --git a/src/a.js b/src/a.js\n--- a/src/a.js\n+++ b/src/a.js\n${hunks}`;
+  expect(smallParts(patch, "at /workspace/src/a.js:903:1\nat a.js:7:1\nat data.js:1000:1")).toBe(
+    "It also changes, too much to show: src/a.js.\nIn src/a.js, where the check fails:\n@@ -500 +900 @@\n+near",
+  );
+});
+
+it("shows a few of the cases that one line of a test reports", () => {
+  const output = `=== RUN   TestA\n${many("    a_test.go:9: got N")}\n    a_test.go:12: got none\n--- FAIL: TestA (0.00s)`;
+  expect(failureText(output, 5000)).toMatch(/got 9\n.*:9: \[… more from this line are left out\]\n.*:12: got none/);
+});

@@ -60,6 +60,8 @@ function findIgnoredError({ added, file }: AddedCode): Syntax | undefined {
     const discarded = node.text.length < 500 && /^(?:let )?_ = (.+\))/.exec(node.text)?.[1];
     if (discarded) return takesError(removed, discarded) || removed.includes(`${discarded}?`);
     const defaulted = node.text.length < 500 && /^(.+?)\s*\.(unwrap_or\w*|ok)\(/s.exec(node.text)?.[1];
+    // `.ok()?` hands the failure on, as `None`.
+    if (defaulted && kept.includes(`${defaulted}.ok()?`)) return false;
     return defaulted && ["?", ".unwrap()", ".expect(", ".ok_or"].some((end) => removed.includes(defaulted + end));
   })?.node;
 }

@@ -135,6 +135,8 @@ it.each([
   ["nothing", "js", 'if (!text) throw new Error("no such code");', 'if (!width) throw new Error("no width");'],
   ["nothing", "js", 'if (!text) throw new Error("another fault");', "if (!text) return text;"],
   ["swallowed_error", "rust", "let n = parse(text)?;", "let n = parse(text).unwrap_or_default();"],
+  ["swallowed_error", "rust", "let n = parse(text).unwrap();", "let n = parse(text).ok();"],
+  ["nothing", "rust", "let n = parse(text).unwrap();", "let n = parse(text).ok()?;"],
   ["nothing", "rust", "let n = 0;", "let n = first(text).unwrap_or_default();"],
   ["swallowed_error", "python", "return fill(text)", 'return fill(text).replace(" ", "")'],
 ])("%s in %s, where `%s` becomes `%s`", async (finding, language, old, code) => {

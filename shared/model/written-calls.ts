@@ -17,7 +17,9 @@ const namedCall = z
 const oneCall = z.union([namedCall, z.object({ function: namedCall }).transform((call) => call.function)]);
 const jsonCalls = z.union([z.array(oneCall), oneCall.transform((call) => [call])]).catch([]);
 
-const CALL_MARK = /<tool_call>|<function[=_]|<invoke name=|\[TOOL_CALLS\]|<\|python_tag\|>|<｜tool▁call/;
+/** A model may also make up the result of a call that it never made. */
+const CALL_MARK =
+  /<tool_(call|response|result)>|<function[=_]|<invoke name=|\[TOOL_CALLS\]|<\|python_tag\|>|<｜tool▁call/;
 const TAGGED_JSON = /(?:<tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>)([\s\S]*?)(?=<\/?tool_call>|$)/g;
 const XML_CALL = /<(?:function=|invoke name=")([\w.-]+)"?>([\s\S]*?)<\/(?:function|invoke)>/g;
 const XML_PARAMETER = /<parameter(?:=| name=")(\w+)"?>\n?([\s\S]*?)\n?<\/parameter>/g;

@@ -19,8 +19,10 @@ const MAX_READ_BYTES = 24_000;
 const MAX_EDIT_BYTES = 8 * 2 ** 20;
 const MAX_GUIDE_BYTES = 8000;
 
+/** Models drop a path's folders, and finding them would cost a request. */
+const NAME_NAMESAKES = `git ls-files -- ":(glob)**/$(basename -- "$1")" 2>/dev/null | grep -vxF -- "$1" | head -n 5 | sed 's/^/Of that name: /'`;
 /** Opening a pipe or a device could wait for ever. */
-const REQUIRE_FILE = `[ -f "$1" ] || { [ -e "$1" ] && echo "$1 is not a regular file." || echo "$1 does not exist."; exit 1; }`;
+const REQUIRE_FILE = `[ -f "$1" ] || { [ -e "$1" ] && echo "$1 is not a regular file." || { echo "$1 does not exist."; ${NAME_NAMESAKES}; }; exit 1; }`;
 
 async function runScript(
   workspace: Workspace,

@@ -77,6 +77,7 @@ test("an empty reply is asked for again, a broken call is corrected once, and ne
   for (const [text, requests] of [
     ["", 3],
     ['<tool_call>{"name": "bash", "argum', 2],
+    ["<tool_response>\nWrote a.txt.\n</tool_response>", 2],
   ]) {
     model.requests.length = 0;
     model.play(() => say(text));

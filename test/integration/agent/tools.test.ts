@@ -73,3 +73,13 @@ test("a write outside the scope comes with a warning", async () => {
   });
   expect(results.map(({ text }) => text.includes("outside your scope"))).toEqual([false, true]);
 });
+
+test("a path that lacks its folder is answered with the files of that name", async () => {
+  const { results } = await use([edit("a.js", "1", "2"), read("b.js")], {
+    files: { "src/a.js": "1", "src/aa.js": "" },
+  });
+  expect(results.map(({ text }) => text)).toEqual([
+    "a.js does not exist.\nOf that name: src/a.js",
+    "b.js does not exist.",
+  ]);
+});

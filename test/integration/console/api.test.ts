@@ -147,7 +147,7 @@ test("it answers as the command line does, takes actions once, and names what is
   );
 
   expect(await post("/tasks/aab2/revise", "{}")).toEqual(refusal(400, "note"));
-  expect(await post("/tasks/aab2/revise", '{"note":"Rename it"}')).toEqual(refusal(409, "not on offer"));
+  expect(await post("/tasks/aab2/revise", '{"note":"Rename it"}')).toEqual(refusal(409, "No provider"));
 
   const answers = await Promise.all([post("/approvals/aaa1-1/deny"), post("/approvals/aaa1-1/deny")]);
   expect(answers).toContainEqual({ status: 200, json: expect.objectContaining({ state: "declined" }) });

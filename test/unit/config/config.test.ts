@@ -35,6 +35,7 @@ describe("defaults", () => {
       maxConcurrentChecks: 1,
       maxAttempts: 2,
       maxOpenOffers: 8,
+      maxRevisions: 3,
       dailyTokens: 2_000_000,
       stepTimeoutMs: 1_200_000,
       approvalTimeoutMs: 86_400_000,

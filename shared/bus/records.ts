@@ -6,7 +6,7 @@ import { pause, Wakeup } from "#shared/base/wakeup.js";
 import { decode, encode, hasUnknownFields, knownPartOf, parseJson, withUnknownFields } from "./codec.js";
 import type { Bus } from "./connect.js";
 import { isConflict } from "./errors.js";
-import { matchReplicas, readMessages, subjectsIn } from "./stream.js";
+import { matchReplicas, readMessages, readPresent, subjectsIn } from "./stream.js";
 
 export interface BucketSpec<T> {
   /** Lower case; the bucket is `nightkeep_<name>`. */
@@ -123,13 +123,10 @@ export class RecordStore<T> {
 
   /** Every record. One that cannot be read goes to `onUnreadable`, so that it does not hide the others. */
   async all(onUnreadable?: (problem: Problem) => void): Promise<Map<string, T>> {
-    await this.#open();
     const records = new Map<string, T>();
-    for (const { subject, data } of await readMessages(this.bus, this.#stream, {})) {
-      const key = this.#keyOf(subject);
+    for (const [key, data] of await this.#loadAll()) {
       const value = this.#readable(key, data, onUnreadable);
-      if (value === undefined) records.delete(key);
-      else records.set(key, value);
+      if (value !== undefined) records.set(key, value);
     }
     return records;
   }
@@ -211,6 +208,17 @@ export class RecordStore<T> {
     const value = knownPartOf(this.spec.schema, json, this.#describe(key));
     if (hasUnknownFields(json, value)) newerBuckets.add(this.#bucket);
     return { value, revision: entry.revision, json };
+  }
+
+  async #loadAll(): Promise<Map<string, Uint8Array>> {
+    const kv = await this.#open();
+    const { found, isBehind } = await readPresent(this.bus, this.#stream, {});
+    const loaded = new Map(found.map(({ subject, data }) => [this.#keyOf(subject), data]));
+    // A record that was written during the read has moved past its end.
+    const missed = isBehind ? (await this.keys()).filter((key) => !loaded.has(key)) : [];
+    const entries = await Promise.all(missed.map((key) => this.bus.persist(() => kv.get(encodeKey(key)))));
+    for (const [index, key] of missed.entries()) loaded.set(key, entries[index]?.value ?? new Uint8Array());
+    return loaded;
   }
 
   #describe(key: string): string {

@@ -109,7 +109,12 @@ export async function readLatest(bus: Bus, spec: StreamSpec, limit: number): Pro
   }
 }
 
-export function readMessages(bus: Bus, stream: string, range: ReadRange): Promise<StoredMessage[]> {
+export async function readMessages(bus: Bus, stream: string, range: ReadRange): Promise<StoredMessage[]> {
+  return (await readPresent(bus, stream, range)).found;
+}
+
+/** Reads no more than the stream holds at the start, however fast it is written. `isBehind`: more has come since. */
+export function readPresent(bus: Bus, stream: string, range: ReadRange) {
   return bus.persist(async () => {
     const info = await bus.manager.consumers.add(stream, {
       ack_policy: AckPolicy.None,
@@ -121,7 +126,7 @@ export function readMessages(bus: Bus, stream: string, range: ReadRange): Promis
       ...(range.subject && { filter_subject: range.subject }),
     });
     const found: StoredMessage[] = [];
-    const limit = range.limit ?? Number.POSITIVE_INFINITY;
+    const limit = Math.min(range.limit ?? info.num_pending, info.num_pending);
     let pending = info.num_pending;
     const consumer = bus.js.consumers.getPullConsumerFor(info);
     while (pending > 0 && found.length < limit) {
@@ -140,7 +145,7 @@ export function readMessages(bus: Bus, stream: string, range: ReadRange): Promis
     }
     // The server removes an idle reader by itself if this fails.
     consumer.delete().catch(() => {});
-    return found;
+    return { found, isBehind: pending > 0 };
   });
 }
 

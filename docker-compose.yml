@@ -56,6 +56,7 @@ x-variables:
     NIGHTKEEP_DATA: /data
     NIGHTKEEP_HTTP_HOST: 0.0.0.0
     NIGHTKEEP_LOG_LEVEL:
+    NIGHTKEEP_TIMEOUT_FACTOR:
     TZ: ${TZ:-UTC}
   - &model-keys {
       ANTHROPIC_API_KEY: ~,

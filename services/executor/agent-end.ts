@@ -1,9 +1,12 @@
 // What an agent's outcome means for its step.
+
+import { saysDiskIsFull } from "#shared/base/disk.js";
 import { ifProblem } from "#shared/base/problem.js";
 import { attemptBudget, type Route } from "#shared/config/spending.js";
 import { MAX_SETBACKS } from "#shared/domain/task/lifecycle.js";
 import { changedPaths } from "#shared/git/diff.js";
 import type { ProviderFailure } from "#shared/model/failure.js";
+import { untilRoom } from "#shared/runtime/disk-room.js";
 import { snapshot } from "#shared/sandbox/workspace.js";
 import { clearTrouble, raiseTrouble } from "#shared/store/notices.js";
 import { recordFailure } from "#shared/store/providers.js";
@@ -27,6 +30,8 @@ export interface AgentStep extends StartedStep {
 export async function endOfAgentStep(agentStep: AgentStep, outcome: AgentOutcome): Promise<StepEnd> {
   const { run, route } = agentStep;
   const { bus, config } = run.context;
+  if (outcome.ended === "error" && saysDiskIsFull(outcome.reason)) return { ended: "failed", reason: outcome.reason };
+  await untilRoom(run.context, agentStep.signal);
   switch (outcome.ended) {
     case "aborted":
       return { ended: "interrupted" };

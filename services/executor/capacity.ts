@@ -1,3 +1,4 @@
+import { ifSlow } from "#shared/base/if-slow.js";
 import { type Lease, tryLease } from "#shared/bus/lease.js";
 import { type PlanStep, usesAgent } from "#shared/domain/plan.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
@@ -86,6 +87,8 @@ interface StepCapacity {
 export class Capacity {
   readonly slots: AgentSlots;
   readonly #tasks = new Set<TaskCapacity>();
+  /** The tasks that wait for a remote, each with its repo. They hold nothing, and do not count. */
+  readonly aside = new Map<TaskCapacity, string>();
 
   constructor(
     context: ActorContext,
@@ -98,7 +101,7 @@ export class Capacity {
   /** Room for one more task and its first step. Tasks that have begun go first. */
   async admit(need: Need, queue: QueueEntry[]): Promise<TaskCapacity | undefined> {
     this.slots.notice(queue);
-    if (this.#tasks.size >= this.size + EXTRA_TASKS) return undefined;
+    if (this.#tasks.size - this.aside.size >= this.size + EXTRA_TASKS) return undefined;
     const lacks = [...this.#tasks].map(({ lacking }) => lacking);
     if (need !== "nothing" && (lacks.includes("thread") || lacks.includes(need))) return undefined;
     const task = new TaskCapacity(this);
@@ -110,6 +113,11 @@ export class Capacity {
       if (!isAdmitted) this.#tasks.delete(task);
     }
     return isAdmitted ? task : undefined;
+  }
+
+  /** More tasks of such a repo would only pile up behind its remote. */
+  waitsFor(repo: string): boolean {
+    return [...this.aside.values()].includes(repo);
   }
 
   get hasFreeThread(): boolean {
@@ -166,6 +174,23 @@ export class TaskCapacity {
         this.capacity.onFreed();
       },
     };
+  }
+
+  /** If a call to the repo's remote is slow, what has been reserved for the next step goes to other tasks. */
+  aside<T>(repo: string, call: () => Promise<T>): Promise<T> {
+    const { aside, onFreed } = this.capacity;
+    return ifSlow(call, {
+      onSlow: async () => {
+        aside.set(this, repo);
+        this.threads = this.#busyThreads;
+        await this.dropReservedSlot();
+        onFreed();
+      },
+      onBack: async () => {
+        aside.delete(this);
+        onFreed();
+      },
+    });
   }
 
   /** Gives back a slot that was taken for a first step which did not start. */

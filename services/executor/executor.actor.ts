@@ -29,7 +29,9 @@ serviceActor(async (context) => {
   workOnTasks(context, {
     stages: ["execute"],
     wakeup,
-    admits: (entry, queue) => !heldBackBy(entry, queue, { mode, paused, maxOpenOffers: limits.maxOpenOffers }),
+    admits: (entry, queue) =>
+      !capacity.waitsFor(entry.repo) &&
+      !heldBackBy(entry, queue, { mode, paused, maxOpenOffers: limits.maxOpenOffers }),
     kindOfSlot: firstNeedOf,
     findSlot: (entry, queue) => capacity.admit(firstNeedOf(entry), queue),
     work: (held, granted) => runTask(executor, held, granted),

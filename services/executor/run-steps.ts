@@ -1,4 +1,5 @@
-import { ifProblem, isProblem, orProblem } from "#shared/base/problem.js";
+import { saysDiskIsFull } from "#shared/base/disk.js";
+import { ifProblem, isProblem, orProblem, Setback } from "#shared/base/problem.js";
 import { repeat } from "#shared/base/repeat.js";
 import { clip } from "#shared/base/text.js";
 import { Wakeup } from "#shared/base/wakeup.js";
@@ -8,6 +9,7 @@ import type { HolderEvent } from "#shared/domain/task/events.js";
 import { approvalFor, needsPerson } from "#shared/domain/task/stages.js";
 import { readySteps } from "#shared/domain/task/steps.js";
 import { pendingApprovals } from "#shared/domain/task/task.js";
+import { untilRoom } from "#shared/runtime/disk-room.js";
 import { handlerOf, usesFiles, writesFiles } from "./actions.js";
 import { needOf, type TaskCapacity } from "./capacity.js";
 import { keepOutput, type Run, type StepEnd } from "./run.js";
@@ -56,6 +58,9 @@ export async function runSteps(run: Run, capacity: TaskCapacity): Promise<Holder
       if (refusal) launch(step, failStep(run, step, { reason: refusal }));
       else if (needsPerson(step) && !approvalFor(held.task, step.id)) launch(step, askPerson(run, step));
       else if (!lacking.has(needOf(step))) {
+        // A checkout may have to fetch, and what is only reserved can be given up meanwhile.
+        if (needOf(step) !== "nothing" && (await capacity.reserve(needOf(step)))) await run.worktree.open();
+        if (stop || signal.aborted) break;
         const granted = await capacity.tryStep(needOf(step));
         const stepSignal = granted?.lost ? AbortSignal.any([signal, granted.lost]) : signal;
         if (granted) launch(step, runStep(run, step, stepSignal).finally(granted.release).then(stopAfter));
@@ -136,10 +141,13 @@ async function runStep(run: Run, step: PlanStep, signal: AbortSignal): Promise<S
 
 async function store(run: Run, step: PlanStep, end: StepEnd): Promise<StepEnd> {
   if (end.ended === "failed") {
+    if (saysDiskIsFull(end.reason)) throw new Setback(end.reason);
     if (writesFiles(step)) await run.worktree.discardUnsaved();
     await failStep(run, step, end);
   }
   if (end.ended !== "done") return end;
+  // What the step has done may be paid for, or not to be repeated.
+  await untilRoom(run.context, run.held.signal);
   const work = writesFiles(step) ? await run.worktree.save().catch(ifProblem((problem) => problem)) : undefined;
   if (isProblem(work)) return store(run, step, { ended: "failed", reason: work.message, output: end.output });
   const { capped, reason } = end;

@@ -1,6 +1,6 @@
 // A task's way through the executor. run-steps.ts takes it on through each step, and actions.ts says what a step does.
 
-import { ifProblem, isProblem, Problem, Setback } from "#shared/base/problem.js";
+import { ifProblem, Problem, Setback } from "#shared/base/problem.js";
 import { Reservation, reserveBudget } from "#shared/budget/reservation.js";
 import type { Config } from "#shared/config/config.js";
 import { findRepo } from "#shared/config/lookup.js";
@@ -23,10 +23,7 @@ import { Worktree } from "./worktree.js";
 
 /** Takes a task as far as it can go. The event that lets go of it comes last, when nothing of the run is left. */
 export async function runTask(executor: Executor, held: HeldTask, capacity: TaskCapacity): Promise<void> {
-  const last = await attempt(executor, held, capacity).catch((error): HolderEvent => {
-    if (!isProblem(error) || held.signal.aborted) throw error;
-    return { type: error instanceof Setback ? "postpone" : "fail", reason: executor.redact.text(error.message) };
-  });
+  const last = await attempt(executor, held, capacity);
   if (held.signal.aborted) return;
   const { id, state, reason } = await held.apply(last);
   executor.context.log.info({ task: id, state }, reason);
@@ -34,7 +31,7 @@ export async function runTask(executor: Executor, held: HeldTask, capacity: Task
 
 /** The pipeline. Each stage may end it, with the event that puts the task down. A Problem fails the task. */
 async function attempt(executor: Executor, held: HeldTask, capacity: TaskCapacity): Promise<HolderEvent> {
-  const { context, redact } = executor;
+  const { context } = executor;
   const repo = findRepo(context.config, held.task.repo);
   requireProvider(context.config, held.task);
 
@@ -45,16 +42,16 @@ async function attempt(executor: Executor, held: HeldTask, capacity: TaskCapacit
   const parking = await waitForProviders(context, held.task);
   if (parking) return parking;
 
+  // Before the budget is reserved, which other tasks would have to do without while a remote hangs.
+  const mirror = await openMirror(context.dataDir, { ...repo, aside: (call) => capacity.aside(repo.name, call) });
+  const base = await fetchBase(mirror, held).catch(ifProblem(({ message }) => Promise.reject(new Setback(message))));
+  if (!base) throw new Problem(`Repo "${repo.name}" has no commits.`, "Push one, then retry the task.");
+
   const reservation = await reserveAttempt(context, held);
   if (!(reservation instanceof Reservation)) return reservation;
 
   let run: Run | undefined;
   try {
-    const mirror = await openMirror(context.dataDir, repo);
-    const base = await fetchBase(mirror, held).catch(ifProblem((problem) => problem));
-    if (isProblem(base)) return { type: "postpone", reason: redact.text(base.message) };
-    if (!base) throw new Problem(`Repo "${repo.name}" has no commits.`, "Push one, then retry the task.");
-
     run = await startRun({ ...executor, held, repo, reservation }, mirror, base);
     return (await runSteps(run, capacity)) ?? (await summarise(run));
   } finally {

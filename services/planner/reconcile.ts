@@ -1,4 +1,5 @@
 import { groupBy } from "#shared/base/collections.js";
+import { patient } from "#shared/base/patience.js";
 import { isProblem, orProblem } from "#shared/base/problem.js";
 import { changeLedger, readLedger } from "#shared/budget/ledger.js";
 import { isLeased } from "#shared/bus/lease.js";
@@ -28,7 +29,7 @@ export function* movesFor(context: ActorContext, queue: QueueEntry[]): Iterable<
 
 const ENTRIES_PER_TURN = 200;
 /** An entry is written just before its record. After this long, the writer is taken to be dead. */
-const WRITER_GRACE_MS = 120_000;
+const WRITER_GRACE_MS = patient(120_000);
 
 /**
  * Compares queue entries with their records, a bounded number a turn, and publishes what a writer owed when it died.

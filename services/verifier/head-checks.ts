@@ -1,3 +1,4 @@
+import { isDiskFull, saysDiskIsFull } from "#shared/base/disk.js";
 import { isProblem, messageOf } from "#shared/base/problem.js";
 import { type NextRun, repeat } from "#shared/base/repeat.js";
 import { pause } from "#shared/base/wakeup.js";
@@ -8,8 +9,10 @@ import { createRedactor } from "#shared/config/redact.js";
 import { type CheckResult, checkResultSchema } from "#shared/domain/check.js";
 import { type HeadReport, openAsk, type RepoState } from "#shared/domain/repo-state.js";
 import { tagsSeen } from "#shared/git/mirror.js";
+import type { Aside } from "#shared/git/remote.js";
 import { type Checker, configuredChecks } from "#shared/judge/checks/checker.js";
 import { blamingMachine } from "#shared/judge/checks/machine-fault.js";
+import { giveUpCaches, untilRoom } from "#shared/runtime/disk-room.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import type { TaskSlot } from "#shared/runtime/work-on-tasks.js";
 import { getRepoState, repoStore, saveReport } from "#shared/store/repos.js";
@@ -39,7 +42,7 @@ export function startHeadChecks(context: ActorContext, slots: CheckSlots): void 
     const lease = { name: `checks/${repo.name}`, holder: instance, signal };
     let hadWork = false;
     await withLease(bus, lease, async (held) => {
-      hadWork = await answer(context, repo, held);
+      hadWork = await answer(context, repo, slots.asideFor(repo.url), held);
     }).finally(slot.release);
     if (!hadWork) await pause(LEASE_RETRY_MS, signal);
     // A repo that has asked again goes to the back of the line.
@@ -51,8 +54,8 @@ export function startHeadChecks(context: ActorContext, slots: CheckSlots): void 
 
   function startChecks(): NextRun {
     for (const repo of asking) {
-      if (busy.has(repo)) continue;
-      const slot = slots.take("heads");
+      if (busy.has(repo) || slots.waitsFor(repo.url)) continue;
+      const slot = slots.take("heads", repo.url);
       if (!slot) return { afterMs: FULL_POLL_MS };
       busy.add(repo);
       spawn(() => checkRepo(repo, slot));
@@ -64,15 +67,16 @@ export function startHeadChecks(context: ActorContext, slots: CheckSlots): void 
   spawn(() => repeat({ signal, wakeup }, startChecks));
 }
 
-/** Says whether there was an ask to answer. */
-async function answer(context: ActorContext, repo: RepoConfig, signal: AbortSignal): Promise<boolean> {
+/** Says whether it answered an ask. */
+async function answer(context: ActorContext, repo: RepoConfig, aside: Aside, signal: AbortSignal): Promise<boolean> {
   const { bus, config, log } = context;
   const ask = openAsk(await getRepoState(bus, repo.name));
   if (!ask) return false;
   const { asked, fresh } = ask;
+  await untilRoom(context, signal);
   let report: HeadReport;
   try {
-    const checker = await openChecker(context, repo, { signal });
+    const checker = await openChecker(context, repo, { signal, aside });
     const head = await checker.mirror.fetch(signal);
     report = head
       ? {
@@ -84,16 +88,24 @@ async function answer(context: ActorContext, repo: RepoConfig, signal: AbortSign
         }
       : { outcome: "empty", asked };
   } catch (error) {
-    if (!isProblem(error)) throw error;
-    report = { outcome: "unreachable", asked, reason: error.message };
+    if (!isProblem(error) && !saysDiskIsFull(error)) throw error;
+    report = { outcome: "unreachable", asked, reason: messageOf(error) };
   }
   signal.throwIfAborted();
+  // What went wrong on a full disk says nothing about the repo, so the ask stays open.
+  if (isDiskFull(context.dataDir)) return false;
+  if (reasonsIn(report).some(saysDiskIsFull)) await giveUpCaches(context);
   await saveReport(bus, repo.name, createRedactor(config).value(report));
   if (report.outcome === "checked") {
     const checks = Object.fromEntries(report.results.map(({ name, outcome }) => [name, outcome]));
     log.info({ repo: repo.name, commit: report.commit, checks }, "Checked the head");
   }
   return true;
+}
+
+function reasonsIn(report: HeadReport): string[] {
+  if (report.outcome === "unreachable") return [report.reason];
+  return report.outcome === "checked" ? report.results.map(({ reason }) => reason) : [];
 }
 
 /** A head that cannot be checked is an error of its checks, so that one repo never takes the service down. */

@@ -8,10 +8,15 @@ import type { ClaimedTask, TaskToCheck } from "./stages/claimed-task.js";
 import { type JudgeStage, startStages } from "./stages/start-stages.js";
 
 const withChecker = (stage: (claimed: TaskToCheck) => Promise<void>) => async (claimed: ClaimedTask) => {
-  const { context, held, repo, note } = claimed;
+  const { context, held, repo, mirror, note } = claimed;
   await stage({
     ...claimed,
-    checker: await openChecker(context, repo, { signal: held.signal, task: held.task.id, note }),
+    checker: await openChecker(context, repo, {
+      signal: held.signal,
+      aside: mirror.remote.aside,
+      task: held.task.id,
+      note,
+    }),
   });
 };
 

@@ -3,6 +3,7 @@ import type { RepoConfig } from "#shared/config/config.js";
 import { createRedactor } from "#shared/config/redact.js";
 import type { CheckResult } from "#shared/domain/check.js";
 import { openMirror } from "#shared/git/mirror.js";
+import type { Aside } from "#shared/git/remote.js";
 import { type Checker, createChecker } from "#shared/judge/checks/checker.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { audit } from "#shared/store/audit.js";
@@ -11,6 +12,7 @@ const RESULT_TTL_MS = 7 * 86_400_000;
 
 interface Purpose {
   signal: AbortSignal;
+  aside: Aside | undefined;
   task?: string;
   /** Told of each command that ran, in one line. */
   note?(text: string): Promise<void>;
@@ -20,7 +22,7 @@ interface Purpose {
 export async function openChecker(
   context: ActorContext,
   repo: RepoConfig,
-  { signal, task, note }: Purpose,
+  { signal, aside, task, note }: Purpose,
 ): Promise<Checker> {
   const { bus, clock, config, dataDir, cacheDir, metrics } = context;
   const redactor = createRedactor(config);
@@ -39,7 +41,7 @@ export async function openChecker(
   return createChecker({
     dataDir,
     cacheDir,
-    mirror: await openMirror(dataDir, repo),
+    mirror: await openMirror(dataDir, { ...repo, aside }),
     repo,
     sandbox: config.sandbox,
     privatePaths: [config.path],

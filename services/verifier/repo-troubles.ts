@@ -1,3 +1,4 @@
+import { saysDiskIsFull } from "#shared/base/disk.js";
 import { createRedactor } from "#shared/config/redact.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { clearTrouble, hasTrouble, raiseTrouble } from "#shared/store/notices.js";
@@ -26,6 +27,8 @@ export async function raiseRepoTrouble(
 ) {
   const text = { title: TITLES[fault](repo), body: createRedactor(config).text(cause), repo };
   const key = `repo-${fault}:${repo}`;
+  // The disk has a trouble of its own, for all repos.
+  if (saysDiskIsFull(cause)) return key;
   const isNew = await raiseTrouble(bus, key, text, clock.now());
   if (isNew && (fault === "reach" || fault === "checks")) await askForChecks(bus, repo);
   return key;

@@ -8,6 +8,8 @@ export interface SupervisorOptions {
   /** More restarts than this within `periodMs`, over all children, end the supervisor. */
   maxRestarts: number;
   periodMs: number;
+  /** This long after it begins to end, it kills every child that is left. */
+  stopWithinMs?: number;
   onExit?(child: string, exit: Exit, willRestart: boolean): void;
 }
 
@@ -32,9 +34,10 @@ export function supervise(specs: ChildSpec[], options: SupervisorOptions): Super
   async function end(why: SupervisorEnd): Promise<void> {
     if (isEnding) return;
     isEnding = true;
+    const deadline = performance.now() + (options.stopWithinMs ?? Number.POSITIVE_INFINITY);
     for (const spec of specs.toReversed()) {
       const child = living.get(spec);
-      if (child) await shutDown(child, spec.shutdownMs);
+      if (child) await shutDown(child, Math.max(0, Math.min(spec.shutdownMs, deadline - performance.now())));
     }
     ended.resolve(why);
   }

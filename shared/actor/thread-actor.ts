@@ -1,6 +1,7 @@
 import { type ResourceLimits, Worker } from "node:worker_threads";
 import { expose, wrap } from "comlink";
 import { deferred } from "#shared/base/deferred.js";
+import { patient } from "#shared/base/patience.js";
 import { repeat } from "#shared/base/repeat.js";
 import { type ActorSide, type Child, crashed, type Exit, endpointOf, errorOf, type SupervisorSide } from "./child.js";
 
@@ -29,9 +30,12 @@ export interface ThreadActor<Api extends Methods<Api>> extends Child {
   ): Promise<CallResult<Awaited<ReturnType<Api[Name]>>>>;
 }
 
+/** A thread answers nothing while it loads its code, which on a slow host takes minutes. */
+const TIMES_LONGER_TO_START = 20;
+
 /** Starts one life of an actor in a thread of its own. */
 export function startThreadActor<Api extends Methods<Api>>(options: ThreadActorOptions): ThreadActor<Api> {
-  const { mailboxSize = 64, pingIntervalMs = 10_000, maxMissedPings = 3 } = options;
+  const { mailboxSize = 64, pingIntervalMs = patient(10_000), maxMissedPings = 3 } = options;
   const worker = new Worker(options.file, {
     workerData: options.args,
     resourceLimits: options.resourceLimits,
@@ -45,10 +49,16 @@ export function startThreadActor<Api extends Methods<Api>>(options: ThreadActorO
   const unanswered = new Set<(result: CallResult<never>) => void>();
   let exit: Exit | undefined;
   let hasExited = false;
+  let hasStarted = false;
+  let missedPings = 0;
 
   const supervisorSide: SupervisorSide<object | undefined> = {
     host: options.host,
-    started: () => started.resolve(),
+    started() {
+      hasStarted = true;
+      missedPings = 0;
+      started.resolve();
+    },
     exiting(given, errorName) {
       const error = errorOf(given);
       if (error && errorName) error.name = errorName;
@@ -63,11 +73,10 @@ export function startThreadActor<Api extends Methods<Api>>(options: ThreadActorO
   }
 
   // Ticks are counted, not time: a frozen or starved process misses its own ticks too, and so blames no actor.
-  let missedPings = 0;
   const pinging = new AbortController();
   const interval = { afterMs: pingIntervalMs };
   void repeat({ signal: pinging.signal, first: interval }, () => {
-    if (missedPings >= maxMissedPings) terminate({ reason: "unresponsive" });
+    if (missedPings >= maxMissedPings * (hasStarted ? 1 : TIMES_LONGER_TO_START)) terminate({ reason: "unresponsive" });
     missedPings += 1;
     void actor.ping().then(() => {
       missedPings = 0;

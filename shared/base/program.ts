@@ -1,3 +1,4 @@
+import { DISK_FULL, DISK_REMEDY, NO_SPACE } from "./disk.js";
 import { Problem } from "./problem.js";
 
 export interface ProgramOptions {
@@ -66,8 +67,7 @@ export async function tryProgram(file: string, args: string[], options: ProgramO
 export function outputOf(name: string, result: ProgramResult): Buffer {
   if (result.exitCode === 0) return result.stdout;
   if (result.overflowed) throw new Problem(`${name} gave more output than Nightkeep reads.`, "Make a smaller change.");
-  if (/No space left on device|quota exceeded/i.test(result.stderr))
-    throw new Problem("The disk that holds the data folder is full.", "Free some space, or move NIGHTKEEP_DATA.");
+  if (NO_SPACE.test(result.stderr)) throw new Problem(DISK_FULL, DISK_REMEDY);
   throw new Error(`${name} failed: ${result.stderr || "it was ended before it finished"}`);
 }
 

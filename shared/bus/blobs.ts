@@ -1,4 +1,5 @@
 import type { ObjectStore } from "nats";
+import { patient } from "#shared/base/patience.js";
 import { Problem } from "#shared/base/problem.js";
 import { Wakeup } from "#shared/base/wakeup.js";
 import type { Bus } from "./connect.js";
@@ -6,7 +7,7 @@ import { Stalled } from "./errors.js";
 import { ensureStream } from "./stream.js";
 
 const MAX_BLOB_BYTES = 128 * 1024 * 1024;
-const TRANSFER_TIMEOUT_MS = 120_000;
+const TRANSFER_TIMEOUT_MS = patient(120_000);
 
 /** The client takes only Latin-1 names. */
 const storedName = encodeURI;

@@ -11,8 +11,9 @@ import {
   type NatsConnection,
 } from "nats";
 import { expandHome } from "#shared/base/paths.js";
+import { patient, requireValidTimeoutFactor } from "#shared/base/patience.js";
 import { messageOf, Problem } from "#shared/base/problem.js";
-import { explain, isOutage, isRefusedLogin } from "./errors.js";
+import { explain, isOutage, isRefusedLogin, isStoreBroken } from "./errors.js";
 
 export interface NatsSettings {
   servers: string[];
@@ -33,9 +34,12 @@ export interface BusOptions extends NatsSettings {
   signal?: AbortSignal | undefined;
   /** Told of each change, and of why a first connection has not been made yet. */
   onStatus?: ((connected: boolean, detail: string) => void) | undefined;
+  /** Told again and again while the server takes connections and does no work. */
+  onStuck?: ((cause: string) => void) | undefined;
 }
 
-const COMMAND_PATIENCE_MS = 10_000;
+const COMMAND_PATIENCE_MS = patient(10_000);
+export const REQUEST_MS = patient(5000);
 const RETRY_PAUSE_MS = 250;
 
 /** Reads the variables of the nats CLI. Undefined when `NATS_URL` is not set. */
@@ -71,6 +75,8 @@ export function requireNatsSettings(env: NodeJS.ProcessEnv): NatsSettings {
 export class Bus {
   readonly js: JetStreamClient;
   #connected = true;
+  #stuckOperations = 0;
+  #toldStuckAtMs = Number.NEGATIVE_INFINITY;
   readonly #opened = new Map<string, Promise<unknown>>();
   readonly #onReconnect = new Set<() => void>();
 
@@ -79,12 +85,17 @@ export class Bus {
     readonly manager: JetStreamManager,
     readonly options: BusOptions,
   ) {
-    this.js = nats.jetstream();
+    this.js = nats.jetstream({ timeout: REQUEST_MS });
     void this.#followStatus();
   }
 
   get connected(): boolean {
     return this.#connected && !this.nats.isClosed();
+  }
+
+  /** False also while an operation has long waited for a server that is connected. */
+  get isWorking(): boolean {
+    return this.connected && this.#stuckOperations === 0;
   }
 
   get isClustered(): boolean {
@@ -103,24 +114,40 @@ export class Bus {
     return this.nats.info?.version ?? "unknown";
   }
 
-  /** Runs an operation that is safe to repeat until NATS answers it. */
+  /** Runs an operation that is safe to repeat until NATS does it. A service waits out a full disk too. */
   async persist<T>(operation: () => Promise<T>): Promise<T> {
-    let complainAt = performance.now() + COMMAND_PATIENCE_MS;
-    for (;;) {
-      try {
-        if (this.connected) return await operation();
-      } catch (error) {
-        if (!isOutage(error)) throw explain(error);
+    const { wait } = this.options;
+    let failingSinceMs = performance.now();
+    let isStuck = false;
+    try {
+      for (;;) {
+        let refusal: unknown;
+        try {
+          if (this.connected) return await operation();
+        } catch (error) {
+          if (wait && isStoreBroken(error)) refusal = explain(error);
+          else if (!isOutage(error)) throw explain(error);
+        }
+        if (this.nats.isClosed()) throw new Error("The connection to NATS is closed");
+        // A server that has just come back gets its time anew.
+        if (wait && !this.connected) failingSinceMs = performance.now();
+        if (performance.now() - failingSinceMs > COMMAND_PATIENCE_MS) {
+          if (!wait) throw this.connected ? noJetStream() : unreachable(this.options, "it stopped answering");
+          if (!isStuck) this.#stuckOperations += 1;
+          isStuck = true;
+          this.#tellStuck(refusal ?? noJetStream());
+        }
+        await sleep(RETRY_PAUSE_MS);
       }
-      if (this.nats.isClosed()) throw new Error("The connection to NATS is closed");
-      if (performance.now() > complainAt) {
-        const problem = this.connected ? noJetStream() : unreachable(this.options, "it stopped answering");
-        if (!this.options.wait) throw problem;
-        if (this.connected) this.options.onStatus?.(false, problem.message);
-        complainAt = Number.POSITIVE_INFINITY;
-      }
-      await sleep(RETRY_PAUSE_MS);
+    } finally {
+      if (isStuck) this.#stuckOperations -= 1;
     }
+  }
+
+  #tellStuck(cause: unknown): void {
+    if (performance.now() - this.#toldStuckAtMs < COMMAND_PATIENCE_MS) return;
+    this.#toldStuckAtMs = performance.now();
+    this.options.onStuck?.(messageOf(cause));
   }
 
   /** Creates a stream or a bucket at its first use on this connection. */
@@ -156,6 +183,7 @@ export class Bus {
 }
 
 export async function connectBus(options: BusOptions): Promise<Bus> {
+  requireValidTimeoutFactor();
   const connection = connectionOptions(options);
   for (let tries = 0; ; tries++) {
     options.signal?.throwIfAborted();
@@ -166,7 +194,7 @@ export async function connectBus(options: BusOptions): Promise<Bus> {
         throw noJetStream();
       }
       options.onStatus?.(true, nats.getServer());
-      return new Bus(nats, await nats.jetstreamManager({ checkAPI: false }), options);
+      return new Bus(nats, await nats.jetstreamManager({ checkAPI: false, timeout: REQUEST_MS }), options);
     } catch (error) {
       if (error instanceof Problem) throw error;
       if (isRefusedLogin(error)) {
@@ -188,7 +216,8 @@ function connectionOptions(options: BusOptions): ConnectionOptions {
     name,
     maxReconnectAttempts: -1,
     reconnectTimeWait: RETRY_PAUSE_MS,
-    pingInterval: 30_000,
+    timeout: patient(20_000),
+    pingInterval: patient(30_000),
     noAsyncTraces: true,
     ...(token ? { token } : user ? { user, pass: password } : {}),
     ...(credsFile && { authenticator: credsAuthenticator(readNamedFile("NATS_CREDS", credsFile)) }),
@@ -208,7 +237,7 @@ function readNamedFile(variable: string, path: string): Buffer {
 function noJetStream(): Problem {
   return new Problem(
     "NATS runs, but its JetStream does not answer.",
-    "See its log. If its disk is full, free some and restart it. It needs --jetstream, and most nodes of a cluster.",
+    "See its log. If its disk was full, free some and restart it. It needs --jetstream, and most nodes of a cluster.",
   );
 }
 

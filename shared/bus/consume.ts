@@ -1,11 +1,13 @@
 import { AckPolicy, type Consumer, type JsMsg, nanos } from "nats";
 import type { z } from "zod";
+import { patient } from "#shared/base/patience.js";
 import { isProblem, messageOf, orProblem } from "#shared/base/problem.js";
 import { repeat } from "#shared/base/repeat.js";
 import { pause, Wakeup } from "#shared/base/wakeup.js";
 import { decode } from "./codec.js";
 import type { Bus } from "./connect.js";
 import { bury } from "./dead-letters.js";
+import { apiCode, CONSUMER_DIFFERS } from "./errors.js";
 import { ensureStream, type StoredMessage, type StreamSpec } from "./stream.js";
 
 export interface ConsumerSpec {
@@ -20,7 +22,7 @@ export interface Consuming {
   log: { warn(fields: object, message: string): void };
 }
 
-const ACK_WAIT_MS = 12_000;
+const ACK_WAIT_MS = patient(12_000);
 const MAX_DELIVERIES = 12;
 
 /** Hands each message to `handle`, until the signal aborts. One that cannot be read is buried at once. */
@@ -69,13 +71,20 @@ export async function backlogOf(bus: Bus, spec: ConsumerSpec): Promise<number> {
 async function openConsumer(bus: Bus, spec: ConsumerSpec): Promise<Consumer> {
   await ensureStream(bus, spec.stream);
   return bus.open(`consumer ${spec.stream.name} ${spec.name}`, async () => {
-    await bus.manager.consumers.add(spec.stream.name, {
-      durable_name: spec.name,
-      ack_policy: AckPolicy.Explicit,
-      ack_wait: nanos(ACK_WAIT_MS),
-      max_ack_pending: 10_000,
-      ...(spec.subject && { filter_subject: spec.subject }),
-    });
+    const ack_wait = nanos(ACK_WAIT_MS);
+    try {
+      await bus.manager.consumers.add(spec.stream.name, {
+        durable_name: spec.name,
+        ack_policy: AckPolicy.Explicit,
+        ack_wait,
+        max_ack_pending: 10_000,
+        ...(spec.subject && { filter_subject: spec.subject }),
+      });
+    } catch (error) {
+      // It was made under another time-out factor.
+      if (apiCode(error) !== CONSUMER_DIFFERS) throw error;
+      if (bus.options.wait) await bus.manager.consumers.update(spec.stream.name, spec.name, { ack_wait });
+    }
     return bus.js.consumers.get(spec.stream.name, spec.name);
   });
 }

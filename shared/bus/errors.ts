@@ -1,5 +1,5 @@
 import { ErrorCode, NatsError } from "nats";
-import { Problem } from "#shared/base/problem.js";
+import { messageOf, Problem } from "#shared/base/problem.js";
 
 const WRONG_LAST_SEQUENCE = [10071, 10164];
 const STORE_FAILED = 10077;
@@ -9,6 +9,7 @@ const NOT_CLUSTERED = 10074;
 const NO_PEERS = 10005;
 const DUPLICATE_IN_PROGRESS = 10158;
 export const STREAM_NOT_FOUND = 10059;
+export const CONSUMER_DIFFERS = 10148;
 
 export function apiCode(error: unknown): number {
   return (error instanceof NatsError && error.api_error?.err_code) || 0;
@@ -36,6 +37,12 @@ export function isOutage(error: unknown): boolean {
   return [ErrorCode.Timeout, ErrorCode.NoResponders, ErrorCode.Disconnect, ErrorCode.RequestError].some(
     (each) => each === error.code,
   );
+}
+
+/** The server has no room, or cannot write for another reason of its own. A stream at its limit is not that. */
+export function isStoreBroken(error: unknown): boolean {
+  if (OUT_OF_RESOURCES.includes(apiCode(error))) return true;
+  return apiCode(error) === STORE_FAILED && !/maximum|too large|too big/i.test(messageOf(error));
 }
 
 /** Turns the refusals that an operator can mend into a Problem. */

@@ -1,4 +1,5 @@
 import { AckPolicy, createInbox, DeliverPolicy, type Msg, nanos } from "nats";
+import { patient } from "#shared/base/patience.js";
 import { pause, Wakeup } from "#shared/base/wakeup.js";
 import type { Bus } from "./connect.js";
 import { apiCode } from "./errors.js";
@@ -8,7 +9,7 @@ import { ensureStream, type StoredMessage, type StreamSpec } from "./stream.js";
 // messages, in one write, and purges them later.
 
 const MESSAGE_NOT_FOUND = 10037;
-const ANSWER_PATIENCE_MS = 5000;
+const ANSWER_PATIENCE_MS = patient(5000);
 /** What the server says when a pull simply has no more to give. */
 const ORDINARY_END = /no messages|request timeout|requests pending|exceeds maxbytes/i;
 

@@ -1,14 +1,15 @@
 import { setMaxListeners } from "node:events";
 import { z } from "zod";
+import { patient } from "#shared/base/patience.js";
 import { repeat } from "#shared/base/repeat.js";
 import type { Bus } from "./connect.js";
 import { recordStore } from "./records.js";
 
 /** The server expires a lease, so the hosts' clocks need not agree. */
-const LEASE_TTL_MS = 12_000;
-const RENEW_EVERY_MS = 3000;
+const LEASE_TTL_MS = patient(12_000);
+const RENEW_EVERY_MS = patient(3000);
 /** A holder gives up this long before the server lets anyone else in, to have stopped by then. */
-const STOPPING_TIME_MS = 2000;
+const STOPPING_TIME_MS = patient(2000);
 const LEADER_RETRY_MS = 1500;
 
 const leaseSchema = z.object({ v: z.literal(1), holder: z.string() });

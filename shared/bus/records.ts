@@ -4,9 +4,9 @@ import type { z } from "zod";
 import { isProblem, orProblem, type Problem } from "#shared/base/problem.js";
 import { pause, Wakeup } from "#shared/base/wakeup.js";
 import { decode, encode, hasUnknownFields, knownPartOf, parseJson, withUnknownFields } from "./codec.js";
-import type { Bus } from "./connect.js";
+import { type Bus, REQUEST_MS } from "./connect.js";
 import { isConflict } from "./errors.js";
-import { matchReplicas, readMessages, readPresent, subjectsIn } from "./stream.js";
+import { matchMaxAge, matchReplicas, readMessages, readPresent, subjectsIn } from "./stream.js";
 
 export interface BucketSpec<T> {
   /** Lower case; the bucket is `nightkeep_<name>`. */
@@ -235,8 +235,10 @@ export class RecordStore<T> {
   #open(): Promise<KV> {
     return this.bus.open(`bucket ${this.#bucket}`, async () => {
       const { replicas } = this.bus.options;
+      const ttl = this.spec.ttlMs ?? 0;
       // Direct reads may be answered by a replica that is behind.
-      const kv = await this.bus.js.views.kv(this.#bucket, { replicas, ttl: this.spec.ttlMs ?? 0, allow_direct: false });
+      const kv = await this.bus.js.views.kv(this.#bucket, { replicas, ttl, timeout: REQUEST_MS, allow_direct: false });
+      if (ttl > 0) await matchMaxAge(this.bus, this.#stream, ttl);
       if (replicas > 1) await matchReplicas(this.bus, this.#stream);
       return kv;
     });

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { AckPolicy, DeliverPolicy, DiscardPolicy, nanos, RetentionPolicy } from "nats";
+import { patient } from "#shared/base/patience.js";
 import { encode } from "./codec.js";
 import type { Bus } from "./connect.js";
 import { apiCode, STREAM_NOT_FOUND, Stalled } from "./errors.js";
@@ -65,6 +66,15 @@ export async function matchReplicas(bus: Bus, stream: string): Promise<void> {
   }
 }
 
+/** A changed time-out factor changes how long leases last. A command may have been run without the factor. */
+export async function matchMaxAge(bus: Bus, stream: string, maxAgeMs: number): Promise<void> {
+  if (!bus.options.wait) return;
+  const { config } = await bus.manager.streams.info(stream);
+  const max_age = nanos(maxAgeMs);
+  if (config.max_age === max_age) return;
+  await bus.manager.streams.update(stream, { max_age, duplicate_window: Math.min(max_age, nanos(120_000)) });
+}
+
 /** Stores bytes, or any other value as JSON. A repeat of `id` within two minutes is stored once. */
 export async function publish(
   bus: Bus,
@@ -122,7 +132,7 @@ export function readPresent(bus: Bus, stream: string, range: ReadRange) {
       opt_start_seq: range.fromSequence || 1,
       mem_storage: true,
       num_replicas: 1,
-      inactive_threshold: nanos(30_000),
+      inactive_threshold: nanos(patient(30_000)),
       ...(range.subject && { filter_subject: range.subject }),
     });
     const found: StoredMessage[] = [];
@@ -132,7 +142,7 @@ export function readPresent(bus: Bus, stream: string, range: ReadRange) {
     while (pending > 0 && found.length < limit) {
       const before = found.length;
       const max_messages = Math.min(pending, READ_BATCH, limit - found.length);
-      for await (const message of await consumer.fetch({ max_messages, expires: 2000 })) {
+      for await (const message of await consumer.fetch({ max_messages, expires: patient(2000) })) {
         found.push({ subject: message.subject, sequence: message.seq, data: message.data });
         pending = message.info.pending;
         if (pending === 0) break;

@@ -1,10 +1,11 @@
 import { request } from "@octokit/request";
 import { z } from "zod";
 import { fetchOutside } from "#shared/base/http.js";
+import { patient } from "#shared/base/patience.js";
 import { messageOf } from "#shared/base/problem.js";
 import { type ForgeConfig, ForgeProblem } from "./forge.js";
 
-const TIMEOUT_MS = 20_000;
+const TIMEOUT_MS = patient(20_000);
 const MAX_PAGES = 100;
 const MAX_REDIRECTS = 3;
 const MAX_REMEMBERED = 2000;

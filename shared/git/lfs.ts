@@ -13,7 +13,7 @@ import { commitEntries } from "./commit.js";
 import { entriesAt, type TreeEntry } from "./files.js";
 import { type GitStore, git, gitLine, records, tryGit } from "./local.js";
 import { originsOf } from "./origin.js";
-import { localPathOf, type Remote, remoteProblem, tryGitAsUser } from "./remote.js";
+import { callRemote, localPathOf, type Remote, remoteProblem, tryGitAsUser } from "./remote.js";
 
 export const LFS_FILTER = "lfs";
 export const MAX_POINTER_BYTES = 1024;
@@ -50,7 +50,9 @@ async function tryLfs(store: GitStore, { remote, trusted, signal }: LfsSource, a
     "lfs.fetchrecentalways=false",
   ];
   const options = { gitDir: store.gitDir, signal, timeoutMs: TRANSFER_TIMEOUT_MS };
-  return tryGitAsUser([...settings.flatMap((setting) => ["-c", setting]), "lfs", ...args], options);
+  return callRemote(remote, () =>
+    tryGitAsUser([...settings.flatMap((setting) => ["-c", setting]), "lfs", ...args], options),
+  );
 }
 
 /** Brings in a commit's objects, unless the `wanted` are here. A clone that lacks some has them from its origin. */

@@ -43,8 +43,8 @@ const CONFIG = `[core]
  */
 const ATTRIBUTES = "* !diff !merge\n";
 
-export async function openMirror(dataDir: string, { name, url, branch, offers }: Remote): Promise<Mirror> {
-  const remote = { name, url, branch, offers };
+export async function openMirror(dataDir: string, { name, url, branch, offers, aside }: Remote): Promise<Mirror> {
+  const remote = { name, url, branch, offers, aside };
   const urlHash = createHash("sha256").update(withoutCredentials(url)).digest("hex").slice(0, 12);
   const gitDir = resolve(dataDir, "mirrors", `${name.replace(/[^\w.-]/g, "_").slice(0, 60)}-${urlHash}.git`);
   const store = { gitDir };

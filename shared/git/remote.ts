@@ -1,16 +1,22 @@
 import { existsSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { DISK_FULL, DISK_REMEDY, NO_SPACE } from "#shared/base/disk.js";
 import { hashOf } from "#shared/base/hash.js";
+import { patient } from "#shared/base/patience.js";
 import { Problem } from "#shared/base/problem.js";
 import { type ProgramOptions, type ProgramResult, tryProgram } from "#shared/base/program.js";
 import { isOwnBranch } from "#shared/domain/branch-name.js";
+
+/** Runs a call over the network, so that whoever holds a slot can let others use it meanwhile. */
+export type Aside = <T>(call: () => Promise<T>) => Promise<T>;
 
 export interface Remote {
   name: string;
   url: string;
   branch?: string | undefined;
   offers?: { branchPrefix: string } | undefined;
+  aside?: Aside | undefined;
 }
 
 export interface Head {
@@ -65,13 +71,19 @@ type GitOptions = RemoteOptions & Pick<ProgramOptions, "env" | "input"> & { gitD
 
 /** `command` is followed by the url, then by `refs`. */
 export function tryRemote(remote: Remote, command: string[], refs: string[], options?: GitOptions) {
-  return tryGitAsUser([...command, "--", localPathOf(remote.url) ?? remote.url, ...refs], options);
+  return callRemote(remote, () =>
+    tryGitAsUser([...command, "--", localPathOf(remote.url) ?? remote.url, ...refs], options),
+  );
+}
+
+export function callRemote<T>({ aside }: Remote, call: () => Promise<T>): Promise<T> {
+  return aside ? aside(call) : call();
 }
 
 /** Runs git with the user's own config and credentials. */
 export function tryGitAsUser(
   args: string[],
-  { gitDir, signal, timeoutMs = 60_000, env, input }: GitOptions = {},
+  { gitDir, signal, timeoutMs = patient(60_000), env, input }: GitOptions = {},
 ): Promise<ProgramResult> {
   const inherited = Object.entries(process.env).filter(([name]) => !REPOSITORY_VARIABLES.test(name));
   // `timeout` ends git's whole process group, ssh included: when time is up, on abort, and when this thread dies.
@@ -113,6 +125,8 @@ export function remoteProblem(remote: Remote, action: string, result: ProgramRes
   const lines = `${result.stderr}\n${rejectionIn(result)}`
     .split(/[\r\n]+/)
     .filter((line) => line && !/^(remote:|hint:|Please make sure|and the repo)/.test(line));
+  if (action.startsWith("fetch") && lines.some((line) => NO_SPACE.test(line)))
+    return new Problem(DISK_FULL, DISK_REMEDY);
   const said = [remoteWords(result), lines.slice(-4).join(" ")].filter(Boolean).join("\n");
   const detail = timedOut ? "it did not answer in time" : said.replace(/\.$/, "");
   const remedy = REMEDIES.find(([sign]) => sign.test(detail))?.[1] ?? "Check the repo's url and the network.";

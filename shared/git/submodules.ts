@@ -38,7 +38,7 @@ export async function fetchSubmodules(
     const name = `${remote.name}/${path}`;
     const url = submoduleUrl((declared.startsWith(".") ? parent : remote).url, declared);
     if (!url) throw new Problem(`Submodule "${name}" has an address that is not fetched.`, "Use an https or ssh url.");
-    const own = { name, url };
+    const own = { name, url, aside: remote.aside };
     await fetchCommit(store, own, id, signal);
     const inner = await fetchSubmodules(store, own, { commit: id, trusted: id, signal, depth: depth + 1 });
     found.push({ path, commit: id, remote: own }, ...inner.map((each) => ({ ...each, path: `${path}/${each.path}` })));

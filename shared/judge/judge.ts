@@ -1,3 +1,4 @@
+import { saysDiskIsFull } from "#shared/base/disk.js";
 import { isProblem, Setback } from "#shared/base/problem.js";
 import type { Cause, Gate, Judgement } from "#shared/domain/verdict.js";
 import { changedPaths, changesBetween } from "#shared/git/diff.js";
@@ -55,7 +56,7 @@ export async function judgeWithRuns(request: JudgeRequest): Promise<Judged> {
   } catch (error) {
     if (error instanceof NeedsNetwork)
       return { judgement: waiting(ran, [{ label: "dependencies", detail: error.message }]), checks: [] };
-    if (!isProblem(error) || error instanceof Setback) throw error;
+    if (!isProblem(error) || error instanceof Setback || saysDiskIsFull(error)) throw error;
     return { judgement: verdict("error", ran, error.message), checks: [] };
   }
 }

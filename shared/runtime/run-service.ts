@@ -4,6 +4,7 @@ import { type SupervisorEnd, supervise } from "#shared/actor/supervisor.js";
 import { startThreadActor, type ThreadActor } from "#shared/actor/thread-actor.js";
 import type { ClockSource } from "#shared/base/clock.js";
 import { packageFile } from "#shared/base/paths.js";
+import { patient } from "#shared/base/patience.js";
 import { isProblem, messageOf } from "#shared/base/problem.js";
 import { pause } from "#shared/base/wakeup.js";
 import { configPath, emptyConfig } from "#shared/config/load.js";
@@ -100,8 +101,8 @@ interface Outlets {
 }
 
 const RESTART_BUDGET = { maxRestarts: 5, periodMs: 60_000 };
-const SHUTDOWN_MS = 15_000;
-const READINESS_MS = 3000;
+const SHUTDOWN_MS = patient(15_000);
+const READINESS_MS = patient(3000);
 /** A small nursery keeps an idle thread small. A leak ends one actor, not the machine. */
 const HEAP = { maxYoungGenerationSizeMb: 6, maxOldGenerationSizeMb: 2048 };
 
@@ -131,7 +132,8 @@ function startActors(specs: ActorSpec[], args: Omit<ActorArgs, "actor">, outlets
     living.delete(actor);
     if (serving?.actor === actor) serving = undefined;
     if (willRestart) metrics.record({ name: "nightkeep_actor_restarts_total", labels: { actor, reason }, value: 1 });
-    if (reason === "interrupted") log.warn({ actor, cause: err?.message }, `NATS is away, so ${actor} waits for it`);
+    if (reason === "interrupted")
+      log.warn({ actor, cause: err?.message }, `NATS or the disk is away, so ${actor} waits for it`);
     else if (reason === "killed") log.warn({ actor }, `Killed ${actor}, which did not stop in time`);
     else if (willRestart) log.error({ actor, reason, err }, `Restarting ${actor}`);
   }
@@ -143,10 +145,10 @@ function startActors(specs: ActorSpec[], args: Omit<ActorArgs, "actor">, outlets
 
   async function whyNotReady(): Promise<string | undefined> {
     if (!supervisor.isReady()) return "starting, stopping or waiting for NATS";
-    const answers = Promise.all([...living.values()].map((actor) => actor.call("isConnected")));
+    const answers = Promise.all([...living.values()].map((actor) => actor.call("whyNotReady")));
     const answered = await Promise.race([answers, pause(READINESS_MS)]);
     if (!answered?.every((answer) => answer.ok)) return "an actor is not answering";
-    return answered.every((answer) => answer.value) ? undefined : "waiting for NATS";
+    return answered.find((answer) => answer.value)?.value;
   }
 
   return { ...supervisor, whyNotReady, port: () => serving?.port };

@@ -1,8 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { createServer, type RequestListener } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
 import { crashed, type Exit } from "#shared/actor/child.js";
 import { runActor, type Self } from "#shared/actor/run-actor.js";
 import { type Clock, type ClockSource, loadClock } from "#shared/base/clock.js";
+import { isDiskFull, saysDiskIsFull } from "#shared/base/disk.js";
+import { patient } from "#shared/base/patience.js";
 import { messageOf } from "#shared/base/problem.js";
 import { pause } from "#shared/base/wakeup.js";
 import { type Bus, connectBus, requireNatsSettings } from "#shared/bus/connect.js";
@@ -12,6 +15,7 @@ import type { Metrics } from "#shared/domain/metrics.js";
 import { metricsTo, type Sample } from "#shared/domain/metrics.js";
 import type { ServiceName } from "#shared/domain/service-names.js";
 import { announcePresence } from "#shared/store/presence.js";
+import { writeProbe } from "#shared/store/write-probe.js";
 import { listen } from "./http-front.js";
 import { createLogger, type Logger } from "./log.js";
 
@@ -39,7 +43,8 @@ export interface ActorHost {
 
 /** What the main thread may ask of an actor. */
 export interface ActorApi {
-  isConnected(): boolean;
+  /** Why it cannot store now, if it cannot. */
+  whyNotReady(): Promise<string | undefined>;
 }
 
 export interface ActorContext extends Pick<ActorArgs, "config" | "clockSource" | "dataDir" | "cacheDir"> {
@@ -62,6 +67,7 @@ type ActorSelf = Self<ActorArgs, ActorHost>;
 const MAX_UNWRITTEN_LINES = 10_000;
 /** Outages cost no restart, so this keeps a server that is up but unwell from being hammered. */
 const OUTAGE_PAUSE_MS = 1000;
+const WRITE_PROBE_MS = patient(2000);
 
 function actorLogger({ args, host }: ActorSelf): Logger {
   let unwritten = 0;
@@ -95,6 +101,7 @@ async function waitForBus({ args, signal }: ActorSelf, log: Logger): Promise<Bus
     wait: true,
     signal,
     onStatus: args.duties && onStatus,
+    onStuck: (cause) => log.warn({ event: "nats_stuck" }, cause),
   });
 }
 
@@ -107,8 +114,8 @@ export function serviceActor(body: (context: ActorContext) => Promise<void>): vo
   let opened: Bus | undefined;
 
   function explain(error: unknown): Exit {
-    const isNatsAway = isOutage(error) || opened?.connected === false;
-    return isNatsAway ? { reason: "interrupted", error: new Error(messageOf(error)) } : crashed(error);
+    const isAway = isOutage(error) || opened?.isWorking === false || saysDiskIsFull(error);
+    return isAway ? { reason: "interrupted", error: new Error(messageOf(error)) } : crashed(error);
   }
 
   runActor<ActorArgs, ActorHost>(async (self): Promise<ActorApi> => {
@@ -138,7 +145,7 @@ export function serviceActor(body: (context: ActorContext) => Promise<void>): vo
     }
     self.onStop(async () => {
       // Without NATS no work can be put down properly, and leases free it anyway.
-      while (running.size > 0 && bus.connected) await Promise.race([Promise.all(running), pause(OUTAGE_PAUSE_MS)]);
+      while (running.size > 0 && bus.isWorking) await Promise.race([Promise.all(running), pause(OUTAGE_PAUSE_MS)]);
     });
 
     if (duties) {
@@ -149,6 +156,20 @@ export function serviceActor(body: (context: ActorContext) => Promise<void>): vo
     const instance = `${service}-${randomUUID().slice(0, 13)}`;
     const context = { config, log, bus, clock, clockSource, signal, dataDir, cacheDir, instance, metrics, spawn };
     await body({ ...context, serve: (listener) => serve(self, listener) }).catch(fail);
-    return { isConnected: () => bus.connected };
+
+    const write = writeProbe(bus, instance);
+    async function whyNotReady(): Promise<string | undefined> {
+      if (isDiskFull(dataDir)) return "the disk is full";
+      if (!bus.isWorking) return "waiting for NATS";
+      const refusal = "NATS does not store";
+      const written =
+        duties &&
+        write().then(
+          () => undefined,
+          () => refusal,
+        );
+      return Promise.race([written, sleep(WRITE_PROBE_MS, refusal, { ref: false })]);
+    }
+    return { whyNotReady };
   }, explain);
 }

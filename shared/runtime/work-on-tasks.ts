@@ -1,4 +1,5 @@
-import { ifProblem, isProblem, messageOf } from "#shared/base/problem.js";
+import { DISK_FULL, DISK_REMEDY, isDiskFull, saysDiskIsFull } from "#shared/base/disk.js";
+import { ifProblem, isProblem, messageOf, Setback } from "#shared/base/problem.js";
 import { repeat } from "#shared/base/repeat.js";
 import { Wakeup } from "#shared/base/wakeup.js";
 import { isOutage } from "#shared/bus/errors.js";
@@ -8,6 +9,7 @@ import { byPriorityThenAge, type QueueEntry } from "#shared/domain/task/queue-en
 import type { Stage } from "#shared/domain/task/task.js";
 import { claimTask, HeldTask } from "#shared/store/held-task.js";
 import { followQueue } from "#shared/store/queue.js";
+import { clearDiskTrouble, giveUpCaches, raiseDiskTrouble, untilRoom } from "./disk-room.js";
 import type { ActorContext } from "./service-actor.js";
 
 const IDLE_POLL_MS = 30_000;
@@ -29,7 +31,10 @@ export interface TaskWorker<S extends TaskSlot> {
   kindOfSlot?(entry: QueueEntry): string;
   /** A slot is found before the claim, so a task is never held by a worker that cannot start it. */
   findSlot(entry: QueueEntry, queue: QueueEntry[]): Promise<S | undefined>;
-  /** A Problem fails the task with its message. Any other error counts as a crash of the task's worker. */
+  /**
+   * A Setback or a full disk postpones the task, and another Problem fails it with its message. Any other error counts
+   * as a crash of the task's worker.
+   */
   work(held: HeldTask, slot: S): Promise<void>;
 }
 
@@ -54,7 +59,9 @@ export function workOnTasks<S extends TaskSlot>(context: ActorContext, worker: T
   async function run(held: HeldTask, slot: S): Promise<void> {
     const task = held.task.id;
     try {
+      const { setbacks } = held.task;
       await worker.work(held, slot);
+      if (setbacks > 0 && !held.signal.aborted && !isDiskFull(context.dataDir)) await clearDiskTrouble(context);
     } catch (error) {
       // An outage of NATS is not the task's fault, so the task is only handed back.
       if (!held.signal.aborted && !isOutage(error)) await giveUp(held, error);
@@ -68,19 +75,26 @@ export function workOnTasks<S extends TaskSlot>(context: ActorContext, worker: T
 
   async function giveUp(held: HeldTask, error: unknown): Promise<void> {
     const task = held.task.id;
-    if (isProblem(error)) log.warn({ task }, error.message);
-    else log.error({ task, err: error }, "Work on the task crashed");
-    const reason = createRedactor(context.config).text(messageOf(error));
+    const lacksRoom = saysDiskIsFull(error) || isDiskFull(context.dataDir);
+    const type = lacksRoom || error instanceof Setback ? "postpone" : isProblem(error) ? "fail" : "crash";
+    const message = lacksRoom ? `${DISK_FULL} ${DISK_REMEDY}` : messageOf(error);
+    if (type === "crash") log.error({ task, err: error }, "Work on the task crashed");
+    else log.warn({ task }, message);
+    if (lacksRoom) await giveUpCaches(context);
+    // The disk has some room, and too little for this task even without the caches.
+    if (lacksRoom && held.task.setbacks > 0) await raiseDiskTrouble(context);
+    const reason = createRedactor(context.config).text(message);
     // A write that fails here leaves the task to be handed back, or freed with its lease.
-    await held.apply(isProblem(error) ? { type: "fail", reason } : { type: "crash", reason }).catch(() => {});
+    await held.apply({ type, reason }).catch(() => {});
   }
 
   /** Gives how long to wait before the next look. */
   async function claimSome(): Promise<number> {
+    const isWanted = (entry: QueueEntry) =>
+      isClaimable(entry) && !spent.has(entry) && worker.stages.some((stage) => stage === entry.stage);
+    if ([...entries.values()].some(isWanted)) await untilRoom(context);
     const queue = [...entries.values()];
-    const wanted = queue.filter(
-      (entry) => isClaimable(entry) && !spent.has(entry) && worker.stages.some((stage) => stage === entry.stage),
-    );
+    const wanted = queue.filter(isWanted);
     const full = new Set<string>();
     let waitMs = IDLE_POLL_MS;
     for (const entry of wanted.sort(byPriorityThenAge)) {

@@ -96,6 +96,17 @@ async function discard(path: string): Promise<void> {
   await removeTree(`${path}.old`);
 }
 
+/** Removes every entry that is not in use. It needs no room itself. */
+export async function dropEntries(cacheDir: string): Promise<void> {
+  const folder = join(cacheDir, "sandbox");
+  for (const name of await readdir(folder).catch(() => [])) {
+    if (!name.endsWith(".lock")) continue;
+    const path = join(folder, name.slice(0, -".lock".length));
+    // One that cannot go must not keep the others.
+    await withFileLock(`${path}.lock`, () => discard(path), { ifFree: true }).catch(() => {});
+  }
+}
+
 /** Removes the least recently used entries beyond the bounds, and what failed or killed writers left. */
 async function evict(folder: string, newest: string): Promise<void> {
   const keys = new Set((await readdir(folder)).map((name) => name.split(".")[0] ?? name));

@@ -1,6 +1,7 @@
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { patient } from "#shared/base/patience.js";
 import { Problem } from "#shared/base/problem.js";
 import { confinementFor } from "./confinement.js";
 import { describeEnd } from "./result.js";
@@ -16,7 +17,7 @@ export async function probeSandbox(): Promise<void> {
     await mkdir(join(gitDir, "objects"));
     const confinement = confinementFor({ mounts: [], memoryBytes: 2 ** 30, passEnv: [], env: {}, privatePaths: [] });
     const workspace = { ...(await makeFolders(gitDir)), gitDir, commit: "", submodules: [], confinement };
-    const result = await runSandboxed(workspace, { argv: ["true"], tier: "read", timeoutMs: 60_000 });
+    const result = await runSandboxed(workspace, { argv: ["true"], tier: "read", timeoutMs: patient(60_000) });
     if (result.exitCode !== 0) throw new Problem(describeEnd(result));
   } finally {
     await rm(gitDir, { recursive: true, force: true });

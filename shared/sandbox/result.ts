@@ -1,3 +1,5 @@
+import { DISK_FULL, DISK_REMEDY } from "#shared/base/disk.js";
+
 export type Ending =
   | "exit"
   | "timeout"
@@ -9,7 +11,7 @@ export type Ending =
   | "sandbox_error";
 
 export interface SandboxResult {
-  /** "sandbox_error" means that the command never ran. A missing command is an "exit" with code 127. */
+  /** "sandbox_error" means that the command never ran, or met a full disk. A missing command is an "exit" with code 127. */
   ended: Ending;
   /** Null unless `ended` is "exit". Death by a signal is 128 plus its number. */
   exitCode: number | null;
@@ -73,6 +75,7 @@ export function describeEnd({ ended, exitCode, output, durationMs }: SandboxResu
     case "file_size_limit":
       return `The command reached the file size limit of ${LIMITS.fileBytes / 2 ** 30} GiB, or nearly filled the disk. Make it write less, or free some space.`;
     case "sandbox_error":
+      if (output === DISK_FULL) return `${DISK_FULL} ${DISK_REMEDY}`;
       return `The sandbox could not start, so nothing ran: ${lastLine()}. ${sandboxRemedy(output)}`;
   }
 }

@@ -1,5 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { lstat, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { patient } from "#shared/base/patience.js";
 import { isProblem, messageOf, Problem } from "#shared/base/problem.js";
 import { tryProgram } from "#shared/base/program.js";
 import { commitTree } from "#shared/git/commit.js";
@@ -15,7 +16,7 @@ const MAX_FILES = 20_000;
 const MAX_BYTES = 100 * 2 ** 20;
 const MAX_NESTING = 8;
 /** Git waits for ever on a named pipe called .gitignore, so the first try is a short one. */
-const FIRST_TRY_MS = 5000;
+const FIRST_TRY_MS = patient(5000);
 
 /**
  * Commits the worktree's state into the mirror, on top of the previous snapshot, which it returns if nothing changed.

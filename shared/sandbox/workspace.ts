@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { dirname, posix } from "node:path";
+import { DISK_FULL, DISK_REMEDY, saysDiskIsFull } from "#shared/base/disk.js";
 import { isProblem, messageOf, Problem } from "#shared/base/problem.js";
 import type { RepoConfig, SandboxConfig } from "#shared/config/config.js";
 import { allOf, TOOLCHAINS } from "#shared/ecosystems/ecosystems.js";
@@ -60,6 +61,7 @@ export async function openWorkspace(request: WorkspaceRequest): Promise<OpenedWo
     return { ok: true, workspace: await open(request) };
   } catch (error) {
     if (request.signal?.aborted) return { ok: false, reason: "Preparing the worktree was cancelled." };
+    if (saysDiskIsFull(error)) return { ok: false, reason: `${DISK_FULL} ${DISK_REMEDY}`, isOutage: true };
     const reason = isProblem(error) ? error.message : `The worktree could not be prepared: ${messageOf(error)}`;
     if (error instanceof CandidateSetupProblem)
       return { ok: false, reason, candidate: error.needsNetwork ? "needs_network" : "breaks_setup" };

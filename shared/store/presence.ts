@@ -1,5 +1,6 @@
 import { hostname } from "node:os";
 import { z } from "zod";
+import { patient } from "#shared/base/patience.js";
 import { repeat } from "#shared/base/repeat.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { recordStore } from "#shared/bus/records.js";
@@ -17,7 +18,7 @@ export type Presence = z.infer<typeof presenceSchema>;
 
 const REPEAT_EVERY_MS = 15_000;
 
-const presenceStore = recordStore("presence", presenceSchema, 35_000);
+const presenceStore = recordStore("presence", presenceSchema, patient(35_000));
 
 /** Says that this copy of a service is alive, until the signal aborts. */
 export async function announcePresence(

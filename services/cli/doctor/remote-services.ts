@@ -1,6 +1,7 @@
 import getStream, { MaxBufferError } from "get-stream";
 import { z } from "zod";
 import { fetchOutside } from "#shared/base/http.js";
+import { patient } from "#shared/base/patience.js";
 import { messageOf, Problem } from "#shared/base/problem.js";
 import { suggest } from "#shared/base/suggest.js";
 import type { Config, ProviderConfig } from "#shared/config/config.js";
@@ -14,7 +15,7 @@ import { kindOf } from "#shared/model/providers.js";
 import { droppedToolsWarning, servedContext, smallContextWarning } from "#shared/model/served-context.js";
 import { failure, type Outcome, ok, unsetVariable, warning } from "./finding.js";
 
-const TIMEOUT_MS = 15_000;
+const TIMEOUT_MS = patient(15_000);
 const MAX_BODY_BYTES = 8 * 2 ** 20;
 
 /** Redirects are not followed: they would take the key to another host. */

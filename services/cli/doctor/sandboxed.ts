@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
+import { patient } from "#shared/base/patience.js";
 import type { Config, RepoConfig } from "#shared/config/config.js";
 import { missingCommand } from "#shared/ecosystems/ecosystems.js";
 import { readInventory, totalOf } from "#shared/judge/checks/inventory.js";
@@ -17,7 +18,7 @@ import { type Examine, failure, type Outcome, ok, warning } from "./finding.js";
 type Source = Pick<WorkspaceRequest, "dataDir" | "cacheDir" | "mirror" | "commit">;
 
 const SHOWN_LINES = 12;
-const LOOKUP_TIMEOUT_MS = 60_000;
+const LOOKUP_TIMEOUT_MS = patient(60_000);
 
 /** Runs setup and each check as the verifier does: `compile` once, then every other check in its own copy. */
 export async function examineInSandbox(examine: Examine, config: Config, repo: RepoConfig, source: Source) {

@@ -1,11 +1,13 @@
 // A data folder has at most one nats-server, which lives exactly as long as some process uses it. Two kernel locks
 // see to that, however a process dies: the server holds `server.lock`, and each user holds a share of `users.lock`.
+
 import { execFile, spawn } from "node:child_process";
 import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { type FileLock, lockDescriptor, lockFile } from "#shared/base/file-lock.js";
 import { expandHome } from "#shared/base/paths.js";
+import { patient } from "#shared/base/patience.js";
 import { messageOf, Problem } from "#shared/base/problem.js";
 import { pause } from "#shared/base/wakeup.js";
 import { ensureFolder } from "#shared/runtime/data-folder.js";
@@ -13,7 +15,8 @@ import { chooseAddress, isAnswering, type NatsAddress, natsVariables, readAddres
 
 export type LocalNats = Awaited<ReturnType<typeof useLocalNats>>;
 
-const PATIENCE_MS = 120_000;
+const PATIENCE_MS = patient(120_000);
+const STOP_MS = patient(8000);
 const LOOK_AGAIN_MS = 15;
 /** By default Go lets its heap double, and keeps most of that long after a burst of work. */
 const GO_SETTINGS = { GOGC: "25" };
@@ -84,8 +87,13 @@ async function hasEnded(folder: string, waitMs: number, signal?: AbortSignal): P
 async function stopServer(folder: string): Promise<void> {
   // While the lock is held its holder lives, so the pid is nobody else's.
   if (await hasEnded(folder, 0)) return;
-  process.kill(Number(readFileSync(join(folder, "server.pid"), "utf8")), "SIGTERM");
-  await hasEnded(folder, PATIENCE_MS);
+  const pid = Number(readFileSync(join(folder, "server.pid"), "utf8"));
+  // Without a pid, the signal would go to this process's own group.
+  if (!(pid > 0)) return;
+  process.kill(pid, "SIGTERM");
+  if (await hasEnded(folder, STOP_MS)) return;
+  process.kill(pid, "SIGKILL");
+  await hasEnded(folder, STOP_MS);
 }
 
 /** Joins the users of the data folder's own nats-server, and starts it if there is none. */
@@ -104,6 +112,7 @@ export async function useLocalNats(root: string, env: NodeJS.ProcessEnv = proces
     async untilEnded(waitMs: number, signal: AbortSignal) {
       await hasEnded(folder, waitMs, signal).catch((error) => signal.aborted || Promise.reject(error));
     },
+    end: () => stopServer(folder),
     /** Starts the server again if it has died. Says whether it had to. */
     async revive() {
       const now = await ensureServer(folder, env);

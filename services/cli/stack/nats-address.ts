@@ -3,6 +3,7 @@ import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { z } from "zod";
+import { patient } from "#shared/base/patience.js";
 import { listen } from "#shared/runtime/http-front.js";
 
 const addressSchema = z.object({ v: z.literal(1), name: z.string(), port: z.int(), token: z.string() });
@@ -11,7 +12,7 @@ const addressSchema = z.object({ v: z.literal(1), name: z.string(), port: z.int(
 export type NatsAddress = z.infer<typeof addressSchema>;
 
 const LOOPBACK = "127.0.0.1";
-const GREETING_MS = 2000;
+const GREETING_MS = patient(2000);
 
 export function natsVariables({ port, token }: NatsAddress) {
   return { NATS_URL: `nats://${LOOPBACK}:${port}`, NATS_TOKEN: token };

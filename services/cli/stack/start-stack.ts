@@ -1,18 +1,18 @@
 import { once } from "node:events";
 import { join } from "node:path";
-import { type Child, type ChildSpec, crashed, type Exit, errorOf } from "#shared/actor/child.js";
+import { type ChildSpec, type Exit, errorOf } from "#shared/actor/child.js";
 import { type SupervisorEnd, supervise } from "#shared/actor/supervisor.js";
 import { deferred } from "#shared/base/deferred.js";
 import { lockFile } from "#shared/base/file-lock.js";
 import { packageFile } from "#shared/base/paths.js";
+import { patient } from "#shared/base/patience.js";
 import { isProblem, Problem } from "#shared/base/problem.js";
-import { repeat } from "#shared/base/repeat.js";
 import type { Config } from "#shared/config/config.js";
 import { SERVICE_NAMES, type ServiceName } from "#shared/domain/service-names.js";
 import { dataRoot, ensureFolder } from "#shared/runtime/data-folder.js";
 import type { LogRecord } from "#shared/runtime/log-format.js";
 import { findNats } from "./find-nats.js";
-import type { LocalNats } from "./local-nats.js";
+import { NatsKeeper } from "./nats-keeper.js";
 import { startServiceProcess } from "./service-process.js";
 
 interface StackOptions {
@@ -38,8 +38,8 @@ export interface Stack {
 }
 
 const RESTART_BUDGET = { maxRestarts: 10, periodMs: 60_000 };
-/** Longer than a service gives its own actors. */
-const SHUTDOWN_MS = 45_000;
+/** For all services together. With the time that NATS gets, a stop takes under a minute. */
+const SHUTDOWN_MS = patient(40_000);
 
 /** Left to adapt these by itself, glibc keeps megabytes of freed memory for each thread. */
 const MALLOC = {
@@ -50,29 +50,6 @@ const MALLOC = {
 };
 /** Each of V8's helper threads has memory of its own, and a service has too little work for four. */
 const NODE_FLAGS = ["--v8-pool-size=1"];
-
-/** A server that dies is noticed at once. This is for one that lives and does not answer. */
-const LOOK_EVERY_MS = 60_000;
-const SHORTEST_GAP_MS = 2000;
-
-/** The local server as a supervised child. Others may use it too, so stopping this child only stops watching it. */
-function startNatsKeeper(nats: LocalNats): Child {
-  const stopping = new AbortController();
-
-  async function watch(): Promise<Exit> {
-    const { signal } = stopping;
-    await repeat({ signal }, async () => {
-      await nats.untilEnded(LOOK_EVERY_MS, signal);
-      if (!signal.aborted && (await nats.revive())) throw new Error("nats-server died");
-      // If its lock file has been deleted, it counts as ended although it answers.
-      return { afterMs: SHORTEST_GAP_MS };
-    });
-    return { reason: "normal" };
-  }
-
-  const stop = () => stopping.abort();
-  return { started: Promise.resolve(), exited: watch().catch(crashed), askToStop: stop, kill: stop };
-}
 
 function serviceEnv(service: ServiceName, env: NodeJS.ProcessEnv, config: Config): NodeJS.ProcessEnv {
   // One fixed port cannot serve six processes, so it goes to the one that people visit.
@@ -115,10 +92,14 @@ export async function startStack({
   const isReady = () => services.every((service) => service in ports);
   let startFailure: Error | undefined;
 
+  const { local } = nats;
+  const keeper = local && new NatsKeeper(local, root);
+
   const specs = services.map((service): ChildSpec => {
     const argv = [process.execPath, ...NODE_FLAGS, packageFile("dist/services/cli/main.js"), "service", service];
     function onServiceLog(record: LogRecord): void {
       if (record.event === "ready") ports[service] = Number(record.port);
+      if (record.event === "nats_stuck") keeper?.noteStuck();
       onLog(record);
       if (isReady()) ready.resolve(ports);
     }
@@ -126,8 +107,7 @@ export async function startStack({
       startServiceProcess({ service, argv, env: serviceEnv(service, nats.env, config), onLog: onServiceLog });
     return { name: service, shutdownMs: SHUTDOWN_MS, start };
   });
-  const { local } = nats;
-  if (local) specs.unshift({ name: "nats-server", shutdownMs: SHUTDOWN_MS, start: () => startNatsKeeper(local) });
+  if (keeper) specs.unshift({ name: "nats-server", shutdownMs: SHUTDOWN_MS, start: () => keeper.start() });
 
   function onExit(child: string, exit: Exit, willRestart: boolean): void {
     const error = errorOf(exit);
@@ -146,7 +126,7 @@ export async function startStack({
     }
   }
 
-  const supervisor = supervise(specs, { ...RESTART_BUDGET, onExit });
+  const supervisor = supervise(specs, { ...RESTART_BUDGET, stopWithinMs: SHUTDOWN_MS, onExit });
   const ended = supervisor.ended.then(async (end) => {
     await local?.leave();
     lock.release();

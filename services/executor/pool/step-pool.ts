@@ -4,6 +4,7 @@ import type { Piscina } from "piscina";
 import { endpointOf } from "#shared/actor/child.js";
 import { deferred } from "#shared/base/deferred.js";
 import { packageFile } from "#shared/base/paths.js";
+import { patient } from "#shared/base/patience.js";
 import type { SandboxResult } from "#shared/sandbox/result.js";
 import type { AgentHost, AgentJob, AgentOutcome } from "../agent/job.js";
 import type { CommandHost, CommandJob } from "./run-command.js";
@@ -21,9 +22,9 @@ export interface PoolMessage<Job> {
 
 const IDLE_THREAD_MS = 20_000;
 /** A thread that has not stopped this long after it was told to is spinning, and is ended. */
-const STOP_GRACE_MS = 10_000;
+const STOP_GRACE_MS = patient(10_000);
 /** The thread keeps the job's time limit itself. This is for one that cannot. */
-const OVERTIME_MS = 120_000;
+const OVERTIME_MS = patient(120_000);
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** The threads in which commands and agents run. A job whose thread dies rejects. */

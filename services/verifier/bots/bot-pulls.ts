@@ -10,7 +10,7 @@ import { newTask, taskId } from "#shared/domain/task/new-task.js";
 import { hasEnded, type LabelledText, standingOffer } from "#shared/domain/task/task.js";
 import { type Forge, isForgeProblem, type OpenPull } from "#shared/forge/forge.js";
 import { openForge } from "#shared/forge/forges.js";
-import { type Head, remoteBranches } from "#shared/git/remote.js";
+import { type Aside, type Head, remoteBranches } from "#shared/git/remote.js";
 import { type Checker, configuredChecks } from "#shared/judge/checks/checker.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { getRepoState } from "#shared/store/repos.js";
@@ -48,6 +48,7 @@ interface Look {
   signal: AbortSignal;
   /** Runs `work` when the verifier has room for one more check. */
   inSlot<T>(work: () => Promise<T>): Promise<T>;
+  aside: Aside;
 }
 
 /** GitHub calls an app "renovate[bot]", and people call it Renovate. A user of that bare name is somebody else there. */
@@ -62,7 +63,7 @@ export async function lookAtBotPulls(
   context: ActorContext,
   repo: RepoConfig,
   signal: AbortSignal,
-  inSlot: Look["inSlot"],
+  { inSlot, aside }: Pick<Look, "inSlot" | "aside">,
 ) {
   const { bus, log } = context;
   const { head, streaks } = await getRepoState(bus, repo.name);
@@ -90,7 +91,11 @@ export async function lookAtBotPulls(
         hasRun = true;
       });
     try {
-      const seen = await lookAt({ context, repo, forge, head, signal, inSlot: noting }, pull, before[pull.number]);
+      const seen = await lookAt(
+        { context, repo, forge, head, signal, inSlot: noting, aside },
+        pull,
+        before[pull.number],
+      );
       if (seen !== before[pull.number]) await save(String(pull.number), seen);
     } catch (error) {
       if (signal.aborted || !isProblem(error)) throw error;
@@ -121,7 +126,7 @@ async function lookAt(look: Look, pull: OpenPull, seen: Seen | undefined): Promi
   const jobs = await newlyRedJobs(forge, pull.commit, [head.commit]);
   if (!isNewCommit && jobs.length === 0) return seen;
 
-  const checker = await openChecker(context, repo, { signal });
+  const checker = await openChecker(context, repo, { signal, aside: look.aside });
   // The forge's word is not enough for what will run with the network: the repo's own branch must be at that commit.
   if ((await remoteBranches(repo, { signal })).get(pull.branch) !== pull.commit) return seen;
   for (const commit of [head.commit, pull.commit]) await checker.mirror.ensure(commit, signal);

@@ -15,9 +15,9 @@ const FULL_POLL_MS = 500;
 export function startBotPulls(context: ActorContext, slots: CheckSlots): void {
   const { bus, clock, config, instance, log, signal, spawn } = context;
 
-  async function inSlot<T>(work: () => Promise<T>): Promise<T> {
-    let slot = slots.take("heads");
-    for (; !slot; slot = slots.take("heads")) {
+  async function inSlot<T>({ url }: RepoConfig, work: () => Promise<T>): Promise<T> {
+    let slot = slots.take("heads", url);
+    for (; !slot; slot = slots.take("heads", url)) {
       await pause(FULL_POLL_MS, signal);
       signal.throwIfAborted();
     }
@@ -29,9 +29,10 @@ export function startBotPulls(context: ActorContext, slots: CheckSlots): void {
     // Loaded here, since most installations list no bot.
     const { lookAtBotPulls } = await import("./bot-pulls.js");
     // The owner hears of a forge that fails from signal-source.
-    await lookAtBotPulls(context, repo, held, inSlot).catch(
-      ifProblem(({ message }) => log.warn({ repo: repo.name }, message)),
-    );
+    await lookAtBotPulls(context, repo, held, {
+      inSlot: (work) => inSlot(repo, work),
+      aside: slots.asideFor(repo.url),
+    }).catch(ifProblem(({ message }) => log.warn({ repo: repo.name }, message)));
     await recordBotsLookedAt(bus, repo.name, report);
   }
 

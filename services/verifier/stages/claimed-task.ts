@@ -4,7 +4,7 @@ import { createRedactor } from "#shared/config/redact.js";
 import type { HolderEvent } from "#shared/domain/task/events.js";
 import { isoTime, type Task, type Work } from "#shared/domain/task/task.js";
 import { type Mirror, openMirror } from "#shared/git/mirror.js";
-import type { Head } from "#shared/git/remote.js";
+import type { Aside, Head } from "#shared/git/remote.js";
 import type { Checker } from "#shared/judge/checks/checker.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { audit } from "#shared/store/audit.js";
@@ -35,7 +35,7 @@ export interface TaskToCheck extends ClaimedTask {
   checker: Checker;
 }
 
-export async function openClaimed(context: ActorContext, held: HeldTask): Promise<ClaimedTask> {
+export async function openClaimed(context: ActorContext, held: HeldTask, aside: Aside): Promise<ClaimedTask> {
   const { bus, clock, config, log } = context;
   const { id: task, repo } = held.task;
   const redactor = createRedactor(config);
@@ -61,7 +61,7 @@ export async function openClaimed(context: ActorContext, held: HeldTask): Promis
   }
 
   const watched = findRepo(config, repo);
-  const mirror = await openMirror(context.dataDir, watched);
+  const mirror = await openMirror(context.dataDir, { ...watched, aside });
   const apply = (event: HolderEvent) => held.apply(redactor.value(event));
   const save = (base: string, latest: string) => saveWork(bus, task, { mirror, base, latest }, redactor.secrets);
   return { context, held, repo: watched, mirror, redact: redactor.value, apply, cancel, saveWork: save, note, record };

@@ -1,10 +1,11 @@
+import { isDiskFull } from "#shared/base/disk.js";
 import { isProblem, Setback } from "#shared/base/problem.js";
 import type { Work } from "#shared/domain/task/task.js";
 import { type Forge, isForgeProblem } from "#shared/forge/forge.js";
 import { openForge } from "#shared/forge/forges.js";
 import { importBundle } from "#shared/git/bundle.js";
 import { hasCommit } from "#shared/git/mirror.js";
-import type { Head } from "#shared/git/remote.js";
+import { callRemote, type Head } from "#shared/git/remote.js";
 import { loadArtifact } from "#shared/store/artifacts.js";
 import { clearRepoTrouble, raiseRepoTrouble } from "../repo-troubles.js";
 import type { ClaimedTask } from "./claimed-task.js";
@@ -23,7 +24,7 @@ export async function onRemote<T>(
     if (fault === "push" || fault === "ready") await clearRepoTrouble(context, held.task.repo, fault);
     return result;
   } catch (error) {
-    if (held.signal.aborted || !isProblem(error)) throw error;
+    if (held.signal.aborted || !isProblem(error) || isDiskFull(context.dataDir)) throw error;
     await raiseRepoTrouble(context, held.task.repo, fault, error.message);
     throw new Setback(error.message);
   }
@@ -34,13 +35,13 @@ export async function onRemote<T>(
  * without it and the owner is told. A short outage is a Setback.
  */
 export async function onForge<T>(
-  { context, held, repo, note }: ClaimedTask,
+  { context, held, repo, mirror, note }: ClaimedTask,
   work: (forge: Forge) => Promise<T>,
 ): Promise<T | undefined> {
   const { forge, name } = repo;
   if (!forge) return undefined;
   try {
-    const result = await work(await openForge(forge, held.signal));
+    const result = await callRemote(mirror.remote, async () => work(await openForge(forge, held.signal)));
     await clearRepoTrouble(context, name, "pulls");
     return result;
   } catch (error) {

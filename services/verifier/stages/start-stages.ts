@@ -1,4 +1,4 @@
-import { isProblem, Setback } from "#shared/base/problem.js";
+import { named } from "#shared/config/lookup.js";
 import { heldBackBy } from "#shared/domain/task/queue-entry.js";
 import { type Stage, type StageOf, stageSchema } from "#shared/domain/task/task.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
@@ -20,26 +20,19 @@ export function startStages<Own extends Stage>(
   const { mode, limits } = context.config;
   // A pause holds back none of these stages.
   const restraints = { mode, paused: false, maxOpenOffers: limits.maxOpenOffers };
+  const urlOf = (repo: string) => named(context.config.repos, repo)?.url ?? "";
   const isOwn = (stage: Stage | null): stage is Own => stage !== null && stage in stages;
 
   async function work(held: HeldTask): Promise<void> {
-    const claimed = await openClaimed(context, held);
-    const { stage } = held.task;
-    try {
-      if (isOwn(stage)) await stages[stage](claimed);
-    } catch (error) {
-      if (held.signal.aborted) throw error;
-      if (error instanceof Setback) await claimed.apply({ type: "postpone", reason: error.message });
-      else if (isProblem(error)) await claimed.apply({ type: "fail", reason: error.message });
-      else throw error;
-    }
+    const { stage, repo } = held.task;
+    if (isOwn(stage)) await stages[stage](await openClaimed(context, held, slots.asideFor(urlOf(repo))));
   }
 
   workOnTasks(context, {
     stages: stageSchema.options.filter(isOwn),
-    admits: (entry, queue) => heldBackBy(entry, queue, restraints) === undefined,
+    admits: (entry, queue) => !slots.waitsFor(urlOf(entry.repo)) && heldBackBy(entry, queue, restraints) === undefined,
     wakeup: slots.wakeups.tasks,
-    findSlot: async () => slots.take("tasks"),
+    findSlot: async (entry) => slots.take("tasks", urlOf(entry.repo)),
     work,
   });
 }

@@ -1,5 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import { z } from "zod";
+import { saysDiskIsFull } from "#shared/base/disk.js";
+import { patient } from "#shared/base/patience.js";
 import { clip } from "#shared/base/text.js";
 import { type CheckResult, checkResultSchema } from "#shared/domain/check.js";
 import { ECOSYSTEMS, missingCommand, RUNNERS } from "#shared/ecosystems/ecosystems.js";
@@ -56,8 +58,8 @@ export interface RunSettings {
 const MAX_OUTPUT_CHARS = 16_000;
 export const MAX_FAILURE_CHARS = 5000;
 const MAX_LEFT = 1000;
-const LISTING_MS = 10_000;
-const LOOK_FOR_REPORTS_MS = 60_000;
+const LISTING_MS = patient(10_000);
+const LOOK_FOR_REPORTS_MS = patient(60_000);
 
 /** Runs a command as it is written. The capture folder must be new, so that all in it comes from this command. */
 const WRAPPER = `
@@ -103,6 +105,7 @@ export async function runCheck(
     ...(ending.outcome === "fail" && { lack: findLack(whole.replace(PASSING_TEST, ""), totalOf(inventory, "failed")) }),
     ...(ending.outcome === "fail" && { failure: failureText(whole, MAX_FAILURE_CHARS) }),
     ...(ending.outcome === "error" && { fault }),
+    ...(fault === "sandbox" && saysDiskIsFull(ran.output) && { is_outage: true }),
   };
 }
 

@@ -1,5 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { workerData } from "node:worker_threads";
 import { runActor } from "#shared/actor/run-actor.js";
+
+// As a slow host would, while it loads the code.
+if (workerData?.loaded) Atomics.wait(workerData.loaded, 0, 0);
 
 runActor(async (self) => {
   if (self.args?.failWith) throw Object.assign(new Error("cannot start"), { name: self.args.failWith });

@@ -102,6 +102,17 @@ test("an actor that spins is killed and restarted with fresh state, while the pr
   await supervisor.stop();
 });
 
+test("an actor that is slow to load is not taken for one that has stopped answering", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const loaded = new Int32Array(new SharedArrayBuffer(4));
+  const actor = counter({ args: { loaded }, pingIntervalMs: 1000, maxMissedPings: 3 });
+  await vi.advanceTimersByTimeAsync(30_000);
+  Atomics.store(loaded, 0, 1);
+  Atomics.notify(loaded, 0);
+  expect(await actor.call("increment")).toEqual({ ok: true, value: 1 });
+});
+
 test("a process frozen for longer than its patience does not blame its actor when it wakes", async () => {
   const run = startNode([built("pinged.entry")], { env: cleanEnv(scratch()) });
   onTestFinished(() => run.kill());

@@ -87,3 +87,17 @@ it("stores blobs larger than a message through a restart, and leaves nothing of 
   expect(await blobs.get("a/é 図")).toBeUndefined();
   expect((await bus.manager.streams.info("OBJ_nightkeep_files")).state.messages).toBe(0);
 });
+
+it("ends a read of all records while they are being written, and misses none", async () => {
+  const nats = await startNats();
+  const [store, writer] = [counters(await openBus(nats)), counters(await openBus(nats))];
+  const keys = Array.from({ length: 600 }, (_, n) => `key ${n}`);
+  await Promise.all(keys.map((key) => store.put(key, counter(0))));
+  const stops = keys.slice(-40).map((key) =>
+    inBackground(async (signal) => {
+      for (let n = 1; !signal.aborted; n++) await writer.put(key, counter(n));
+    }),
+  );
+  for (let reads = 0; reads < 5; reads++) expect([...(await store.all()).keys()].sort()).toEqual(keys.toSorted());
+  await Promise.all(stops.map(({ stop }) => stop()));
+});

@@ -21,7 +21,7 @@ test("run stores a task while nothing is up, says so, and tasks and show give it
     ...{ state: "queued", waiting_for: null, reason: expect.any(String), attempts: 0 },
     steps: [{ id: "agent", state: "pending" }],
     usage: { tool_calls: 0, input_tokens: 0, output_tokens: 0, usd: 0 },
-    ...{ branch: null, commit: null, url: null, summary: null, warnings: [] },
+    ...{ branch: null, commit: null, url: null, title: null, summary: null, warnings: [], revisions: 0 },
     ...{ created_at: expect.any(String), updated_at: expect.any(String) },
   });
   const shown = await stack.json("show", task.id.slice(0, 4));

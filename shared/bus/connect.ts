@@ -75,6 +75,7 @@ export function requireNatsSettings(env: NodeJS.ProcessEnv): NatsSettings {
 export class Bus {
   readonly js: JetStreamClient;
   #connected = true;
+  #connectedAtMs = 0;
   #stuckOperations = 0;
   #toldStuckAtMs = Number.NEGATIVE_INFINITY;
   readonly #opened = new Map<string, Promise<unknown>>();
@@ -117,7 +118,7 @@ export class Bus {
   /** Runs an operation that is safe to repeat until NATS does it. A service waits out a full disk too. */
   async persist<T>(operation: () => Promise<T>): Promise<T> {
     const { wait } = this.options;
-    let failingSinceMs = performance.now();
+    const askedAtMs = performance.now();
     let isStuck = false;
     try {
       for (;;) {
@@ -130,8 +131,8 @@ export class Bus {
         }
         if (this.nats.isClosed()) throw new Error("The connection to NATS is closed");
         // A server that has just come back gets its time anew.
-        if (wait && !this.connected) failingSinceMs = performance.now();
-        if (performance.now() - failingSinceMs > COMMAND_PATIENCE_MS) {
+        const failingSinceMs = wait ? Math.max(askedAtMs, this.#connectedAtMs) : askedAtMs;
+        if (performance.now() - failingSinceMs > COMMAND_PATIENCE_MS && (!wait || this.connected)) {
           if (!wait) throw this.connected ? noJetStream() : unreachable(this.options, "it stopped answering");
           if (!isStuck) this.#stuckOperations += 1;
           isStuck = true;
@@ -176,6 +177,7 @@ export class Bus {
     for await (const { type, data } of this.nats.status()) {
       if (type !== Events.Disconnect && type !== Events.Reconnect) continue;
       this.#connected = type === Events.Reconnect;
+      this.#connectedAtMs = performance.now();
       this.options.onStatus?.(this.#connected, String(data));
       if (this.#connected) for (const listener of [...this.#onReconnect]) listener();
     }

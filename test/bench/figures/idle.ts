@@ -53,7 +53,7 @@ export async function idle() {
   const cpu = (name, { cpuPercent }) => ({ name, unit: "%", figure: cpuPercent, target: UNDER_ONE });
   const growth = (key) => ({ figure: tenfold[key], baseline: usual[key], target: atMostTimes(10) });
   return [
-    memory("Idle memory, all services and NATS", before.mb, undefined, atMost(350)),
+    memory("Idle memory, all services and NATS", before.mb, undefined, atMost(300)),
     memory("Idle memory after 1,000 tasks", after.mb, before.mb, atMostTimes(1.1)),
     ...parts.map(([name], n) => memory(`- ${name}`, after.partsMb[n], before.partsMb[n])),
     memory("- against the level after the first 20 tasks", after.mb, afterFewMb),

@@ -179,15 +179,20 @@ export class TaskCapacity {
   /** If a call to the repo's remote is slow, what has been reserved for the next step goes to other tasks. */
   aside<T>(repo: string, call: () => Promise<T>): Promise<T> {
     const { aside, onFreed } = this.capacity;
+    let hadThread = false;
     return ifSlow(call, {
       onSlow: async () => {
         aside.set(this, repo);
+        hadThread = this.threads > this.#busyThreads || this.lacking !== "nothing";
+        this.lacking = "nothing";
         this.threads = this.#busyThreads;
         await this.dropReservedSlot();
         onFreed();
       },
       onBack: async () => {
         aside.delete(this);
+        // It keeps its place ahead of tasks that have not begun.
+        if (hadThread) this.#lack("thread");
         onFreed();
       },
     });

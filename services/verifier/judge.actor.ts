@@ -8,12 +8,12 @@ import type { ClaimedTask, TaskToCheck } from "./stages/claimed-task.js";
 import { type JudgeStage, startStages } from "./stages/start-stages.js";
 
 const withChecker = (stage: (claimed: TaskToCheck) => Promise<void>) => async (claimed: ClaimedTask) => {
-  const { context, held, repo, mirror, note } = claimed;
+  const { context, held, repo, aside, note } = claimed;
   await stage({
     ...claimed,
     checker: await openChecker(context, repo, {
       signal: held.signal,
-      aside: mirror.remote.aside,
+      aside,
       task: held.task.id,
       note,
     }),

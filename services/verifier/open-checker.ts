@@ -12,7 +12,7 @@ const RESULT_TTL_MS = 7 * 86_400_000;
 
 interface Purpose {
   signal: AbortSignal;
-  aside: Aside | undefined;
+  aside: Aside;
   task?: string;
   /** Told of each command that ran, in one line. */
   note?(text: string): Promise<void>;

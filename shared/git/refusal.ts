@@ -35,6 +35,8 @@ export const remedyFor = (rule: RefusalRule) => RULES[rule].remedy;
 const MAY_PASS =
   /\b(today|for now|right now|later|temporar\w+|frozen|freeze|maintenance|unavailable|overloaded|internal [a-z ]{0,20}error|timed? ?out|rate limit|quota|no space|unpack\w*|unable to (write|create|migrate)|but expected)\b/i;
 
+const GITS_OWN_WORDS = /^error: hook declined to update .*/gm;
+
 /** The remote has a rule against this push, and would refuse it again. */
 export class Refusal extends Problem {
   constructor(
@@ -50,6 +52,7 @@ export function pushProblem(remote: Remote, result: ProgramResult): Problem {
   const [words, rejection] = [remoteWords(result), rejectionIn(result)];
   const said = `${words}\n${rejection}`.trim();
   const rule = (Object.keys(RULES) as RefusalRule[]).find((each) => RULES[each].sign.test(said));
-  if (!rejection || !(words || rule) || MAY_PASS.test(said)) return remoteProblem(remote, "push to", result);
+  const hasReason = words.replace(GITS_OWN_WORDS, "").trim() !== "";
+  if (!rejection || !(hasReason || rule) || MAY_PASS.test(said)) return remoteProblem(remote, "push to", result);
   return new Refusal(withoutSecretOf(remote, `The remote of "${remote.name}" refuses the push:\n${said}\n`), rule);
 }

@@ -76,8 +76,9 @@ export function tryRemote(remote: Remote, command: string[], refs: string[], opt
   );
 }
 
-export function callRemote<T>({ aside }: Remote, call: () => Promise<T>): Promise<T> {
-  return aside ? aside(call) : call();
+/** A remote on this machine is slow only for want of CPU, which is what slots share out. */
+export function callRemote<T>({ url, aside }: Remote, call: () => Promise<T>): Promise<T> {
+  return aside && !localPathOf(url) ? aside(call) : call();
 }
 
 /** Runs git with the user's own config and credentials. */

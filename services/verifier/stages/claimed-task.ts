@@ -19,6 +19,7 @@ export interface ClaimedTask {
   held: HeldTask;
   repo: RepoConfig;
   mirror: Mirror;
+  aside: Aside;
   redact<T>(value: T): T;
   apply(event: HolderEvent): Promise<Task>;
   /** Ends the task because nothing is left to do. */
@@ -64,7 +65,19 @@ export async function openClaimed(context: ActorContext, held: HeldTask, aside: 
   const mirror = await openMirror(context.dataDir, { ...watched, aside });
   const apply = (event: HolderEvent) => held.apply(redactor.value(event));
   const save = (base: string, latest: string) => saveWork(bus, task, { mirror, base, latest }, redactor.secrets);
-  return { context, held, repo: watched, mirror, redact: redactor.value, apply, cancel, saveWork: save, note, record };
+  return {
+    context,
+    held,
+    repo: watched,
+    mirror,
+    aside,
+    redact: redactor.value,
+    apply,
+    cancel,
+    saveWork: save,
+    note,
+    record,
+  };
 }
 
 export const placeOf = ({ branch, commit }: Head) => `${branch} at ${commit.slice(0, 8)}`;

@@ -5,7 +5,7 @@ import { type Forge, isForgeProblem } from "#shared/forge/forge.js";
 import { openForge } from "#shared/forge/forges.js";
 import { importBundle } from "#shared/git/bundle.js";
 import { hasCommit } from "#shared/git/mirror.js";
-import { callRemote, type Head } from "#shared/git/remote.js";
+import type { Head } from "#shared/git/remote.js";
 import { loadArtifact } from "#shared/store/artifacts.js";
 import { clearRepoTrouble, raiseRepoTrouble } from "../repo-troubles.js";
 import type { ClaimedTask } from "./claimed-task.js";
@@ -35,13 +35,13 @@ export async function onRemote<T>(
  * without it and the owner is told. A short outage is a Setback.
  */
 export async function onForge<T>(
-  { context, held, repo, mirror, note }: ClaimedTask,
+  { context, held, repo, aside, note }: ClaimedTask,
   work: (forge: Forge) => Promise<T>,
 ): Promise<T | undefined> {
   const { forge, name } = repo;
   if (!forge) return undefined;
   try {
-    const result = await callRemote(mirror.remote, async () => work(await openForge(forge, held.signal)));
+    const result = await aside(async () => work(await openForge(forge, held.signal)));
     await clearRepoTrouble(context, name, "pulls");
     return result;
   } catch (error) {

@@ -111,7 +111,7 @@ test("a check that is still red on the merge of its fix gets its second task, th
   const decision = it.announce("test");
   await until("the signal has passed", async () => (await listDecisions(it.bus, 10)).length === 2);
   await it.drive(first, events.at(-1));
-  await recordOffersFollowed(it.bus, "api", answeredUpTo(await getRepoState(it.bus, "api")));
+  await recordOffersFollowed(it.bus, "api", answeredUpTo(await getRepoState(it.bus, "api")), new Map());
   expect((await decision).tasks).toHaveLength(1);
   expect((await it.tasks()).map(({ state }) => state).sort()).toEqual(["merged", "queued"]);
 });

@@ -13,6 +13,7 @@ it.each([
   ["cannot create temporary file: No space left on device", "passes"],
   ["The branch is protected during the release freeze, try again later", "passes"],
   ["Gitea: Internal Server Connection Error", "passes"],
+  ["error: hook declined to update refs/heads/nightkeep/a", "passes"],
   ["", "passes"],
 ])("reads the refusal %j", (words, rule) => {
   const stdout = Buffer.from("!\ta:b\t[remote rejected] (pre-receive hook declined)");

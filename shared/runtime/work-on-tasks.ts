@@ -139,6 +139,8 @@ export function workOnTasks<S extends TaskSlot>(context: ActorContext, worker: T
     wakeup.wake();
   }
 
+  // Whoever raised it may have been stopped before there was room.
+  if (!isDiskFull(context.dataDir)) context.spawn(() => clearDiskTrouble(context));
   context.spawn(() => followQueue(bus, entries, signal, noticeChanges));
   context.spawn(() => repeat({ signal, wakeup }, async () => ({ afterMs: await claimSome() })));
 }

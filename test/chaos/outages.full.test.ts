@@ -100,6 +100,17 @@ it.for([OLDEST_NATS, NEWEST_NATS])("goes on by itself after its own NATS has met
   await until("no process is left", () => !processes.some(isAlive));
 });
 
+it("restarts its own NATS when that has frozen", async () => {
+  const stack = await makeStack({ nats: false, config: "" });
+  const up = await stack.up(["--only", "filter"]);
+  const frozen = Number(readFileSync(join(stack.data, "nats", "server.pid"), "utf8"));
+  process.kill(frozen, "SIGSTOP");
+  const readiness = async () => (await fetch(`http://127.0.0.1:${up.ports.filter}/readyz`)).status;
+  expect(await readiness()).toBe(503);
+  await up.until("it is ready again", async () => (await readiness()) === 200);
+  expect([isAlive(frozen), await up.stop()]).toEqual([false, 0]);
+});
+
 it("offers a healthy repo's work while the remotes of others never answer", async () => {
   const sockets = new Set();
   let hasGivenUp = false;

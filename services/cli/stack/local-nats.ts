@@ -17,6 +17,7 @@ export type LocalNats = Awaited<ReturnType<typeof useLocalNats>>;
 
 const PATIENCE_MS = patient(120_000);
 const STOP_MS = patient(8000);
+const FROZEN_MS = patient(15_000);
 const LOOK_AGAIN_MS = 15;
 /** By default Go lets its heap double, and keeps most of that long after a burst of work. */
 const GO_SETTINGS = { GOGC: "25" };
@@ -111,6 +112,14 @@ export async function useLocalNats(root: string, env: NodeJS.ProcessEnv = proces
     /** Resolves when the server has ended, after `waitMs`, or on abort. */
     async untilEnded(waitMs: number, signal: AbortSignal) {
       await hasEnded(folder, waitMs, signal).catch((error) => signal.aborted || Promise.reject(error));
+    },
+    /** Whether the server runs and has long given no greeting. False on abort. */
+    async isFrozen(signal: AbortSignal) {
+      for (const deadline = performance.now() + FROZEN_MS; !signal.aborted; await pause(LOOK_AGAIN_MS, signal)) {
+        if ((await isAnswering(address)) || (await hasEnded(folder, 0))) break;
+        if (performance.now() > deadline) return true;
+      }
+      return false;
     },
     end: () => stopServer(folder),
     /** Starts the server again if it has died. Says whether it had to. */

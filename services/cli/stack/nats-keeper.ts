@@ -54,8 +54,10 @@ export class NatsKeeper {
         hasBeenFull = true;
         return { afterMs: SHORTEST_GAP_MS };
       }
-      const mustRestart = this.#isWedged || (hasBeenFull && this.#recentComplaints.length > 0);
+      const isWedged = this.#isWedged || (hasBeenFull && this.#recentComplaints.length > 0);
+      const mustRestart = isWedged || (await this.nats.isFrozen(signal));
       hasBeenFull = false;
+      if (signal.aborted) return "stop";
       if (mustRestart) await this.nats.end();
       if (await this.nats.revive()) {
         this.#complaintsMs = [];

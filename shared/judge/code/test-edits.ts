@@ -91,15 +91,19 @@ function statementsOf({ children }: Syntax): Syntax[] {
   });
 }
 
-/** What is left of code without its layout, its optional punctuation, its choice of quotes and `as const`. */
+/** What is left of code without its layout, its optional punctuation, its choice of quotes, `as const` and an `assert`'s message. */
 function spell(node: Syntax, isLeftOut: (node: Syntax) => boolean): string {
   if (isLeftOut(node)) return "…";
   const [value] = node.children;
   if (value && node.type === "as_expression" && /\sas const$/.test(node.text)) return spell(value, isLeftOut);
   if (node.children.length === 0) return node.text.replaceAll("\r", "").replace(/^'([^'"]*)'$/, '"$1"');
-  const parts = node.children.filter(({ type }) => type !== "," && type !== ";");
+  const parts = node.children.filter((part) => part.type !== "," && part.type !== ";" && !isMessageOf(node, part));
   return `(${parts.map((part) => `${part.field ?? ""}:${spell(part, isLeftOut)}`).join(" ")})`;
 }
+
+/** It is worked out only once the test has failed, so only a way out of the test could matter. */
+const isMessageOf = ({ type, children }: Syntax, part: Syntax) =>
+  type === "assert_statement" && part === children[3] && !tokensOf(part).some(({ text }) => LEAVES.test(text));
 
 const shapeOf = (node: Syntax) => spell(node, () => false);
 

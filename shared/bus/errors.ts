@@ -1,5 +1,5 @@
 import { ErrorCode, NatsError } from "nats";
-import { messageOf, Problem } from "#shared/base/problem.js";
+import { Problem } from "#shared/base/problem.js";
 
 const WRONG_LAST_SEQUENCE = [10071, 10164];
 const STORE_FAILED = 10077;
@@ -13,6 +13,11 @@ export const CONSUMER_DIFFERS = 10148;
 
 export function apiCode(error: unknown): number {
   return (error instanceof NatsError && error.api_error?.err_code) || 0;
+}
+
+/** The client puts only the status in the message of such an error. */
+function causeOf(error: unknown): string {
+  return (error instanceof NatsError && error.api_error?.description) || "";
 }
 
 export function isConflict(error: unknown): boolean {
@@ -31,7 +36,7 @@ export function isOutage(error: unknown): boolean {
   if (error instanceof Stalled) return true;
   if (!(error instanceof NatsError)) return false;
   const code = apiCode(error);
-  if (code === STORE_FAILED) return /closed/.test(error.message);
+  if (code === STORE_FAILED) return /closed/.test(causeOf(error));
   if (OUT_OF_RESOURCES.includes(code)) return false;
   if (code === NO_PEERS || code === DUPLICATE_IN_PROGRESS || error.api_error?.code === 503) return true;
   return [ErrorCode.Timeout, ErrorCode.NoResponders, ErrorCode.Disconnect, ErrorCode.RequestError].some(
@@ -42,7 +47,7 @@ export function isOutage(error: unknown): boolean {
 /** The server has no room, or cannot write for another reason of its own. A stream at its limit is not that. */
 export function isStoreBroken(error: unknown): boolean {
   if (OUT_OF_RESOURCES.includes(apiCode(error))) return true;
-  return apiCode(error) === STORE_FAILED && !/maximum|too large|too big/i.test(messageOf(error));
+  return apiCode(error) === STORE_FAILED && !/maximum|too large|too big/i.test(causeOf(error));
 }
 
 /** Turns the refusals that an operator can mend into a Problem. */
@@ -51,7 +56,7 @@ export function explain(error: unknown): unknown {
   const code = apiCode(error);
   if (code === STORE_FAILED || OUT_OF_RESOURCES.includes(code)) {
     return new Problem(
-      `NATS refused a write because a stream or its disk is full (${error.api_error?.description}).`,
+      `NATS refused a write because a stream or its disk is full (${causeOf(error)}).`,
       "Nothing stored was lost. Let the services catch up, or give NATS more disk.",
     );
   }

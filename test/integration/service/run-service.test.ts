@@ -107,7 +107,7 @@ test("a service waits for NATS, healthy but not ready, and an outage is no crash
   await nats.kill();
   await untilReadiness(service, 503);
   await service.fetch("/fail-in-outage");
-  await logged(service, "NATS is away");
+  await logged(service, "NATS or the disk is away");
   await nats.restart();
   await untilReadiness(service, 200);
   expect((await metrics(service)).match(/restarts_total\{.*/g)).toEqual([

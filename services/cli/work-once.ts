@@ -27,7 +27,7 @@ export async function workOnce(bus: Bus, config: Config, startedAtMs: number, si
   // Whoever runs this again has probably mended the outage, and should not have to sit out the back-off.
   for (const { id } of await setBackTasks(bus)) await changeTask(bus, id, { type: "wake" }, Date.now());
   await settle(bus, config, signal);
-  const digest = await buildDigest(bus, config, Date.now(), startedAtMs);
+  const digest = await buildDigest(bus, config, Date.now(), { sinceMs: startedAtMs });
   return { digest, exitCode: await exitCodeOf(bus, config, digest) };
 }
 

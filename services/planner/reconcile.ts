@@ -83,9 +83,8 @@ async function freeAbandonedTask(context: ActorContext, id: string): Promise<voi
 
 const KEEP_ARTIFACTS_MS = 90 * 86_400_000;
 
-/** Removes the blobs that no record points to, those of tasks that ended long ago, and the queue's tombstones. */
+/** Removes the blobs that no record points to, and those of tasks that ended long ago. */
 export async function tidyUp({ bus, clock, signal }: ActorContext): Promise<void> {
-  await queueStore(bus).compact();
   const store = artifactStore(bus);
   // Listed before the records are read: a blob that is older than a moment with no holder can never be adopted.
   const byTask = groupBy(await store.names(), (name) => name.slice(0, name.indexOf("/")));

@@ -7,7 +7,7 @@ import { isClaimable } from "#shared/domain/task/lifecycle.js";
 import type { QueueEntry } from "#shared/domain/task/queue-entry.js";
 import { hasEnded, stageSchema, TASK_STATES, waitsForPerson } from "#shared/domain/task/task.js";
 import { type ActorContext, serviceActor } from "#shared/runtime/service-actor.js";
-import { followQueue } from "#shared/store/queue.js";
+import { followQueue, queueStore } from "#shared/store/queue.js";
 import { movesFor, nextDueMs, queueRepairer, tidyUp } from "./reconcile.js";
 
 /** While a task is held, or waits for something that has no time. */
@@ -18,6 +18,8 @@ const EMPTY_PASS_MS = 30_000;
 const SHORTEST_GAP_MS = 250;
 const TIDY_EVERY_MS = 3_600_000;
 const FIRST_TIDY_MS = 60_000;
+/** Each ended task leaves a tombstone, which every reader of the queue has to pass. */
+const CHANGES_BETWEEN_COMPACTIONS = 1000;
 
 /** Moves on every task that no message will move: its holder died, its wait is over, or its queue entry is stale. */
 async function reconcile(context: ActorContext): Promise<void> {
@@ -28,6 +30,7 @@ async function reconcile(context: ActorContext): Promise<void> {
   const changed = new Wakeup();
   const repairSome = queueRepairer(context);
   const told = new Set<string>();
+  let changes = 0;
 
   /** One unreadable record or refused write must not stop the rest. */
   async function guarded(work: Promise<unknown>): Promise<void> {
@@ -52,12 +55,18 @@ async function reconcile(context: ActorContext): Promise<void> {
 
   try {
     await Promise.all([
-      followQueue(bus, entries, signal, changed.wake),
+      followQueue(bus, entries, signal, () => {
+        changes++;
+        changed.wake();
+      }),
       repeat({ signal, clock, wakeup: changed }, moveTasksOn),
       every(1000, IDLE_PASS_MS, async () => {
         const queue = [...entries.values()];
         for (const work of repairSome(queue)) await guarded(work);
         setGauges(context, queue, await countDeadLetters(bus));
+        if (changes < CHANGES_BETWEEN_COMPACTIONS) return;
+        changes = 0;
+        await queueStore(bus).compact();
       }),
       every(FIRST_TIDY_MS, TIDY_EVERY_MS, () => tidyUp(context)),
     ]);

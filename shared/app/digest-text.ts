@@ -4,30 +4,35 @@ import type { Digest } from "./digest.js";
 import { describeWouldCost, firstLine, formatSpend } from "./figures.js";
 
 const MAX_ITEMS = 20;
+/** What to ask `buildDigest` for. It is more than is shown, since some of the tasks have been retried since. */
+export const LISTED_FOR_TEXT = 30;
 const MAX_DETAIL_CHARS = 600;
 
 /** Such as "2 offered, 1 waiting for you". */
-export function digestHeadline({ offered, waiting, on_hold, failed, reports, merged, troubles }: Digest): string {
+export function digestHeadline(digest: Digest): string {
+  const { offered, waiting, on_hold, failed, reports, merged, troubles, not_listed } = digest;
   const parts = [
     `${offered.length} offered`,
     `${waiting.length} waiting for you`,
     counted(troubles.length, "trouble"),
-    `${failed.length} failed`,
+    `${failed.length + not_listed.failed} failed`,
     `${on_hold.length} on hold`,
-    counted(reports.length, "report"),
-    `${merged.length} merged`,
+    counted(reports.length + not_listed.reports, "report"),
+    `${merged.length + not_listed.merged} merged`,
   ];
   return parts.filter((part) => !part.startsWith("0 ")).join(", ") || "Nothing to report";
 }
 
 /** Plain text. It quotes repos and models, so whoever shows it must keep it from being read as markup. */
 export function digestText(digest: Digest, heading: (title: string) => string = (title) => title): string {
-  function section<T>(title: string, items: T[], linesOf: (item: T) => string[]): string[] {
-    if (items.length === 0) return [];
+  function section<T>(title: string, items: T[], linesOf: (item: T) => string[], notListed = 0): string[] {
+    const count = items.length + notListed;
+    if (count === 0) return [];
     const shown = items.slice(0, MAX_ITEMS).map((item) => `  ${linesOf(item).filter(Boolean).join("\n    ")}`);
-    const more = items.length > MAX_ITEMS ? [`  … and ${items.length - MAX_ITEMS} more`] : [];
-    return [[heading(`${title} (${items.length})`), ...shown, ...more].join("\n")];
+    const more = count > shown.length ? [`  … and ${count - shown.length} more`] : [];
+    return [[heading(`${title} (${count})`), ...shown, ...more].join("\n")];
   }
+  const { not_listed } = digest;
   const sections = [
     ...section("Offered", digest.offered, (task) => [titleOf(task), ...warningsOf(task), `${task.url ?? task.branch}`]),
     ...section("Waiting for you", digest.waiting, (task) => [
@@ -37,10 +42,15 @@ export function digestText(digest: Digest, heading: (title: string) => string = 
       ...task.approvals.flatMap(({ id, question }) => [brief(question), `nightkeep approve ${id}  (or deny)`]),
     ]),
     ...section("Trouble", digest.troubles, ({ title, body }) => [firstLine(title), brief(body)]),
-    ...section("Failed", digest.failed, (task) => [titleOf(task), brief(task.reason)]),
+    ...section("Failed", digest.failed, (task) => [titleOf(task), brief(task.reason)], not_listed.failed),
     ...section("On hold", digest.on_hold, (task) => [titleOf(task), brief(task.reason)]),
-    ...section("Reports", digest.reports, (task) => [titleOf(task), firstLine(task.summary ?? task.reason, 200)]),
-    ...section("Merged", digest.merged, (task) => [titleOf(task)]),
+    ...section(
+      "Reports",
+      digest.reports,
+      (task) => [titleOf(task), firstLine(task.summary ?? task.reason, 200)],
+      not_listed.reports,
+    ),
+    ...section("Merged", digest.merged, (task) => [titleOf(task)], not_listed.merged),
   ];
   const spent = `Spent since the start of ${digest.spent.since_day}: ${formatSpend(digest.spent)}.`;
   return [

@@ -11,13 +11,12 @@ import {
   isoTime,
   pendingApprovals,
   publicTask,
-  TASK_STATES,
   type TaskState,
   waitsForPerson,
 } from "#shared/domain/task/task.js";
 import { openTroubles } from "#shared/store/notices.js";
 import { readQueue } from "#shared/store/queue.js";
-import { taskEventsOfKind, taskEventsSince } from "#shared/store/task-events.js";
+import { countTaskEvents, latestTaskEvents, taskEventsOfKind, wasOffered } from "#shared/store/task-events.js";
 import { getTasks } from "#shared/store/tasks.js";
 import { readHoldBack } from "./tasks.js";
 
@@ -25,13 +24,21 @@ export type Digest = Awaited<ReturnType<typeof buildDigest>>;
 
 const DAY_MS = 86_400_000;
 const MAX_TASKS_READ = 1000;
-const ENDINGS = new Set<string>(TASK_STATES.filter(hasEnded));
+
+interface Extent {
+  sinceMs?: number | undefined;
+  /** How many of the tasks that ended in each way are listed. The rest are only counted. */
+  listed?: number | undefined;
+}
 
 /** What is open now, whatever its age, and what has ended since `sinceMs`. It calls no model. */
-export async function buildDigest(bus: Bus, config: Config, nowMs: number, sinceMs = nowMs - DAY_MS) {
-  const [queue, events, ledger, troubles, merge_rate] = await Promise.all([
+export async function buildDigest(bus: Bus, config: Config, nowMs: number, extent: Extent = {}) {
+  const { sinceMs = nowMs - DAY_MS, listed = MAX_TASKS_READ } = extent;
+  const [queue, failed, done, merged, ledger, troubles, merge_rate] = await Promise.all([
     readQueue(bus),
-    taskEventsSince(bus, sinceMs),
+    latestTaskEvents(bus, "failed", sinceMs, listed),
+    latestTaskEvents(bus, "done", sinceMs, listed),
+    latestTaskEvents(bus, "merged", sinceMs, listed),
     readLedger(bus),
     openTroubles(bus),
     mergeRate(bus),
@@ -41,8 +48,8 @@ export async function buildDigest(bus: Bus, config: Config, nowMs: number, since
     (entry) => ["offered", "waiting"].includes(entry.state) || entry.wake_at || holdBack(entry),
   );
   const open = resting.toSorted((a, b) => b.created_at.localeCompare(a.created_at)).map(({ id }) => id);
-  const ended = events.filter(({ kind }) => ENDINGS.has(kind)).map(({ task }) => task);
-  const ids = new Set([open, ended].flatMap((each) => each.slice(0, MAX_TASKS_READ)));
+  const ended = [failed, done, merged].flatMap(({ events }) => events.map(({ task }) => task));
+  const ids = new Set([...open.slice(0, MAX_TASKS_READ), ...ended]);
   const tasks = await getTasks(bus, [...ids]);
   const since_day = localDay(sinceMs, config.timezone);
   const inState = (wanted: TaskState) => tasks.filter(({ state }) => state === wanted).map(publicTask);
@@ -68,6 +75,7 @@ export async function buildDigest(bus: Bus, config: Config, nowMs: number, since
     failed: inState("failed"),
     reports: inState("done"),
     merged: inState("merged"),
+    not_listed: { failed: failed.more, reports: done.more, merged: merged.more },
     merge_rate,
     troubles,
     /** In `observe` mode: the most that the tasks planned since `since` would have cost. */
@@ -79,23 +87,22 @@ export async function buildDigest(bus: Bus, config: Config, nowMs: number, since
 
 /** Of the offers that were settled in the last 30 days. `share` is null while there are none. */
 async function mergeRate(bus: Bus) {
-  const kinds = ["offered", "merged", "declined", "cancelled"] as const;
-  const [offered = [], ...endings] = await Promise.all(kinds.map((kind) => taskEventsOfKind(bus, kind)));
-  const offers = new Set(offered.map(({ task }) => task));
-  // A task may be declined or cancelled before it is offered. One whose offer is older than the events is looked up.
-  const ends = new Map(
-    endings
-      .flat()
-      .toSorted((a, b) => a.n - b.n)
-      .map((event) => [event.task, event.kind]),
-  );
-  const doubtful = [...ends].flatMap(([id, kind]) => (kind === "declined" && !offers.has(id) ? id : []));
-  for (const { id, branch } of await getTasks(bus, doubtful.slice(0, MAX_TASKS_READ))) if (branch) offers.add(id);
-  const count = (wanted: TaskState) =>
-    [...ends].filter(([id, kind]) => kind === wanted && (kind === "merged" || offers.has(id))).length;
-  const [merged, declined, withdrawn] = [count("merged"), count("declined"), count("cancelled")];
+  const [merged, declined, withdrawn] = await Promise.all([
+    countTaskEvents(bus, "merged"),
+    countEndedOffers(bus, "declined"),
+    countEndedOffers(bus, "cancelled"),
+  ]);
   const settled = merged + declined + withdrawn;
   return { merged, declined, withdrawn, share: settled > 0 ? merged / settled : null };
+}
+
+async function countEndedOffers(bus: Bus, kind: "declined" | "cancelled"): Promise<number> {
+  const events = await taskEventsOfKind(bus, kind);
+  const tasksWith = (said: boolean | undefined) =>
+    events.flatMap((each) => (each.was_offered === said ? each.task : []));
+  // An earlier release's events do not say.
+  const older = await getTasks(bus, tasksWith(undefined).slice(-MAX_TASKS_READ));
+  return new Set([...tasksWith(true), ...older.flatMap((task) => (wasOffered(task) ? task.id : []))]).size;
 }
 
 /** Every attempt at its caps, but for metered use no more than the limits of the days in question allow. */

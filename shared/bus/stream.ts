@@ -33,6 +33,13 @@ export interface StoredMessage {
 }
 
 const READ_BATCH = 500;
+/** The server removes an idle reader by itself, so it does not matter if its deletion fails. */
+const READER = {
+  ack_policy: AckPolicy.None,
+  mem_storage: true,
+  num_replicas: 1,
+  inactive_threshold: nanos(patient(30_000)),
+};
 
 export function ensureStream(bus: Bus, spec: StreamSpec): Promise<void> {
   return bus.open(`stream ${spec.name}`, async () => {
@@ -107,16 +114,31 @@ export async function readStream(bus: Bus, spec: StreamSpec, range: ReadRange = 
   return readMessages(bus, spec.name, range);
 }
 
-/** The last `limit` messages of a log, newest first. */
-export async function readLatest(bus: Bus, spec: StreamSpec, limit: number): Promise<StoredMessage[]> {
+/** The last `limit` messages of a log, or of one subject in it, newest first. */
+export async function readLatest(bus: Bus, spec: StreamSpec, limit: number, subject?: string) {
   const { firstSequence, lastSequence, messages } = await streamState(bus, spec);
   if (messages === 0) return [];
-  // A limit per subject leaves holes, so the window widens until it holds enough.
+  // Other subjects, and a limit per subject, leave holes, so the window widens until it holds enough.
   for (let span = limit; ; span *= 4) {
     const fromSequence = Math.max(firstSequence, lastSequence - span + 1);
-    const found = await readMessages(bus, spec.name, { fromSequence });
+    const found = await readMessages(bus, spec.name, { fromSequence, subject });
     if (found.length >= limit || fromSequence === firstSequence) return found.reverse().slice(0, limit);
   }
+}
+
+/** Counts on the server, and reads nothing. `sinceMs` is by the server's clock. */
+export async function countMessages(bus: Bus, spec: StreamSpec, subject: string, sinceMs = 0): Promise<number> {
+  await ensureStream(bus, spec);
+  const { name, num_pending } = await bus.persist(() =>
+    bus.manager.consumers.add(spec.name, {
+      ...READER,
+      deliver_policy: DeliverPolicy.StartTime,
+      opt_start_time: new Date(sinceMs).toISOString(),
+      filter_subject: subject,
+    }),
+  );
+  bus.manager.consumers.delete(spec.name, name).catch(() => {});
+  return num_pending;
 }
 
 export async function readMessages(bus: Bus, stream: string, range: ReadRange): Promise<StoredMessage[]> {
@@ -127,12 +149,9 @@ export async function readMessages(bus: Bus, stream: string, range: ReadRange): 
 export function readPresent(bus: Bus, stream: string, range: ReadRange) {
   return bus.persist(async () => {
     const info = await bus.manager.consumers.add(stream, {
-      ack_policy: AckPolicy.None,
+      ...READER,
       deliver_policy: DeliverPolicy.StartSequence,
       opt_start_seq: range.fromSequence || 1,
-      mem_storage: true,
-      num_replicas: 1,
-      inactive_threshold: nanos(patient(30_000)),
       ...(range.subject && { filter_subject: range.subject }),
     });
     const found: StoredMessage[] = [];
@@ -153,7 +172,6 @@ export function readPresent(bus: Bus, stream: string, range: ReadRange) {
       if (now.delivered.consumer_seq !== found.length) throw new Stalled();
       pending = now.num_pending;
     }
-    // The server removes an idle reader by itself if this fails.
     consumer.delete().catch(() => {});
     return { found, isBehind: pending > 0 };
   });

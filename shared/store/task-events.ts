@@ -2,7 +2,15 @@ import { z } from "zod";
 import { decode } from "#shared/bus/codec.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { ConsumerSpec } from "#shared/bus/consume.js";
-import { publish, readLatest, readStream, type StreamSpec, streamState } from "#shared/bus/stream.js";
+import {
+  countMessages,
+  publish,
+  readLatest,
+  readStream,
+  type StoredMessage,
+  type StreamSpec,
+  streamState,
+} from "#shared/bus/stream.js";
 import { MILESTONES, type Milestone, type Task } from "#shared/domain/task/task.js";
 import { audit } from "./audit.js";
 
@@ -26,6 +34,8 @@ export const taskEventSchema = z.object({
   approval: z.string().optional(),
   trouble: z.string().optional(),
   is_quiet: z.boolean().optional(),
+  /** On `declined` and `cancelled`, which also end tasks that never were. */
+  was_offered: z.boolean().optional(),
 });
 export type TaskEventMessage = z.infer<typeof taskEventSchema>;
 
@@ -34,10 +44,16 @@ export function taskEventConsumer(name: string, kind?: Milestone["kind"]): Consu
   return { stream: TASK_EVENTS, name, ...(kind && { subject: `nightkeep.task.${kind}` }) };
 }
 
-export async function announceMilestone(bus: Bus, { id: task, repo }: Task, milestone: Milestone): Promise<void> {
+export function wasOffered({ history }: Task, before = Number.POSITIVE_INFINITY): boolean {
+  return history.some(({ kind, n }) => kind === "offered" && n < before);
+}
+
+export async function announceMilestone(bus: Bus, record: Task, milestone: Milestone): Promise<void> {
+  const { id: task, repo } = record;
   const { n, at, kind, detail } = milestone;
   const id = `${task}:${n}`;
   const message: TaskEventMessage = { v: 1, task, repo, ...milestone };
+  if (kind === "declined" || kind === "cancelled") message.was_offered = wasOffered(record, n);
   await Promise.all([
     publish(bus, TASK_EVENTS, `nightkeep.task.${kind}`, message, id),
     audit(bus, { id, atMs: Date.parse(at), action: `task_${kind}`, task, repo, detail }),
@@ -46,8 +62,23 @@ export async function announceMilestone(bus: Bus, { id: task, repo }: Task, mile
 
 /** Those of one kind that are still kept, which is for 30 days. */
 export async function taskEventsOfKind(bus: Bus, kind: Milestone["kind"]): Promise<TaskEventMessage[]> {
-  const messages = await readStream(bus, TASK_EVENTS, { subject: `nightkeep.task.${kind}` });
-  return messages.map(({ data, sequence }) => decode(taskEventSchema, data, `Task event ${sequence}`));
+  return (await readStream(bus, TASK_EVENTS, { subject: `nightkeep.task.${kind}` })).map(eventOf);
+}
+
+export function countTaskEvents(bus: Bus, kind: Milestone["kind"], sinceMs?: number): Promise<number> {
+  return countMessages(bus, TASK_EVENTS, `nightkeep.task.${kind}`, sinceMs);
+}
+
+/** The newest `limit` of one kind since `sinceMs`, and how many `more` there are. */
+export async function latestTaskEvents(bus: Bus, kind: Milestone["kind"], sinceMs: number, limit: number) {
+  const messages = await readLatest(bus, TASK_EVENTS, limit, `nightkeep.task.${kind}`);
+  const events = messages.map(eventOf).filter(({ at }) => Date.parse(at) >= sinceMs);
+  const more = events.length < limit ? 0 : Math.max(0, (await countTaskEvents(bus, kind, sinceMs)) - limit);
+  return { events, more };
+}
+
+function eventOf({ data, sequence }: StoredMessage): TaskEventMessage {
+  return decode(taskEventSchema, data, `Task event ${sequence}`);
 }
 
 /** Changes with each event. */
@@ -58,8 +89,7 @@ export async function taskEventsRevision(bus: Bus): Promise<number> {
 /** Newest first, and at most about 30,000. */
 export async function taskEventsSince(bus: Bus, sinceMs: number): Promise<TaskEventMessage[]> {
   for (let limit = 500; ; limit *= 4) {
-    const messages = await readLatest(bus, TASK_EVENTS, limit);
-    const events = messages.map(({ data, sequence }) => decode(taskEventSchema, data, `Task event ${sequence}`));
+    const events = (await readLatest(bus, TASK_EVENTS, limit)).map(eventOf);
     const recent = events.filter(({ at }) => Date.parse(at) >= sinceMs);
     if (recent.length < limit || limit > 30_000) return recent;
   }

@@ -6,6 +6,7 @@ import { table } from "#services/cli/table.js";
 import { cleanUp } from "./cleanups.js";
 import { executors } from "./figures/executors.js";
 import { firstRequest } from "./figures/first-request.js";
+import { history } from "./figures/history.js";
 import { idle } from "./figures/idle.js";
 import { listing } from "./figures/listing.js";
 import { prompt } from "./figures/prompt.js";
@@ -23,6 +24,7 @@ const BENCHMARKS = {
   idle,
   "start-up": startUp,
   listing,
+  history,
   executors,
   prompt,
   tokens,

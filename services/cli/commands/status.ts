@@ -1,10 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { buildDigest } from "#shared/app/digest.js";
-import { digestText } from "#shared/app/digest-text.js";
+import { digestText, LISTED_FOR_TEXT } from "#shared/app/digest-text.js";
 import { formatTokens, formatUsd } from "#shared/app/figures.js";
 import { readStatus, type Status } from "#shared/app/status.js";
 import { parseDurationMs } from "#shared/base/quantity.js";
-import { addExamples, bold, paint, print } from "../output.js";
+import { addExamples, bold, isJsonOutput, paint, print } from "../output.js";
 import { facts, indented, localMinute, paragraphs, section } from "../render/layout.js";
 import { table } from "../table.js";
 import { configOrDefaults, withBus } from "../with-bus.js";
@@ -98,9 +98,8 @@ export function defineDigest(command: Command): void {
   command.addOption(since.default(DAY_MS, "24h").argParser(parseSpanMs)).action(async (options: { since: number }) => {
     const config = configOrDefaults();
     const nowMs = Date.now();
-    print(await withBus((bus) => buildDigest(bus, config, nowMs, nowMs - options.since)), (digest) =>
-      digestText(digest, bold),
-    );
+    const extent = { sinceMs: nowMs - options.since, listed: isJsonOutput() ? undefined : LISTED_FOR_TEXT };
+    print(await withBus((bus) => buildDigest(bus, config, nowMs, extent)), (digest) => digestText(digest, bold));
   });
   addExamples(command, {
     "nightkeep digest": "see what the night brought",

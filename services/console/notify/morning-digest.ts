@@ -23,7 +23,7 @@ export async function startMorningDigest(context: ActorContext, notify: Notify):
   async function send(day: string, nowMs: number, sinceMs: number | undefined): Promise<void> {
     const { buildDigest } = await import("#shared/app/digest.js");
     const { digestHeadline, digestText } = await import("#shared/app/digest-text.js");
-    const digest = await buildDigest(bus, config, nowMs, sinceMs);
+    const digest = await buildDigest(bus, config, nowMs, { sinceMs });
     const title = `Nightkeep digest: ${digestHeadline(digest)}`;
     // Copies that race, and one that dies before it has recorded the day, queue the same id.
     await notify({ id: `digest:${day}`, kind: "digest", at: isoTime(nowMs), title, body: digestText(digest) });

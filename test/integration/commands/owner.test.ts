@@ -12,8 +12,9 @@ import { withHistory } from "#shared/domain/ledger.js";
 import { latestAudit } from "#shared/store/audit.js";
 import { announcePresence } from "#shared/store/presence.js";
 import { recordFailure } from "#shared/store/providers.js";
+import { changeTask } from "#shared/store/tasks.js";
 import { until } from "../../support/wait.js";
-import { idleInstallation, PROVIDER, seedAsking, seedTask, work } from "./seed.js";
+import { idleInstallation, PROVIDER, seedAsking, seedEnded, seedTask, work } from "./seed.js";
 
 const NOW = Date.parse("2026-05-04T08:00:00Z");
 const HOUR = 3_600_000;
@@ -159,6 +160,20 @@ Reports (1)
     Two TODOs.…
 
 Spent since the start of 2026-05-03: 2,400 tokens, $0.50.`);
+});
+
+test("the digest counts the endings that it does not list, and no kind crowds out another", async () => {
+  const { bus, config } = await owner();
+  const states = ["failed", "declined", "cancelled", "merged", "merged", ...Array(12).fill("done")];
+  for (const [n, state] of states.entries()) await seedEnded(bus, `task-${n}`, state);
+  await seedTask(bus, "never-offered");
+  await changeTask(bus, "never-offered", { type: "cancel", reason: "Not needed." }, Date.now());
+  const digest = await buildDigest(bus, config, Date.now(), { listed: 2 });
+  expect(digest.reports.map(({ id }) => id)).toEqual(["task-16", "task-15"]);
+  expect(digest.not_listed).toEqual({ failed: 0, reports: 10, merged: 0 });
+  expect(digestHeadline(digest)).toBe("1 failed, 12 reports, 2 merged");
+  expect(digestText(digest)).toMatch(/Reports \(12\)\n(.*\n){4} {2}… and 10 more/);
+  expect(digest.merge_rate).toEqual({ merged: 2, declined: 1, withdrawn: 1, share: 0.5 });
 });
 
 test("in observe mode the digest says what its period's tasks would have cost at most, within the daily limits", async () => {

@@ -19,6 +19,7 @@ export default defineConfig({
       },
       { test: { name: "full", include: ["test/**/*.full.test.ts"], ...patience } },
       { test: { name: "chaos", include: ["test/chaos/*.chaos.test.ts"], ...patience } },
+      { test: { name: "long", include: ["test/chaos/*.long.test.ts"], ...patience, testTimeout: 4 * 3_600_000 } },
     ],
   },
 });

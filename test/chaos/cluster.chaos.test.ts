@@ -1,27 +1,14 @@
 import { expect, it } from "vitest";
-import { freePort, NEWER_NATS, startNats } from "../support/nats.js";
+import { startCluster } from "./cluster.js";
 import { startFleet } from "./fleet.js";
 import { expectNothingLostOrRepeated } from "./invariants.js";
 import { makeWorkload, TURNS_PER_JOB } from "./workload.js";
 
-const program = process.env.NIGHTKEEP_NATS_SERVER || NEWER_NATS;
-
-async function startCluster(names) {
-  const routes = [];
-  for (const _ of names) routes.push(`nats://127.0.0.1:${await freePort()}`);
-  const nodes = {};
-  for (const [index, name] of names.entries()) {
-    const cluster = ["--cluster_name", "chaos", "--cluster", routes[index], "--routes", routes.join(",")];
-    nodes[name] = await startNats({ program, args: ["--server_name", name, ...cluster] });
-  }
-  return { nodes, env: { NATS_URL: names.map((name) => nodes[name].url).join(",") } };
-}
-
 it("loses nothing when the node that leads the task store dies for good", { timeout: 1_200_000 }, async () => {
   const tasks = 20;
   const workload = await makeWorkload({ tasks, maxAgents: 3, replicas: 3 });
-  const cluster = await startCluster(["a", "b", "c"]);
-  const fleet = await startFleet(workload, cluster, 3);
+  const cluster = await startCluster();
+  const fleet = await startFleet(workload, cluster, { replicas: 3 });
   const { streams } = fleet.bus.manager;
   await workload.submitUpTo(tasks * 0.6, fleet.stack, fleet.bus);
   // A cluster that lacks a node cannot place a new stream, and by a first offer all of them exist.
@@ -30,7 +17,7 @@ it("loses nothing when the node that leads the task store dies for good", { time
   const thin = (await streams.list().next()).filter(({ config }) => config.num_replicas !== 3);
   expect(thin.map(({ config }) => config.name)).toEqual([]);
 
-  await cluster.nodes[(await streams.info("KV_nightkeep_tasks")).cluster.leader].kill();
+  await (await cluster.leader(fleet.bus)).kill();
   const startMs = performance.now();
   await workload.submitUpTo(tasks, fleet.stack, fleet.bus);
   await fleet.waitForAllToRest();

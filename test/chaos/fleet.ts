@@ -10,12 +10,14 @@ import { until } from "../support/wait.js";
 import { worktreesOf } from "./leftovers.js";
 import { jobIn } from "./workload.js";
 
-/** Two copies of every service, each a process with its own data folder, at work on a workload. */
-export async function startFleet(workload, nats, replicas = 1) {
+/** Two copies of every service, each a process with its own data folder, which is on `disk` if that is given. */
+export async function startFleet(workload, nats, { replicas = 1, disk = undefined } = {}) {
   const stack = await makeStack({ config: workload.config, nats, env: { MODEL_KEY: "made-up" } });
   const lives = [];
   const launch = (name, data = undefined) => lives[lives.push(stack.launch(name, { data })) - 1];
-  const copies = SERVICE_NAMES.flatMap((name) => [launch(name), launch(name)]);
+  const copies = SERVICE_NAMES.flatMap((name) =>
+    [0, 1].map((copy) => launch(name, disk && join(disk, `${name}-${copy}`))),
+  );
   const killed = new Set();
   onTestFailed(() => {
     const folder = process.env.CHAOS_LOGS;

@@ -1,6 +1,4 @@
-import { once } from "node:events";
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, it, onTestFailed, onTestFinished } from "vitest";
 import { packageFile } from "#shared/base/paths.js";
@@ -14,6 +12,7 @@ import { makeStack } from "../support/stack.js";
 import { until } from "../support/wait.js";
 import { expectOfferedOnce } from "./invariants.js";
 import { makeScene } from "./scene.js";
+import { startSilentRemote } from "./silent-remote.js";
 import { configFor, makeNotesRepo, scriptFor, submitJob } from "./workload.js";
 
 const DISK_BYTES = 40 * 2 ** 20;
@@ -112,26 +111,8 @@ it("restarts its own NATS when that has frozen", async () => {
 });
 
 it("offers a healthy repo's work while the remotes of others never answer", async () => {
-  const sockets = new Set();
-  let hasGivenUp = false;
-  const silent = createServer((socket) => {
-    sockets.add(socket);
-    socket
-      .resume()
-      .on("error", () => {})
-      .on("close", () => {
-        hasGivenUp = true;
-      });
-  });
-  await once(silent.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => {
-    for (const socket of sockets) socket.destroy();
-    silent.close();
-  });
-  const hung = ["a", "b", "c"].map((name) => ({
-    name,
-    entry: { name, url: `git://127.0.0.1:${silent.address().port}/${name}.git`, test: "true" },
-  }));
+  const silent = await startSilentRemote();
+  const hung = silent.repos;
   const healthy = makeNotesRepo("app");
   const settings = { limits: { max_concurrent_agents: 1 } };
   const { stack, submit, rested } = await makeScene({ repos: [...hung, healthy], settings });
@@ -141,5 +122,5 @@ it("offers a healthy repo's work while the remotes of others never answer", asyn
   const env = { NIGHTKEEP_TIMEOUT_FACTOR: "10" };
   await Promise.all(["signal-source", "planner", "executor", "verifier"].map((name) => stack.start(name, { env })));
   expectOfferedOnce(healthy, await rested(id));
-  expect([sockets.size >= hung.length, hasGivenUp]).toEqual([true, false]);
+  expect([silent.calls() >= hung.length, silent.hasGivenUp()]).toEqual([true, false]);
 });

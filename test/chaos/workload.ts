@@ -26,10 +26,10 @@ export const NOTE = "written\nappended";
 export const jobIn = (text) => JOB.exec(text)?.[0];
 
 /** Its remote logs every update of a branch. */
-export function makeNotesRepo(name, check = "notes") {
+export function makeNotesRepo(name, check = "notes", poll = "5s") {
   const repo = makeRepo(FILES, { name });
   repo.remote("config", "core.logAllRefUpdates", "always");
-  const entry = { name, url: repo.url, poll: "5s", checks: { [check]: { run: "sh check.sh" } } };
+  const entry = { name, url: repo.url, poll, checks: { [check]: { run: "sh check.sh" } } };
   return { ...repo, entry, updatesOf: (branch) => repo.remote("reflog", "--format=%H", branch).split("\n") };
 }
 
@@ -47,11 +47,11 @@ export function submitJob(stack, bus, config, job, repo) {
 }
 
 /** Nine jobs in ten are a person's. The tenth is a commit that turns a repo red, so it passes through every service. */
-export async function makeWorkload({ tasks, maxAgents, replicas = 1 }) {
+export async function makeWorkload({ tasks, maxAgents, replicas = 1, poll = undefined, bystanders = [] }) {
   const shared = makeNotesRepo("shared");
   const jobs = Array.from({ length: tasks }, (_, index) => {
     const name = `job-${index}`;
-    return { name, repo: index % 10 === 3 ? makeNotesRepo(`own${index}`, name) : shared };
+    return { name, repo: index % 10 === 3 ? makeNotesRepo(`own${index}`, name, poll) : shared };
   });
   const repos = [...new Set(jobs.map(({ repo }) => repo))];
   let fenceOf;
@@ -62,8 +62,8 @@ export async function makeWorkload({ tasks, maxAgents, replicas = 1 }) {
     [request.fence] = await Promise.all([fenceOf(request.job), sleep(THINKING_MS)]);
     return scriptFor(request.job);
   });
-  const limits = { max_concurrent_agents: maxAgents, daily_tokens: 100_000_000 };
-  const config = configFor(repos, model, { limits, nats: { replicas } });
+  const limits = { max_concurrent_agents: maxAgents, daily_tokens: 1_000_000 * tasks };
+  const config = configFor([...repos, ...bystanders], model, { limits, nats: { replicas } });
   let submitted = 0;
   return {
     jobs,

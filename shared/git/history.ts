@@ -7,23 +7,13 @@ export interface CommitSummary {
   subject: string;
 }
 
-/** The first-parent commits after `base` (from the root if null) up to `head`, newest first, at most `limit`. With `paths`, those that change one. */
-export async function commitsBetween(
-  { gitDir }: GitStore,
-  base: string | null,
-  head: string,
-  limit = 1000,
-  paths: string[] = [],
-): Promise<CommitSummary[]> {
-  const range = base === null ? objectId(head) : `${objectId(base)}..${objectId(head)}`;
-  // Not `log()`, whose separators a commit's subject could hold.
-  const format = "--format=%H%n%an%n%cI%n%s";
+/** The lines that `flags` format for each commit. Not simple-git's `log()`, whose separators a subject could hold. */
+async function logLines({ gitDir }: GitStore, flags: string[], after: string | null, head: string, paths: string[]) {
+  const range = after === null ? objectId(head) : `${objectId(after)}..${objectId(head)}`;
   const log = await (await gitIn(gitDir)).raw(
     "log",
     "-z",
-    "--first-parent",
-    `--max-count=${limit}`,
-    format,
+    ...flags,
     range,
     "--",
     ...paths.map((path) => `:(literal)${path}`),
@@ -31,10 +21,20 @@ export async function commitsBetween(
   return log
     .split("\0")
     .slice(0, -1)
-    .map((entry) => {
-      const [commit = "", author = "", date = "", subject = ""] = entry.split("\n");
-      return { commit, author, date, subject };
-    });
+    .map((entry) => entry.split("\n"));
+}
+
+/** The first-parent commits after `base` (from the root if null) up to `head`, newest first, at most `limit`. With `paths`, those that change one. */
+export async function commitsBetween(
+  store: GitStore,
+  base: string | null,
+  head: string,
+  limit = 1000,
+  paths: string[] = [],
+): Promise<CommitSummary[]> {
+  const flags = ["--first-parent", `--max-count=${limit}`, "--format=%H%n%an%n%cI%n%s"];
+  const entries = await logLines(store, flags, base, head, paths);
+  return entries.map(([commit = "", author = "", date = "", subject = ""]) => ({ commit, author, date, subject }));
 }
 
 /** A commit counts as its own ancestor. Both must be in the mirror. */
@@ -53,24 +53,11 @@ export async function mergeBase({ gitDir }: GitStore, one: string, other: string
 
 /** The latest commits that are no merges, on any branch that led to `head`. With `paths`, those that change one. */
 export async function latestCommits(
-  { gitDir }: GitStore,
+  store: GitStore,
   head: string,
   { after, paths = [], limit }: { after?: string; paths?: string[]; limit: number },
 ) {
-  const range = after ? `${objectId(after)}..${objectId(head)}` : objectId(head);
-  const flags = ["-z", "--no-merges", `--max-count=${limit}`, "--format=%an <%ae>%n%s%n%(trailers:only,unfold)"];
-  const log = await (await gitIn(gitDir)).raw(
-    "log",
-    ...flags,
-    range,
-    "--",
-    ...paths.map((path) => `:(literal)${path}`),
-  );
-  return log
-    .split("\0")
-    .slice(0, -1)
-    .map((entry) => {
-      const [author = "", subject = "", ...trailers] = entry.split("\n");
-      return { author, subject, trailers };
-    });
+  const flags = ["--no-merges", `--max-count=${limit}`, "--format=%an <%ae>%n%s%n%(trailers:only,unfold)"];
+  const entries = await logLines(store, flags, after || null, head, paths);
+  return entries.map(([author = "", subject = "", ...trailers]) => ({ author, subject, trailers }));
 }

@@ -10,7 +10,7 @@ import { DAILY_ACCOUNT } from "#shared/domain/ledger.js";
 import { usesAgent } from "#shared/domain/plan.js";
 import type { HolderEvent } from "#shared/domain/task/events.js";
 import { attemptSteps, editsByAgent } from "#shared/domain/task/steps.js";
-import type { Task } from "#shared/domain/task/task.js";
+import { pendingApprovals, type Task } from "#shared/domain/task/task.js";
 import { hasCommit, type Mirror, openMirror } from "#shared/git/mirror.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { type HeldTask, taskLease } from "#shared/store/held-task.js";
@@ -51,11 +51,14 @@ async function attempt(executor: Executor, held: HeldTask, capacity: TaskCapacit
   if (!(reservation instanceof Reservation)) return reservation;
 
   let run: Run | undefined;
+  let goesOn = true;
   try {
     run = await startRun({ ...executor, held, repo, reservation }, mirror, base);
-    return (await runSteps(run, capacity)) ?? (await summarise(run));
+    const event = (await runSteps(run, capacity)) ?? (await summarise(run));
+    goesOn = event.type !== "steps_ended" || pendingApprovals(held.task).length > 0;
+    return event;
   } finally {
-    await Promise.all([run?.worktree.close(), run?.journal.flush()]).finally(() => reservation.settle());
+    await Promise.all([run?.worktree.close(goesOn), run?.journal.flush()]).finally(() => reservation.settle());
   }
 }
 

@@ -1,4 +1,4 @@
-import { ifProblem, Problem, Setback } from "#shared/base/problem.js";
+import { ifProblem, messageOf, Problem, Setback } from "#shared/base/problem.js";
 import type { RepoConfig } from "#shared/config/config.js";
 import type { Redactor } from "#shared/config/redact.js";
 import type { Work } from "#shared/domain/task/task.js";
@@ -6,6 +6,12 @@ import { importBundle } from "#shared/git/bundle.js";
 import { changedPaths } from "#shared/git/diff.js";
 import type { Mirror } from "#shared/git/mirror.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
+import {
+  dropIgnoredOutput,
+  keepIgnoredOutput,
+  keptOutputOf,
+  restoreIgnoredOutput,
+} from "#shared/sandbox/ignored-output.js";
 import { closeWorkspace, openWorkspace, snapshot, type Workspace } from "#shared/sandbox/workspace.js";
 import { loadArtifact } from "#shared/store/artifacts.js";
 import { bumpOn } from "#shared/store/bump.js";
@@ -27,7 +33,11 @@ export class Worktree {
   #opening: Promise<Workspace> | undefined;
   #savedSnapshot: string | undefined;
 
-  constructor(private readonly source: WorktreeSource) {}
+  readonly #attempt: number;
+
+  constructor(private readonly source: WorktreeSource) {
+    this.#attempt = source.held.task.attempts;
+  }
 
   /** Throws a Problem or a Setback where setup fails. */
   open(): Promise<Workspace> {
@@ -57,10 +67,28 @@ export class Worktree {
   /** Keeps what a failed step left behind from the steps that follow. */
   async discardUnsaved(): Promise<void> {
     const latest = await this.#opening?.then(snapshot).catch(() => undefined);
-    if (latest !== this.#savedSnapshot) await this.close();
+    if (latest !== this.#savedSnapshot) await this.#close();
   }
 
-  async close(): Promise<void> {
+  /** If the attempt will go on later, what its steps have built is kept for it. */
+  async close(goesOn: boolean): Promise<void> {
+    const workspace = await this.#opening?.catch(() => undefined);
+    if (!goesOn) await dropIgnoredOutput(this.#kept).catch(this.#noteLoss);
+    else if (workspace) await keepIgnoredOutput(workspace, this.#kept).catch(this.#noteLoss);
+    await this.#close();
+  }
+
+  get #kept() {
+    const { context, held, base } = this.source;
+    return keptOutputOf(context.cacheDir, [held.task.id, this.#attempt, base]);
+  }
+
+  readonly #noteLoss = (error: unknown): void => {
+    const { context, held } = this.source;
+    context.log.warn({ task: held.task.id }, `Its ignored build output is not kept: ${messageOf(error)}`);
+  };
+
+  async #close(): Promise<void> {
     const opening = this.#opening;
     this.#opening = undefined;
     await opening?.then(closeWorkspace, () => {});
@@ -77,6 +105,7 @@ export class Worktree {
     const opened = await openWorkspace({ ...place, commit, ...setup, onSetup, signal: held.signal });
     // Work that is stored was made on a setup that worked, so that setup will most likely work again.
     if (!opened.ok) throw opened.isOutage || work ? new Setback(opened.reason) : new Problem(opened.reason);
+    await restoreIgnoredOutput(opened.workspace, this.#kept, held.signal).catch(this.#noteLoss);
     this.#savedSnapshot = commit;
     return opened.workspace;
   }

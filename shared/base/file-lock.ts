@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, openSync } from "node:fs";
-import { open, stat } from "node:fs/promises";
+import { closeSync, fstatSync, openSync } from "node:fs";
+import { stat } from "node:fs/promises";
 import { messageOf, Problem } from "./problem.js";
 import { hostPath } from "./program.js";
 
@@ -60,23 +60,30 @@ type Trying = Waiting & { ifFree?: boolean };
 const WAIT_MS = 4 * 3_600_000;
 
 /**
- * Runs `work` under flock(2), which holds between threads and processes and ends with its holder, however that dies.
- * The lock belongs to our open file, so it outlasts the `flock` program that takes it. A holder may delete the file.
+ * Takes flock(2), which holds between threads and processes and ends with its holder, however that dies. The lock
+ * belongs to our open file, so it outlasts the `flock` program that takes it. A holder may delete the file.
  */
+export async function takeFileLock(
+  path: string,
+  { shared, ifFree, signal }: Trying = {},
+): Promise<FileLock | undefined> {
+  for (;;) {
+    const lock = await lockFile(path, { shared, waitMs: ifFree ? 0 : WAIT_MS, signal });
+    if (!lock && ifFree) return undefined;
+    if (!lock) throw new Error(`Gave up waiting for the lock on ${path}`);
+    const current = await stat(path).catch(() => undefined);
+    if (current?.ino === fstatSync(lock.fd).ino) return lock;
+    lock.release();
+  }
+}
+
 export async function withFileLock<T>(path: string, work: () => Promise<T>, options?: Waiting): Promise<T>;
 export async function withFileLock<T>(path: string, work: () => Promise<T>, options: Trying): Promise<T | undefined>;
-export async function withFileLock<T>(path: string, work: () => Promise<T>, options: Trying = {}) {
-  const { shared, ifFree, signal } = options;
-  for (;;) {
-    const file = await open(path, "a");
-    try {
-      const isHeld = await lockDescriptor(file.fd, { shared, waitMs: ifFree ? 0 : WAIT_MS, signal });
-      if (!isHeld && ifFree) return undefined;
-      if (!isHeld) throw new Error(`Gave up waiting for the lock on ${path}`);
-      const current = await stat(path).catch(() => undefined);
-      if (current?.ino === (await file.stat()).ino) return await work();
-    } finally {
-      await file.close();
-    }
+export async function withFileLock<T>(path: string, work: () => Promise<T>, options?: Trying) {
+  const lock = await takeFileLock(path, options);
+  try {
+    return lock && (await work());
+  } finally {
+    lock?.release();
   }
 }

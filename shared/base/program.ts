@@ -3,6 +3,8 @@ import { Problem } from "./problem.js";
 
 export interface ProgramOptions {
   cwd?: string;
+  /** A program and its arguments that start this one, such as `nsenter`. */
+  under?: string[];
   /** Added to PATH and a fixed locale. Nothing else is inherited. */
   env?: NodeJS.ProcessEnv;
   input?: string | Uint8Array;
@@ -37,7 +39,8 @@ export function hostPath(): string {
 export async function tryProgram(file: string, args: string[], options: ProgramOptions = {}): Promise<ProgramResult> {
   // Loaded here, so that a thread which starts no program does not hold it.
   const { execa } = await import("execa");
-  const result = await execa(file, args, {
+  const [first = file, ...rest] = [...(options.under ?? []), file, ...args];
+  const result = await execa(first, rest, {
     cwd: options.cwd ?? "/",
     env: { ...options.env, PATH: hostPath(), LC_ALL: "C" },
     extendEnv: false,
@@ -51,7 +54,7 @@ export async function tryProgram(file: string, args: string[], options: ProgramO
     forceKillAfterDelay: KILL_GRACE_MS,
     reject: false,
   });
-  if (result.code === "ENOENT") throw new Problem(`${file} is not installed.`, "Install it and put it on PATH.");
+  if (result.code === "ENOENT") throw new Problem(`${first} is not installed.`, "Install it and put it on PATH.");
   const bytes = (data: Uint8Array = new Uint8Array()) => Buffer.from(data.buffer, data.byteOffset, data.byteLength);
   return {
     exitCode: result.isMaxBuffer ? undefined : result.exitCode,

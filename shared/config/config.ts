@@ -157,6 +157,7 @@ function sandbox(folder: string) {
       mounts: field.listOf(mount).prefault([]).describe("More read-only paths"),
       memory: field.memoryBytes.prefault("4GB").describe("The memory for each command"),
       pass_env: field.listOf(field.variableName).prefault([]).describe("Variables for setup and external steps"),
+      overlays: field.flag.prefault(true).describe("Lay worktrees over saved files, where the kernel allows"),
     })
     .transform(({ memory, pass_env, ...rest }) => ({ ...rest, memoryBytes: memory, passEnv: pass_env }));
 }

@@ -176,6 +176,8 @@ export interface Toolchain {
   afterSetup?: string;
   /** Folders of the sandbox's home in which a compiler keeps its output by content. */
   buildCaches?: string;
+  /** A folder of build output beside a manifest, which the tool never trusts for a source file that is newer. */
+  buildFolder?: { beside: string; name: string };
   /** Files in a toolchain's folder that are hidden if they hold a login. */
   settings?: string;
 }

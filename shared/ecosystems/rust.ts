@@ -77,6 +77,7 @@ export const rust: Ecosystem = {
     inherited: "RUSTUP_TOOLCHAIN",
     packageCaches: ".cargo/registry .cargo/git",
     offline: { CARGO_NET_OFFLINE: "true" },
+    buildFolder: { beside: "Cargo.toml", name: "target" },
     trustStores: "CARGO_HTTP_CAINFO",
   },
 };

@@ -1,54 +1,112 @@
-import { join } from "node:path";
-import { latin1 } from "#shared/git/local.js";
-import { readEntry, writeEntry } from "./cache-store.js";
+import { join, posix } from "node:path";
+import { runProgram } from "#shared/base/program.js";
+import { allOf, TOOLCHAINS } from "#shared/ecosystems/ecosystems.js";
+import { isManifest } from "#shared/ecosystems/files.js";
+import type { TreeEntry } from "#shared/git/files.js";
+import { fromLatin1, latin1 } from "#shared/git/local.js";
+import { cacheKey, type HeldEntry, holdLatest, writeLatest } from "./cache-store.js";
 import { untrackedPaths } from "./checkout.js";
 import { isRealFolder, isWithin, restoreAccess } from "./host-files.js";
+import type { Layer } from "./layers.js";
 import { copyFolders, copyPaths } from "./saved-output.js";
 import { isRoot } from "./user.js";
-import type { Workspace } from "./workspace-layout.js";
+import type { BuildCache, Workspace } from "./workspace-layout.js";
+
+/** Build output in the worktree gets this date, so that no tool takes it for newer than a source file. */
+const LONG_AGO = "2000-01-01";
+
+/** Folders in the worktree are good for one set of dependencies. The tools' own caches, in the home, go by content. */
+export function buildCachesOf(
+  cacheDir: string,
+  configured: string[],
+  family: unknown,
+  machine: () => unknown,
+  entries: TreeEntry[],
+): BuildCache[] {
+  const named = configured
+    .map((folder) => posix.normalize(folder).replace(/\/$/, ""))
+    .filter((folder) => !/^(\/|(\.|\.\.|\.git)(\/|$))/.test(folder));
+  const manifests = entries.filter(({ path }) => isManifest(path));
+  const cacheOf = (place: BuildCache["place"], inputs: unknown) => (folder: string) => ({
+    cacheDir,
+    key: cacheKey("build", [family, folder, inputs]),
+    place,
+    folder,
+  });
+  const folders = [...new Set([...named, ...usualFolders(manifests)])];
+  return [
+    ...folders.map(cacheOf("dir", folders.length > 0 && [manifests, machine()])),
+    ...allOf(TOOLCHAINS, "buildCaches").map(cacheOf("home", null)),
+  ];
+}
+
+/** Each is a layer, and the kernel takes only so many. */
+const MAX_USUAL_FOLDERS = 8;
+
+/** A project inside another of its kind builds into the outer one's folder. */
+function usualFolders(manifests: TreeEntry[]): string[] {
+  return TOOLCHAINS.flatMap(({ buildFolder }) => {
+    if (!buildFolder) return [];
+    const projects = manifests
+      .filter(({ path }) => posix.basename(path) === buildFolder.beside)
+      .map(({ path }) => posix.dirname(`/${fromLatin1(path)}`));
+    const outermost = projects.filter((each) => !projects.some((other) => other !== each && isWithin(other, each)));
+    return outermost.slice(0, MAX_USUAL_FOLDERS).map((project) => posix.join(".", project, buildFolder.name));
+  });
+}
 
 /** Saves the build output for later workspaces. Call it only after checks on the watched branch. */
 export async function saveBuildCache(workspace: Workspace): Promise<void> {
   for (const cache of workspace.buildCaches ?? []) {
     const root = workspace[cache.place];
-    const folders: string[] = [];
-    for (const folder of cache.folders) if (await isRealFolder(root, folder)) folders.push(latin1(folder));
-    if (folders.length === 0) continue;
-    if (!isRoot) await restoreAccess(root);
-    const paths = cache.place === "dir" ? await untrackedIn(workspace, folders) : folders;
-    if (paths.length > 0)
-      await writeEntry(cache, (draft) => copyPaths(root, paths, join(draft, "tree")), { replace: true });
+    if (!(await isRealFolder(root, cache.folder))) continue;
+    if (!isRoot) await restoreAccess(join(root, cache.folder));
+    const folder = latin1(cache.folder);
+    const paths = cache.place === "dir" ? await untrackedIn(workspace, folder) : [folder];
+    if (paths.length === 0) continue;
+    await writeLatest(cache, async (draft) => {
+      await copyPaths(root, paths, join(draft, "tree"));
+      if (cache.place === "dir")
+        await runProgram("find", [join(draft, "tree"), "-exec", "touch", "-hd", LONG_AGO, "{}", "+"]);
+    });
   }
 }
 
-async function untrackedIn(workspace: Workspace, folders: string[]): Promise<string[]> {
+async function untrackedIn(workspace: Workspace, folder: string): Promise<string[]> {
   const untracked = (await untrackedPaths(workspace)).map((path) => path.replace(/\/$/, ""));
-  return folders.flatMap((folder) =>
-    untracked.some((path) => isWithin(path, folder)) ? folder : untracked.filter((path) => isWithin(folder, path)),
-  );
+  return untracked.some((path) => isWithin(path, folder))
+    ? [folder]
+    : untracked.filter((path) => isWithin(folder, path));
 }
 
-/**
- * Comes before the checkout, so that every source file is newer than what was built from another commit. A folder that
- * setup writes into is left to setup, since the cache would bring back its output for an older commit.
- */
-export async function restoreBuildCache(
-  workspace: Workspace,
+/** A folder that setup writes into is left to setup, since the cache would bring back its output for an older commit. */
+export async function buildLayers(
+  caches: BuildCache[],
   setupPaths: string[],
+  keep: (held: HeldEntry) => void,
   signal?: AbortSignal,
-): Promise<void> {
+): Promise<Layer[]> {
   const written = setupPaths.map((path) => path.replace(/\/$/, ""));
-  const isSetups = (folder: string) =>
-    written.some((path) => isWithin(path, latin1(folder)) || isWithin(latin1(folder), path));
-  for (const cache of workspace.buildCaches ?? []) {
-    const folders = cache.folders.filter((folder) => cache.place === "home" || !isSetups(folder));
-    const copy = (entry: string) => copyFolders(join(entry, "tree"), workspace[cache.place], folders, signal);
-    await readEntry(cache, copy, signal);
+  const isSetups = (folder: string) => written.some((path) => isWithin(path, folder) || isWithin(folder, path));
+  const layers: Layer[] = [];
+  for (const cache of caches.filter(({ place, folder }) => place === "home" || !isSetups(latin1(folder)))) {
+    const held = await holdLatest(cache, signal);
+    if (!held) continue;
+    keep(held);
+    const folder = join(held.path, "tree");
+    layers.push({
+      place: cache.place,
+      folder,
+      copyTo: (target) => copyFolders(folder, target, [cache.folder], signal),
+    });
   }
+  return layers;
 }
 
 /** Gives a workspace the build output of one of its copies. */
 export async function carryBuildOutput(copy: Workspace, original: Workspace): Promise<void> {
-  if (!isRoot) await restoreAccess(copy.root);
-  for (const { place, folders } of original.buildCaches ?? []) await copyFolders(copy[place], original[place], folders);
+  for (const { place, folder } of original.buildCaches ?? []) {
+    if (!isRoot && (await isRealFolder(copy[place], folder))) await restoreAccess(join(copy[place], folder));
+    await copyFolders(copy[place], original[place], [folder]);
+  }
 }

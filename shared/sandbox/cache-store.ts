@@ -1,34 +1,39 @@
+import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { withFileLock } from "#shared/base/file-lock.js";
+import { takeFileLock, withFileLock } from "#shared/base/file-lock.js";
 import { hashOf } from "#shared/base/hash.js";
 import { runProgram } from "#shared/base/program.js";
 import { removeTree } from "./host-files.js";
 
 const MAX_ENTRIES = 200;
-/** Of the setups of one repo, command and machine. */
+/** Such as the setups of one repo, command and machine. */
 const MAX_OF_A_FAMILY = 8;
 const MAX_BYTES = 20 * 2 ** 30;
 const MAX_IDLE_MS = 30 * 86_400_000;
 
-/** A folder of saved files that processes share. It appears whole or not at all, and no sandbox ever mounts it. */
+/** A folder of saved files that processes share. It appears whole or not at all, and never changes. */
 export interface CacheEntry {
   cacheDir: string;
   key: string;
 }
 
-export function cacheKey(kind: "setup" | "build", inputs: unknown): string {
+export function cacheKey(kind: "setup" | "build" | "tree" | "task", inputs: unknown): string {
   return `${kind}-${hashOf(inputs, 32)}`;
 }
 
 /** A family's members have its key, a plus sign and a name of their own. */
 const familyOf = (key: string) => key.split("+")[0] ?? key;
 
+async function keysOf({ cacheDir, key }: CacheEntry): Promise<string[]> {
+  return (await readdir(await folderOf(cacheDir))).filter((name) => name.startsWith(`${key}+`) && !name.includes("."));
+}
+
 /** Gives each member of a family with the text of one of its files, the most recently used first. */
-export async function membersOf({ cacheDir, key }: CacheEntry, file: string) {
-  const folder = await folderOf(cacheDir);
-  const keys = (await readdir(folder)).filter((name) => familyOf(name) === key && !name.includes("."));
+export async function membersOf(family: CacheEntry, file: string) {
+  const { cacheDir } = family;
+  const [folder, keys] = [await folderOf(cacheDir), await keysOf(family)];
   const members = await Promise.all(
     keys.map(async (member) => ({
       entry: { cacheDir, key: member },
@@ -49,43 +54,87 @@ async function folderOf(cacheDir: string): Promise<string> {
   return folder;
 }
 
-/** Lends the entry to `read`, during which it is neither replaced nor evicted. Undefined if there is none. */
-export async function readEntry<T>(entry: CacheEntry, read: (path: string) => Promise<T>, signal?: AbortSignal) {
-  const path = join(await folderOf(entry.cacheDir), entry.key);
-  if (!existsSync(path)) return undefined;
-  const readIfThere = async () => {
-    if (!existsSync(path)) return undefined;
-    await utimes(path, new Date(), new Date());
-    return read(path);
-  };
-  return withFileLock(`${path}.lock`, readIfThere, { shared: true, signal });
+/** An entry that is not evicted until it is released, or its descriptor is closed. */
+export interface HeldEntry {
+  path: string;
+  descriptor: number;
+  release(): void;
 }
 
-/** Has `fill` write the entry, one writer at a time. If it throws, nothing is stored. */
-export async function writeEntry(
-  entry: CacheEntry,
-  fill: (draft: string) => Promise<void>,
-  { replace, signal }: { replace: boolean; signal?: AbortSignal },
-): Promise<void> {
+/** Nothing if there is no such entry. */
+export async function holdEntry(entry: CacheEntry, signal?: AbortSignal): Promise<HeldEntry | undefined> {
+  const path = join(await folderOf(entry.cacheDir), entry.key);
+  const lock = existsSync(path) ? await takeFileLock(`${path}.lock`, { shared: true, signal }) : undefined;
+  if (!lock) return undefined;
+  try {
+    await utimes(path, new Date(), new Date());
+    return { path, descriptor: lock.fd, release: lock.release };
+  } catch (error) {
+    lock.release();
+    if (existsSync(path)) throw error;
+    return undefined;
+  }
+}
+
+/** Holds the entry while `read` runs. Nothing if there is none. */
+export async function readEntry<T>(entry: CacheEntry, read: (path: string) => Promise<T>, signal?: AbortSignal) {
+  const held = await holdEntry(entry, signal);
+  return held && read(held.path).finally(held.release);
+}
+
+type Fill = (draft: string) => Promise<void>;
+
+/** Has `fill` write the entry unless it exists, one writer at a time. If it throws, nothing is stored. */
+export async function writeEntry(entry: CacheEntry, fill: Fill, signal?: AbortSignal): Promise<void> {
   const folder = await folderOf(entry.cacheDir);
   const path = join(folder, entry.key);
+  const draft = `${path}.draft`;
   const write = async () => {
-    if (!replace && existsSync(path)) return;
-    const draft = `${path}.draft`;
     try {
-      await removeTree(draft);
+      if (existsSync(path)) return;
+      if (existsSync(draft)) await removeTree(draft);
       await mkdir(draft);
       await fill(draft);
       const kibibytes = Number.parseInt((await runProgram("du", ["-sk", draft])).toString(), 10);
       await writeFile(join(draft, "bytes"), String(kibibytes * 1024));
-      await discard(path);
       await rename(draft, path);
     } finally {
       if (existsSync(draft)) await removeTree(draft);
+      await rm(`${draft}.lock`);
     }
   };
-  await withFileLock(`${path}.lock`, write, { signal });
+  // Writers have a lock of their own, or the second would wait for as long as the first one's workspace is open.
+  await withFileLock(`${path}.lock`, () => withFileLock(`${draft}.lock`, write, { signal }), { shared: true, signal });
   await evict(folder, entry.key);
+}
+
+/** The member of a family that `writeLatest` wrote last. */
+export async function holdLatest(family: CacheEntry, signal?: AbortSignal): Promise<HeldEntry | undefined> {
+  const key = (await keysOf(family)).sort().at(-1);
+  return key === undefined ? undefined : holdEntry({ ...family, key }, signal);
+}
+
+/** Writes a member that takes the place of the family's others. */
+export async function writeLatest(family: CacheEntry, fill: Fill): Promise<void> {
+  const older = await keysOf(family);
+  await writeEntry({ ...family, key: `${family.key}+${Date.now()}-${randomUUID()}` }, fill);
+  dropMembers(family, older).catch(() => {});
+}
+
+/** Removes those of a family's members that are not in use. */
+export async function dropMembers(family: CacheEntry, keys?: string[]): Promise<void> {
+  for (const key of keys ?? (await keysOf(family))) await removeIfFree(join(await folderOf(family.cacheDir), key));
+}
+
+async function removeIfFree(path: string, isStillUnwanted = async () => true): Promise<void> {
+  const remove = async () => {
+    if (!(await isStillUnwanted())) return;
+    await discard(path);
+    if (existsSync(`${path}.draft`)) await removeTree(`${path}.draft`);
+    await rm(`${path}.draft.lock`, { force: true });
+    await rm(`${path}.lock`);
+  };
+  await withFileLock(`${path}.lock`, remove, { ifFree: true });
 }
 
 /** Renames first, so that a kill halfway leaves no entry with files missing. */
@@ -126,12 +175,6 @@ async function evict(folder: string, newest: string): Promise<void> {
     const hasRoom = rank < MAX_ENTRIES && place <= MAX_OF_A_FAMILY && total <= MAX_BYTES;
     if (key === newest || (hasRoom && Date.now() - usedAt < MAX_IDLE_MS)) continue;
     const path = join(folder, key);
-    const remove = async () => {
-      if ((await lastUseOf(path)) !== usedAt) return;
-      await discard(path);
-      await removeTree(`${path}.draft`);
-      await rm(`${path}.lock`);
-    };
-    await withFileLock(`${path}.lock`, remove, { ifFree: true });
+    await removeIfFree(path, async () => (await lastUseOf(path)) === usedAt);
   }
 }

@@ -1,10 +1,10 @@
 import { constants, existsSync } from "node:fs";
-import { chmod, copyFile, lstat, readFile, writeFile } from "node:fs/promises";
+import { chmod, copyFile, lstat, readFile, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { ProgramOptions } from "#shared/base/program.js";
 import { SUBMODULE_MODE } from "#shared/domain/change.js";
 import { filtersAt, isAttributesFile } from "#shared/git/attributes.js";
-import { entriesAt, type TreeEntry } from "#shared/git/files.js";
+import { entriesAt, putInIndex, type TreeEntry } from "#shared/git/files.js";
 import {
   fetchLfs,
   LFS_FILTER,
@@ -20,15 +20,24 @@ import { fetchSubmodules } from "#shared/git/submodules.js";
 import { writeGitFolder } from "./git-folder.js";
 import { pathBytes } from "./host-files.js";
 import { providePipe } from "./pipe.js";
-import { grantToSandbox } from "./user.js";
+import { grantToSandbox, grantWrittenToSandbox } from "./user.js";
 import { layoutOf, type Workspace } from "./workspace-layout.js";
 
 /** Options for the host's git on a worktree. The mirror is named as its git folder, so `.git` there is never read. */
-export function inWorktree({ root, dir }: Pick<Workspace, "root" | "dir">, more: ProgramOptions = {}): ProgramOptions {
-  return { cwd: dir, env: { GIT_WORK_TREE: dir, GIT_INDEX_FILE: layoutOf(root).index }, ...more };
+export function inWorktree(workspace: Workspace, more: ProgramOptions = {}): ProgramOptions {
+  return { ...inFolder(workspace, ".", layoutOf(workspace.root).index), ...more };
+}
+
+/** Git resolves the links in its worktree's path, so it must run inside the overlay's namespace. */
+function inFolder({ root, dir, overlay }: Workspace, path: string, index: string): ProgramOptions {
+  const env = { GIT_WORK_TREE: join(layoutOf(root).dir, path), GIT_INDEX_FILE: index };
+  return overlay ? { under: [...overlay.enter, `--wd=${join(dir, path)}`], env } : { cwd: join(dir, path), env };
 }
 
 export interface CheckOutOptions extends LfsSource {
+  entries: TreeEntry[];
+  /** The index of a saved checkout that lies under the worktree, and whether it was made with the same attributes. */
+  over?: { index: string; isAlike: boolean } | undefined;
   /** Ignore patterns for what the caches have put in the worktree. */
   excludes: Buffer;
   refs: CloneRefs;
@@ -38,25 +47,31 @@ export interface CheckOutOptions extends LfsSource {
  * Writes the commit's files as a clone would, over whatever the caches have put in the worktree. Gives its submodules'
  * paths (latin1).
  */
-export async function checkOut(workspace: Workspace, { excludes, refs, ...source }: CheckOutOptions) {
+export async function checkOut(workspace: Workspace, { entries, over, excludes, refs, ...source }: CheckOutOptions) {
   const { commit } = workspace;
   const { remote, trusted, signal } = source;
   const layout = layoutOf(workspace.root);
+  if (over) {
+    await copyFile(over.index, layout.index);
+    // Git reads every file that is no older than its index, in case it has changed since. A saved one cannot have.
+    await utimes(layout.index, new Date(), new Date(Date.now() + 1000));
+    // An entry that is put in anew has no times, so git writes its file again.
+    if (!over.isAlike) await putInIndex(workspace, entries, inWorktree(workspace));
+  }
   const sideBySide = [
     git(workspace, ["read-tree", "--reset", "-u", commit], inWorktree(workspace, { signal })),
-    entriesAt(workspace, commit, "latin1"),
     providePipe(layout.pipes),
   ] as const;
   // After a failure the folder is removed, and nothing may still be writing to it.
   await Promise.allSettled(sideBySide);
-  const [, entries] = await Promise.all(sideBySide);
+  await Promise.all(sideBySide);
   const lfsFiles = await fillInLfs(workspace, source, { commit, dir: workspace.dir, entries });
   const links = entries.filter(({ mode }) => mode === SUBMODULE_MODE).map(({ path }) => path);
   const submodules = links.length > 0 ? await fetchSubmodules(workspace, remote, { commit, trusted, signal }) : [];
   for (const [number, each] of submodules.entries()) {
     const dir = join(workspace.dir, each.path);
-    const env = { GIT_WORK_TREE: dir, GIT_INDEX_FILE: `${layout.index}-${number}` };
-    await git(workspace, ["read-tree", "--reset", "-u", each.commit], { cwd: dir, env, signal });
+    const there = inFolder(workspace, each.path, `${layout.index}-${number}`);
+    await git(workspace, ["read-tree", "--reset", "-u", each.commit], { ...there, signal });
     const tree = { commit: each.commit, dir, entries: await entriesAt(workspace, each.commit, "latin1") };
     await fillInLfs(workspace, { remote: each.remote, trusted: each.commit, signal }, tree);
   }
@@ -65,7 +80,7 @@ export async function checkOut(workspace: Workspace, { excludes, refs, ...source
     writeFile(layout.excludes, excludes),
     writeFile(layout.head, commit),
   ]);
-  await grantToSandbox(workspace.dir, layout.sandboxGit);
+  await Promise.all([grantWrittenToSandbox(layout.dir, workspace.dir), grantToSandbox(layout.sandboxGit)]);
   return links;
 }
 

@@ -1,8 +1,8 @@
 // What the host does with files that a sandbox may have written. Nothing here follows a link out.
 
 import { constants, readFileSync, readlinkSync } from "node:fs";
-import { type FileHandle, lstat, mkdir, open, readdir, readlink, realpath } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { type FileHandle, lstat, mkdir, open, readdir, readlink } from "node:fs/promises";
+import { join, resolve } from "node:path";
 import { runProgram, tryProgram } from "#shared/base/program.js";
 import { latin1 } from "#shared/git/local.js";
 
@@ -21,11 +21,13 @@ export function isWithin(folder: string, path: string): boolean {
  */
 export async function readFileWithin(folder: string, path: string, maxBytes: number): Promise<FileRead> {
   const refuse = (why: string): FileRead => ({ ok: false, reason: `${JSON.stringify(path)} ${why}.` });
-  const root = await realpath(folder);
-  if (!isWithin(root, resolve(root, path))) return refuse("is outside the folder");
+  if (!isWithin(folder, resolve(folder, path))) return refuse("is outside the folder");
   const handles: FileHandle[] = [];
   try {
-    const found = await open(resolve(root, path), O_PATH);
+    const top = await open(folder, O_PATH);
+    handles.push(top);
+    const root = await readlink(`/proc/self/fd/${top.fd}`);
+    const found = await open(resolve(folder, path), O_PATH);
     handles.push(found);
     const held = `/proc/self/fd/${found.fd}`;
     if (!isWithin(root, await readlink(held))) return refuse("is a link that leads out of the folder");
@@ -54,16 +56,19 @@ export async function makeFolderWithin(root: string, path: string): Promise<bool
   return true;
 }
 
-/** Whether the folders that lead to `path` (latin1) are real ones. `root` holds no link. */
+/** Whether the folders that lead from `root` to `path` (latin1) are real ones. */
 export async function hasRealParents(root: string, path: string): Promise<boolean> {
-  const parent = dirname(path) === "." ? Buffer.from(root) : pathBytes(root, dirname(path));
-  const real = await realpath(parent, "buffer").catch(() => undefined);
-  return real?.equals(parent) ?? false;
+  const parts = path.split("/").slice(0, -1);
+  for (let depth = 1; depth <= parts.length; depth++) {
+    const stats = await lstat(pathBytes(root, parts.slice(0, depth).join("/"))).catch(() => undefined);
+    if (!stats?.isDirectory()) return false;
+  }
+  return !parts.includes("..");
 }
 
 export async function isRealFolder(root: string, path: string): Promise<boolean> {
   const stats = await lstat(join(root, path)).catch(() => undefined);
-  return stats?.isDirectory() === true && hasRealParents(await realpath(root), latin1(path));
+  return stats?.isDirectory() === true && hasRealParents(root, latin1(path));
 }
 
 /** Joins a name in latin1, as git's listings are read, to its folder. */
@@ -71,9 +76,30 @@ export function pathBytes(root: string, path: string): Buffer {
   return Buffer.concat([Buffer.from(`${root}/`), Buffer.from(path, "latin1")]);
 }
 
-/** Gives the owner back the permissions that a command took away, as Go does in its module cache. */
+/**
+ * Gives the owner back the permissions that a command took away, as Go does in its module cache. It leaves the other
+ * files alone, since an overlay copies each that is changed.
+ */
 export async function restoreAccess(path: string): Promise<void> {
-  if ((await lstat(path).catch(() => undefined))?.isDirectory()) await tryProgram("chmod", ["-R", "u+rwX", "--", path]);
+  if (!(await lstat(path).catch(() => undefined))?.isDirectory()) return;
+  const grant = ["-exec", "chmod", "u+rwX", "{}"];
+  const closed = ["-type", "d", "!", "-perm", "-u+rx", ...grant, ";"];
+  await tryProgram("find", [
+    path,
+    ...closed,
+    "-o",
+    "!",
+    "-type",
+    "l",
+    "!",
+    "-type",
+    "c",
+    "!",
+    "-perm",
+    "-u+rw",
+    ...grant,
+    "+",
+  ]);
 }
 
 /** Copes with read-only folders, any depth and any name. */
@@ -87,6 +113,11 @@ export async function removeTree(path: string): Promise<void> {
 /** A private copy, with times and owners kept. It shares blocks where the file system can, and never an inode. */
 export async function copyTree(source: string, target: string, signal?: AbortSignal): Promise<void> {
   await runProgram("cp", ["-aT", "--reflink=auto", "--", source, target], { signal });
+}
+
+/** A rename, or a copy where the two are on different file systems. */
+export async function moveTree(source: string, target: string): Promise<void> {
+  await runProgram("mv", ["-T", "--", source, target]);
 }
 
 function startOf(thread: string): string | undefined {

@@ -6,7 +6,7 @@ import { networkAccess } from "./environment.js";
 import { isWithin, makeFolderWithin } from "./host-files.js";
 import { LIMITS } from "./result.js";
 import { SYSTEM_FILE_ARGS } from "./system-files.js";
-import { grantToSandbox, isRoot, sandboxGid, sandboxUid } from "./user.js";
+import { grantWayToSandbox, isRoot, sandboxGid, sandboxUid } from "./user.js";
 import {
   foldersAbove,
   HOME_PATH,
@@ -52,10 +52,10 @@ const DROP_ROOT = [
   ...["--inh-caps=-all", "--ambient-caps=-all", "--bounding-set=-all", "--no-new-privs", "--"],
 ];
 
-/** bubblewrap's arguments and environment for one command. Values go by environment, since arguments show in `ps`. */
+/** What starts bubblewrap for one command. Values go by environment, since arguments show in `ps`. */
 export async function invocationOf(workspace: Workspace, command: Command) {
   const { confinement } = workspace;
-  const { sandboxGit, etc } = layoutOf(workspace.root);
+  const { dir, home, sandboxGit, etc } = layoutOf(workspace.root);
   const network = command.tier === "external" ? networkAccess(confinement.passEnv) : undefined;
   const mounts = [...(network?.mounts ?? []), ...(command.mounts ?? [])];
   for (const mount of [...confinement.homeMounts, ...mounts]) await prepareMount(workspace, mount);
@@ -74,9 +74,9 @@ export async function invocationOf(workspace: Workspace, command: Command) {
     ...SYSTEM_FILE_ARGS,
     ...bind({ source: etc, target: "/etc", writable: true }),
     ...foldersAbove([HOME_PATH, OBJECTS_PATH]),
-    ...bind({ source: workspace.home, target: HOME_PATH, writable: true }),
+    ...bind({ source: home, target: HOME_PATH, writable: true }),
     ...confinement.mountArgs,
-    ...bind({ source: workspace.dir, target: WORKTREE_PATH, writable: command.tier !== "read" }),
+    ...bind({ source: dir, target: WORKTREE_PATH, writable: command.tier !== "read" }),
     ...bind({ source: sandboxGit, target: `${WORKTREE_PATH}/.git`, writable: command.tier !== "read" }),
     ...bind({ source: join(workspace.gitDir, "objects"), target: OBJECTS_PATH }),
     ...foldersAbove(mounts.map(({ target }) => target)),
@@ -86,7 +86,8 @@ export async function invocationOf(workspace: Workspace, command: Command) {
     ...["/bin/sh", "-c", LAUNCH, "sh", workdir, ...command.argv],
   ];
   const exports = exportsOf({ ...confinement.env, ...network?.env, ...command.env });
-  return { args, env: { PATH: hostPath(), NIGHTKEEP_EXPORTS: exports } };
+  const [program = "bwrap", ...rest] = [...(workspace.overlay?.enter ?? []), "bwrap", ...args];
+  return { program, args: rest, env: { PATH: hostPath(), NIGHTKEEP_EXPORTS: exports } };
 }
 
 /** Backstops above what the watchdog allows. The data limit counts memory that is reserved and never used. */
@@ -122,5 +123,5 @@ async function prepareMount(workspace: Workspace, { source, target, writable }: 
     throw new Error(`a link or a file is in the way of the mount point ${target}`);
   if (before) return;
   if (!isFolder) await writeFile(point, "", { flag: "wx" });
-  await grantToSandbox(join(workspace.home, path.split("/")[0] ?? ""));
+  await grantWayToSandbox(workspace.home, path);
 }

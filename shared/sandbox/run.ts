@@ -44,7 +44,7 @@ export async function runSandboxed(workspace: Workspace, request: SandboxRequest
 }
 
 async function run(workspace: Workspace, request: SandboxRequest): Promise<SandboxEnd> {
-  const { args, env } = await invocationOf(workspace, request);
+  const { program, args, env } = await invocationOf(workspace, request);
   const pipe = await borrowPipe(layoutOf(workspace.root).pipes);
   try {
     let child: ChildProcess;
@@ -52,7 +52,7 @@ async function run(workspace: Workspace, request: SandboxRequest): Promise<Sandb
       if (request.signal?.aborted) return { ended: "aborted", exitCode: null, output: "" };
       const stdin = request.stdin === undefined ? "ignore" : "pipe";
       // Detached, so that Ctrl-C reaches Nightkeep alone and does not pass for the command's own failure.
-      child = spawn("bwrap", args, {
+      child = spawn(program, args, {
         cwd: "/",
         env,
         detached: true,
@@ -92,7 +92,7 @@ async function supervise(
   function advance(): void {
     if (initPid === undefined || child.exitCode !== null || child.signalCode !== null) return;
     if (stoppedFor) killIfAlive(initPid);
-    else if (started) stopWatching ??= watchLimits(initPid, workspace.confinement.memoryBytes, workspace.dir, stop);
+    else if (started) stopWatching ??= watchLimits(initPid, workspace.confinement.memoryBytes, workspace.root, stop);
   }
 
   let info = "";

@@ -1,26 +1,33 @@
 // What setup or a build wrote, on its way into a cache entry and out again.
 
-import { lchown, lstat, mkdir, readFile, realpath, writeFile } from "node:fs/promises";
+import { lstat, mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { runProgram, tryProgram } from "#shared/base/program.js";
 import { recordBytes, records } from "#shared/git/local.js";
-import { copyTree, hasRealParents, isRealFolder, makeFolderWithin, pathBytes, removeTree } from "./host-files.js";
-import { isRoot, sandboxGid, sandboxUid } from "./user.js";
+import {
+  copyTree,
+  hasRealParents,
+  isRealFolder,
+  makeFolderWithin,
+  moveTree,
+  pathBytes,
+  removeTree,
+} from "./host-files.js";
+import { grantWayToSandbox } from "./user.js";
 
 /** Copies these paths (latin1) of a folder to `target`, with the folders above them. Missing ones are left out. */
 export async function copyPaths(source: string, paths: string[], target: string): Promise<void> {
   await mkdir(target, { recursive: true });
-  const worktree = await realpath(source);
   const safe: string[] = [];
   // With a slash at its end, a name would be followed if it were a link.
   for (const path of paths.map((each) => each.replace(/\/$/, "")))
-    if ((await hasRealParents(worktree, path)) && (await lstat(pathBytes(worktree, path)).catch(() => false)))
+    if ((await hasRealParents(source, path)) && (await lstat(pathBytes(source, path)).catch(() => false)))
       safe.push(path);
   await runProgram(
     "xargs",
     ["-0", "--no-run-if-empty", "cp", "-a", "--reflink=auto", "--parents", "-t", target, "--"],
     {
-      cwd: worktree,
+      cwd: source,
       input: recordBytes(safe),
     },
   );
@@ -32,8 +39,17 @@ export async function copyFolders(source: string, target: string, folders: strin
     if (!(await isRealFolder(source, folder)) || !(await makeFolderWithin(target, dirname(folder)))) continue;
     await removeTree(join(target, folder));
     await copyTree(join(source, folder), join(target, folder), signal);
-    for (let above = dirname(folder); isRoot && above !== "."; above = dirname(above))
-      await lchown(join(target, above), sandboxUid, sandboxGid);
+    await grantWayToSandbox(target, dirname(folder));
+  }
+}
+
+/** The same by moving, into a folder that no command has written to. */
+export async function moveFolders(source: string, target: string, folders: string[]): Promise<void> {
+  await mkdir(target);
+  for (const folder of folders) {
+    if (!(await isRealFolder(source, folder)) || !(await makeFolderWithin(target, dirname(folder)))) continue;
+    await moveTree(join(source, folder), join(target, folder));
+    await grantWayToSandbox(target, dirname(folder));
   }
 }
 

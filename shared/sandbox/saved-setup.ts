@@ -1,5 +1,5 @@
 // What a run of setup on a trusted commit left, as a cache entry holds it.
-import { rename, writeFile } from "node:fs/promises";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { runProgram } from "#shared/base/program.js";
@@ -8,12 +8,15 @@ import type { TreeEntry } from "#shared/git/files.js";
 import { recordBytes } from "#shared/git/local.js";
 import { type CacheEntry, membersOf } from "./cache-store.js";
 import { passedSecrets } from "./environment.js";
-import { copyTree, removeTree } from "./host-files.js";
-import { copyFolders, copyPaths, scrubSecrets } from "./saved-output.js";
+import { copyTree, moveTree, removeTree } from "./host-files.js";
+import type { Layer } from "./layers.js";
+import { copyFolders, copyPaths, moveFolders, scrubSecrets } from "./saved-output.js";
+import { refreshIndex, treeIn } from "./saved-tree.js";
 import { inputsSchema } from "./setup-inputs.js";
 import { layoutOf, type Workspace } from "./workspace-layout.js";
 
 const RECORD = "record.json";
+const PACKAGE_CACHES = allOf(TOOLCHAINS, "packageCaches");
 
 /** Paths are in latin1. */
 const recordSchema = z.object({
@@ -21,6 +24,9 @@ const recordSchema = z.object({
   inputs: inputsSchema,
   /** The untracked paths that it wrote. */
   written: z.array(z.string()),
+  submodules: z.array(z.string()),
+  /** A digest of the commit's attribute files. */
+  attributes: z.string(),
   /** How many files there are in those, without the empty ones. */
   files: z.number(),
   /** The tracked files that it changed or removed, as the commit has them. */
@@ -37,25 +43,38 @@ export async function savedSetups(family: CacheEntry): Promise<SavedSetup[]> {
   return members.map(({ entry, text }) => ({ ...entry, ...recordSchema.parse(JSON.parse(text)) }));
 }
 
+/** Takes the workspace's own folders, tracked files and all, so that nothing large is written twice. */
 export async function saveSetup(workspace: Workspace, record: SetupRecord, draft: string): Promise<void> {
-  const { dir, home, submodules, confinement } = workspace;
-  // Setup may also install into a submodule, which git does not look into.
-  await copyPaths(dir, [...record.written, ...submodules], join(draft, "tree"));
+  const { dir, home, confinement } = workspace;
+  const { sandboxGit, index } = layoutOf(workspace.root);
   await copyPaths(
     dir,
     record.changed.map(({ path }) => path),
     join(draft, "changed"),
   );
-  await rename(home, join(draft, "home")).catch(() => copyTree(home, join(draft, "home")));
-  if (record.inputs.readsGit) await copyTree(layoutOf(workspace.root).sandboxGit, join(draft, "git"));
+  await moveFolders(home, join(draft, "packages"), PACKAGE_CACHES);
+  await Promise.all([moveTree(dir, treeIn(draft).dir), moveTree(home, join(draft, "home"))]);
+  if (record.inputs.readsGit) await moveTree(sandboxGit, join(draft, "git"));
   await scrubSecrets(draft, passedSecrets(confinement.passEnv));
+  await moveTree(index, treeIn(draft).index);
+  await refreshIndex(workspace, draft);
   await writeFile(join(draft, RECORD), JSON.stringify(record));
 }
 
-/** Before the checkout: everything that setup added. */
-export async function restoreOutput(entry: string, workspace: Workspace, signal?: AbortSignal): Promise<void> {
-  await copyTree(join(entry, "tree"), workspace.dir, signal);
-  await copyTree(join(entry, "home"), workspace.home, signal);
+/** Everything that setup added, but for its downloads. */
+export function outputLayers(entry: string, { written, submodules }: SetupRecord, signal?: AbortSignal): Layer[] {
+  const [{ dir }, home] = [treeIn(entry), join(entry, "home")];
+  return [
+    // Setup may also install into a submodule, which git does not look into.
+    { place: "dir", folder: dir, copyTo: (target) => copyPaths(dir, [...written, ...submodules], target) },
+    { place: "home", folder: home, copyTo: (target) => copyTree(home, target, signal) },
+  ];
+}
+
+/** Only what the package managers have downloaded, so that nothing which setup made can outlive its source. */
+export function packageLayer(entry: string, signal?: AbortSignal): Layer {
+  const folder = join(entry, "packages");
+  return { place: "home", folder, copyTo: (target) => copyFolders(folder, target, PACKAGE_CACHES, signal) };
 }
 
 /** After the checkout: what setup did to tracked files that `entries` has unchanged, and to this very commit's `.git`. */
@@ -70,9 +89,4 @@ export async function restoreEdits(entry: string, workspace: Workspace, record: 
   const { sandboxGit } = layoutOf(workspace.root);
   await removeTree(sandboxGit);
   await copyTree(join(entry, "git"), sandboxGit);
-}
-
-/** Only what the package managers have downloaded, so that nothing which setup made can outlive its source. */
-export function restorePackageCaches(entry: string, { home }: Workspace, signal?: AbortSignal): Promise<void> {
-  return copyFolders(join(entry, "home"), home, allOf(TOOLCHAINS, "packageCaches"), signal);
 }

@@ -7,19 +7,14 @@ import { Problem } from "#shared/base/problem.js";
 import { tryProgram } from "#shared/base/program.js";
 import { TOOLCHAINS } from "#shared/ecosystems/ecosystems.js";
 import { recordBytes } from "#shared/git/local.js";
+import { assemble, closeWorkspace, type Site } from "./assemble.js";
 import { type CacheEntry, readEntry, writeEntry } from "./cache-store.js";
 import { patternsFor, untrackedPaths } from "./checkout.js";
-import { removeTree, restoreAccess } from "./host-files.js";
+import { restoreAccess } from "./host-files.js";
 import { NO_NETWORK } from "./result.js";
 import { describeEnd, runSandboxed, type SandboxResult } from "./run.js";
-import {
-  restoreEdits,
-  restoreOutput,
-  restorePackageCaches,
-  type SavedSetup,
-  savedSetups,
-  saveSetup,
-} from "./saved-setup.js";
+import { restoreEdits, type SavedSetup, savedSetups, saveSetup } from "./saved-setup.js";
+import { attributesOf } from "./saved-tree.js";
 import { freshnessOf, type SetupSubject, watchInputs } from "./setup-inputs.js";
 import { isRoot } from "./user.js";
 import { layoutOf, type Workspace } from "./workspace-layout.js";
@@ -32,17 +27,8 @@ export interface Setup {
   trusted: SetupSubject;
   /** The trusted commit is a candidate that a person approved. Its package caches seed no later run. */
   isApproved: boolean;
-  /**
-   * Makes a workspace, with the build cache unless it `isBare`. `prefill` comes before the checkout, and gives the
-   * untracked paths that are setup's.
-   */
-  checkOut(
-    commit: string,
-    prefill: (empty: Workspace) => Promise<string[]>,
-    how?: { isBare?: boolean },
-  ): Promise<Workspace>;
+  site: Site;
   onStart(commit: string, hasNetwork: boolean): Promise<unknown> | undefined;
-  signal?: AbortSignal | undefined;
 }
 
 /** Setup fails on the candidate and not on the trusted commit, or it cannot tell without the network. */
@@ -69,44 +55,43 @@ export async function setUp(setup: Setup, subject: SetupSubject, isJudged: boole
     const saved = await savedFor(setup);
     const freshness = isJudged ? freshnessOf(saved.inputs, subject) : "fresh";
     const use = async (entry: string) =>
-      (freshness !== "fresh" && (await setUpAgain(setup, entry, saved, subject.commit, freshness))) ||
+      (freshness !== "fresh" && (await setUpAgain(setup, saved, subject, freshness))) ||
       restore(setup, entry, saved, subject);
-    const workspace = await readEntry(saved, use, setup.signal);
+    const workspace = await readEntry(saved, use, setup.site.signal);
     if (workspace) return workspace;
   }
 }
 
 async function savedFor(setup: Setup): Promise<SavedSetup> {
-  const { family, trusted, signal } = setup;
+  const { family, trusted, site } = setup;
   for (;;) {
     const all = await savedSetups(family);
     const fresh = all.find(({ inputs }) => freshnessOf(inputs, trusted) === "fresh");
     if (fresh) return fresh;
     const warm = all.find(({ cachesSinceMs }) => cachesSinceMs !== null && Date.now() - cachesSinceMs < CACHES_KEPT_MS);
     const entry = { ...family, key: `${family.key}+${hashOf([trusted.commit, trusted.refs], 12)}` };
-    await writeEntry(entry, (draft) => runWithNetwork(setup, warm, draft), { replace: false, signal });
+    await writeEntry(entry, (draft) => runWithNetwork(setup, warm, draft), site.signal);
   }
 }
 
-async function restore({ checkOut, signal }: Setup, entry: string, saved: SavedSetup, subject: SetupSubject) {
-  const workspace = await checkOut(subject.commit, (empty) =>
-    restoreOutput(entry, empty, signal).then(() => saved.written),
-  );
-  await removingOnFailure(workspace, () => restoreEdits(entry, workspace, saved, subject.entries));
+async function restore({ site }: Setup, entry: string, saved: SavedSetup, subject: SetupSubject) {
+  const workspace = await assemble(site, { ...subject, setup: { saved, takes: "output" } });
+  await closingOnFailure(workspace, () => restoreEdits(entry, workspace, saved, subject.entries));
   return workspace;
 }
 
-async function removingOnFailure<T>({ root }: Workspace, work: () => Promise<T>): Promise<T> {
+async function closingOnFailure<T>(workspace: Workspace, work: () => Promise<T>): Promise<T> {
   try {
     return await work();
   } catch (error) {
-    await removeTree(root);
+    await closeWorkspace(workspace);
     throw error;
   }
 }
 
 async function runSetup(setup: Setup, workspace: Workspace, hasNetwork: boolean): Promise<SandboxResult> {
-  const { command, timeoutMs, signal } = setup;
+  const { command, timeoutMs } = setup;
+  const { signal } = setup.site;
   await setup.onStart(workspace.commit, hasNetwork);
   const argv = ["sh", "-c", `${BEFORE_SETUP}\nexec sh -c "$1"`, "sh", command];
   const access = hasNetwork ? ({ tier: "external" } as const) : ({ tier: "execute", env: OFFLINE } as const);
@@ -115,7 +100,9 @@ async function runSetup(setup: Setup, workspace: Workspace, hasNetwork: boolean)
 
 /** Lists what setup wrote, counts its files that are not empty, and has the host's git ignore it. */
 async function writtenIn(workspace: Workspace): Promise<{ written: string[]; files: number }> {
-  if (!isRoot) await restoreAccess(workspace.root);
+  if (!isRoot)
+    for (const folder of [workspace.dir, workspace.home, layoutOf(workspace.root).sandboxGit])
+      await restoreAccess(folder);
   const isSubmodule = (path: string) => workspace.submodules.includes(path.replace(/\/$/, ""));
   const written = (await untrackedPaths(workspace)).filter((path) => !isSubmodule(path));
   await appendFile(layoutOf(workspace.root).excludes, patternsFor(written));
@@ -125,12 +112,13 @@ async function writtenIn(workspace: Workspace): Promise<{ written: string[]; fil
 }
 
 async function runWithNetwork(setup: Setup, warm: SavedSetup | undefined, draft: string): Promise<void> {
-  const { trusted, command, timeoutMs, signal } = setup;
-  async function prefill(empty: Workspace): Promise<string[]> {
-    if (warm) await readEntry(warm, (entry) => restorePackageCaches(entry, empty, signal), signal);
-    return [];
-  }
-  const workspace = await setup.checkOut(trusted.commit, prefill, { isBare: true });
+  const { trusted, command, timeoutMs, site } = setup;
+  const { signal } = site;
+  const workspace = await assemble(site, {
+    ...trusted,
+    setup: warm && { saved: warm, takes: "packages" },
+    isBare: true,
+  });
   try {
     const inputsOfRun = await watchInputs(workspace, trusted);
     const result = await runSetup(setup, workspace, true);
@@ -148,21 +136,22 @@ async function runWithNetwork(setup: Setup, warm: SavedSetup | undefined, draft:
       commit: trusted.commit,
       inputs,
       ...(await writtenIn(workspace)),
+      submodules: workspace.submodules,
+      attributes: attributesOf(trusted.entries),
       changed: trusted.entries.filter(({ path }) => changedPaths.has(path)),
       cachesSinceMs: setup.isApproved ? null : (warm?.cachesSinceMs ?? Date.now()),
     };
     await saveSetup(workspace, record, draft);
   } finally {
-    await removeTree(workspace.root);
+    await closeWorkspace(workspace);
   }
 }
 
-async function runOffline(setup: Setup, entry: string, saved: SavedSetup, commit: string) {
-  const prefill = (empty: Workspace) => restorePackageCaches(entry, empty, setup.signal).then(() => saved.written);
-  const workspace = await setup.checkOut(commit, prefill);
-  return removingOnFailure(workspace, async () => {
+async function runOffline(setup: Setup, saved: SavedSetup, subject: SetupSubject) {
+  const workspace = await assemble(setup.site, { ...subject, setup: { saved, takes: "packages" } });
+  return closingOnFailure(workspace, async () => {
     const result = await runSetup(setup, workspace, false);
-    setup.signal?.throwIfAborted();
+    setup.site.signal?.throwIfAborted();
     if (result.ended === "sandbox_error") throw new Problem(describeEnd(result));
     const { files } = await writtenIn(workspace);
     // A script may pass over a download that fails.
@@ -172,20 +161,14 @@ async function runOffline(setup: Setup, entry: string, saved: SavedSetup, commit
 }
 
 /** Gives nothing where setup cannot run offline and the saved output is only in doubt. */
-async function setUpAgain(
-  setup: Setup,
-  entry: string,
-  saved: SavedSetup,
-  commit: string,
-  freshness: "doubtful" | "stale",
-) {
-  const { workspace, result, isWhole } = await runOffline(setup, entry, saved, commit);
+async function setUpAgain(setup: Setup, saved: SavedSetup, subject: SetupSubject, freshness: "doubtful" | "stale") {
+  const { workspace, result, isWhole } = await runOffline(setup, saved, subject);
   if (isWhole) return workspace;
   // Whether the candidate is to blame shows in the same run on the trusted commit.
-  const control = await removingOnFailure(workspace, () => runOffline(setup, entry, saved, setup.trusted.commit));
-  await removeTree(control.workspace.root);
+  const control = await closingOnFailure(workspace, () => runOffline(setup, saved, setup.trusted));
+  await closeWorkspace(control.workspace);
   if (control.isWhole && result.exitCode === 0 && !NO_NETWORK.test(result.output)) return workspace;
-  await removeTree(workspace.root);
+  await closeWorkspace(workspace);
   if (!control.isWhole && freshness === "doubtful") return undefined;
   const needsNetwork = !control.isWhole || NO_NETWORK.test(result.output);
   const cause = needsNetwork

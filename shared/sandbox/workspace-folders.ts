@@ -9,6 +9,11 @@ export function workspacesFolder(dataDir: string): string {
   return join(dataDir, "workspaces");
 }
 
+/** Closed workspaces, until they are removed. */
+export function trashFolder(dataDir: string): string {
+  return join(dataDir, "trash");
+}
+
 /** A new folder in `parent` that only Nightkeep's user can enter, named for the thread that owns it. */
 export async function makeOwnedFolder(parent: string): Promise<string> {
   await mkdir(parent, { recursive: true, mode: 0o700 });

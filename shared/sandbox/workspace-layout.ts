@@ -41,14 +41,31 @@ export interface Workspace {
   submodules: string[];
   confinement: Confinement;
   buildCaches?: BuildCache[];
+  /** Without it, the worktree and the home are plain folders. */
+  overlay?: Overlay | undefined;
+  /** Descriptors whose locks keep the overlay's saved folders in the cache. */
+  locks?: number[];
 }
 
-/** Folders of build output, in the worktree or in the home. */
+export const PLACES = ["dir", "home"] as const;
+export type Place = (typeof PLACES)[number];
+
+export interface Overlay {
+  /** The saved folders under each place, the lowest first. */
+  layers: Record<Place, string[]>;
+  /** Starts a program in the namespace that has the mounts. */
+  enter: string[];
+  /** Leads to that namespace's `/` from outside. Resolving it as a link would lead to the host's. */
+  top: string;
+  descriptors: number[];
+}
+
+/** A folder of build output, in the worktree or in the home. */
 export interface BuildCache {
   cacheDir: string;
   key: string;
-  place: "dir" | "home";
-  folders: string[];
+  place: Place;
+  folder: string;
 }
 
 /** What lies in a workspace's folder. A sandbox can write only to `dir`, `home` and `sandboxGit`. */
@@ -60,6 +77,7 @@ export function layoutOf(root: string) {
     sandboxGit: join(root, "git"),
     etc: join(root, "etc"),
     pipes: join(root, "pipes"),
+    mounts: join(root, "mounts"),
     index: join(root, "index"),
     /** Ignore patterns for what setup and the build cache put in the worktree. */
     excludes: join(root, "excludes"),

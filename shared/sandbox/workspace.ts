@@ -1,28 +1,25 @@
 import { existsSync, mkdirSync } from "node:fs";
-import { rm } from "node:fs/promises";
-import { dirname, posix } from "node:path";
 import { DISK_FULL, DISK_REMEDY, saysDiskIsFull } from "#shared/base/disk.js";
 import { isProblem, messageOf, Problem } from "#shared/base/problem.js";
 import type { RepoConfig, SandboxConfig } from "#shared/config/config.js";
-import { allOf, TOOLCHAINS } from "#shared/ecosystems/ecosystems.js";
-import { isManifest } from "#shared/ecosystems/files.js";
 import { isAttributesFile } from "#shared/git/attributes.js";
-import { entriesAt, type TreeEntry } from "#shared/git/files.js";
-import { latin1 } from "#shared/git/local.js";
-import { type CloneRefs, cloneRefsOf, type Mirror } from "#shared/git/mirror.js";
+import { entriesAt } from "#shared/git/files.js";
+import { cloneRefsOf, type Mirror } from "#shared/git/mirror.js";
 import { withoutCredentials } from "#shared/git/remote.js";
-import { restoreBuildCache } from "./build-cache.js";
+import { assemble } from "./assemble.js";
+import { buildCachesOf } from "./build-cache.js";
 import { cacheKey } from "./cache-store.js";
-import { checkOut, patternsFor } from "./checkout.js";
 import { confinementFor, machineKey } from "./confinement.js";
 import { noteGivenFiles } from "./given-files.js";
-import { copyTree, removeOrphans, removeTree, restoreAccess } from "./host-files.js";
+import { removeOrphans } from "./host-files.js";
+import { whyNoOverlays } from "./overlay.js";
 import { NETWORK_FAULT, NO_NETWORK } from "./result.js";
 import { CandidateSetupProblem, type Setup, setUp } from "./setup.js";
-import { isRoot } from "./user.js";
-import { makeFolders, makeOwnedFolder, workspacesFolder } from "./workspace-folders.js";
-import { type BuildCache, type Confinement, layoutOf, type Workspace } from "./workspace-layout.js";
+import { sandboxUid } from "./user.js";
+import { trashFolder, workspacesFolder } from "./workspace-folders.js";
+import type { Workspace } from "./workspace-layout.js";
 
+export { closeWorkspace, copyWorkspace } from "./assemble.js";
 export { saveBuildCache } from "./build-cache.js";
 export { snapshot } from "./snapshot.js";
 export type { Workspace } from "./workspace-layout.js";
@@ -32,7 +29,7 @@ export interface WorkspaceRequest {
   cacheDir: string;
   mirror: Mirror;
   repo: Pick<RepoConfig, "setup" | "cache" | "env" | "timeoutMs">;
-  sandbox: Pick<SandboxConfig, "mounts" | "memoryBytes" | "passEnv">;
+  sandbox: Pick<SandboxConfig, "mounts" | "memoryBytes" | "passEnv" | "overlays">;
   commit: string;
   /** Setup runs on this commit with the host's network: one of the watched branch, or one that a person approved. */
   setupCommit: string;
@@ -53,7 +50,7 @@ export type OpenedWorkspace =
   | { ok: false; reason: string; isOutage?: boolean; candidate?: "breaks_setup" | "needs_network" };
 
 /**
- * Checks out `commit` over a private copy of what setup wrote and of the build cache. A failed setup, an unreachable
+ * Checks out `commit` over a private view of what setup wrote and of the build cache. A failed setup, an unreachable
  * commit and an abort are results, and leave nothing behind.
  */
 export async function openWorkspace(request: WorkspaceRequest): Promise<OpenedWorkspace> {
@@ -81,17 +78,26 @@ export function confinementOf(
 }
 
 async function open(request: WorkspaceRequest): Promise<Workspace> {
-  const { cacheDir, mirror, repo, sandbox, commit, setupCommit, isJudged = false, signal } = request;
+  const { dataDir, cacheDir, mirror, repo, sandbox, commit, setupCommit, isJudged = false, signal } = request;
   const missing = sandbox.mounts.find((path) => !existsSync(path));
   if (missing) throw new Problem(`The path ${missing} does not exist on this machine.`, "Correct `sandbox.mounts`.");
   for (const each of new Set([setupCommit, commit])) await mirror.ensure(each, signal);
   const confinement = confinementOf(request);
   const [refs, trustedEntries] = await Promise.all([cloneRefsOf(mirror), entriesAt(mirror, setupCommit, "latin1")]);
-  const keepsOutput = Boolean(repo.setup) || repo.cache.length > 0;
-  const family = [withoutCredentials(mirror.remote.url), repo.setup, keepsOutput && machineKey(confinement)];
-  const buildCaches = buildCachesOf(request, family, trustedEntries);
-  const checkOut: Setup["checkOut"] = (each, prefill, { isBare } = {}) =>
-    assemble({ ...request, commit: each }, { confinement, refs, buildCaches: isBare ? [] : buildCaches }, prefill);
+  const family = [withoutCredentials(mirror.remote.url), repo.setup, sandboxUid];
+  const hasOverlays = sandbox.overlays && !(await whyNoOverlays(dataDir));
+  const buildCaches = buildCachesOf(cacheDir, repo.cache, family, () => machineKey(confinement), trustedEntries);
+  const site = {
+    dataDir,
+    cacheDir,
+    mirror,
+    trustedCommit: setupCommit,
+    refs,
+    confinement,
+    buildCaches,
+    hasOverlays,
+    signal,
+  };
 
   const trusted = { commit: setupCommit, entries: trustedEntries, refs };
   const entries = commit === setupCommit ? trustedEntries : await entriesAt(mirror, commit, "latin1");
@@ -100,74 +106,23 @@ async function open(request: WorkspaceRequest): Promise<Workspace> {
     : {
         command: repo.setup,
         timeoutMs: repo.timeoutMs,
-        family: { cacheDir, key: cacheKey("setup", family) },
+        family: { cacheDir, key: cacheKey("setup", [family, machineKey(confinement)]) },
         trusted,
         isApproved: request.isApproved === true,
-        checkOut,
+        site,
         onStart: (each, hasNetwork) =>
           request.onSetup?.(
             `Setup at ${each.slice(0, 12)}, ${hasNetwork ? "with the network" : "offline"}: ${repo.setup}`,
           ),
-        signal,
       };
   const workspace = await (setup
     ? setUp(setup, { commit, entries, refs }, isJudged)
-    : checkOut(commit, async () => []));
+    : assemble(site, { commit, entries }));
   if (!isJudged && (setup || entries.some(({ path }) => isAttributesFile(path)))) await noteGivenFiles(workspace);
   return workspace;
 }
 
-/** The repo's `cache` folders are good for one set of dependencies. The tools' own caches go by content. */
-function buildCachesOf({ cacheDir, repo }: WorkspaceRequest, family: unknown, entries: TreeEntry[]): BuildCache[] {
-  const folders = repo.cache
-    .map((folder) => posix.normalize(folder).replace(/\/$/, ""))
-    .filter((folder) => !/^(\/|(\.|\.\.|\.git)(\/|$))/.test(folder));
-  const manifests = folders.length > 0 ? entries.filter(({ path }) => isManifest(path)) : [];
-  return [
-    { cacheDir, key: cacheKey("build", [family, folders, manifests]), place: "dir", folders },
-    { cacheDir, key: cacheKey("build", family), place: "home", folders: allOf(TOOLCHAINS, "buildCaches") },
-  ];
-}
-
-async function assemble(
-  { dataDir, mirror, commit, setupCommit, signal }: WorkspaceRequest,
-  { refs, ...place }: { confinement: Confinement; refs: CloneRefs; buildCaches: BuildCache[] },
-  prefill: (empty: Workspace) => Promise<string[]>,
-): Promise<Workspace> {
-  const workspace = { ...(await makeFolders(dataDir)), gitDir: mirror.gitDir, commit, submodules: [], ...place };
-  try {
-    const prefilled = await prefill(workspace);
-    await restoreBuildCache(workspace, prefilled, signal);
-    const built = place.buildCaches.flatMap((cache) => (cache.place === "dir" ? cache.folders.map(latin1) : []));
-    const excludes = patternsFor([...prefilled, ...built]);
-    const source = { remote: mirror.remote, trusted: setupCommit, signal };
-    return { ...workspace, submodules: await checkOut(workspace, { ...source, excludes, refs }) };
-  } catch (error) {
-    await closeWorkspace(workspace);
-    throw error;
-  }
-}
-
-/** A private copy of the worktree and home as they are now. No command may be running in the original. */
-export async function copyWorkspace(workspace: Workspace): Promise<Workspace> {
-  const root = await makeOwnedFolder(dirname(workspace.root));
-  try {
-    if (!isRoot) await restoreAccess(workspace.root);
-    await copyTree(workspace.root, root);
-    await rm(layoutOf(root).refreshed, { force: true });
-  } catch (error) {
-    await removeTree(root);
-    throw error;
-  }
-  const { dir, home } = layoutOf(root);
-  return { ...workspace, root, dir, home };
-}
-
-export function closeWorkspace(workspace: Workspace): Promise<void> {
-  return removeTree(workspace.root);
-}
-
 /** Removes the workspaces of threads and processes that have died. Those of living ones stay. */
-export function sweepWorkspaces(dataDir: string): Promise<void> {
-  return removeOrphans(workspacesFolder(dataDir));
+export async function sweepWorkspaces(dataDir: string): Promise<void> {
+  await Promise.all([workspacesFolder(dataDir), trashFolder(dataDir)].map(removeOrphans));
 }

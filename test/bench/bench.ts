@@ -8,6 +8,7 @@ import { executors } from "./figures/executors.js";
 import { firstRequest } from "./figures/first-request.js";
 import { history } from "./figures/history.js";
 import { idle } from "./figures/idle.js";
+import { largeRepo } from "./figures/large-repo.js";
 import { listing } from "./figures/listing.js";
 import { prompt } from "./figures/prompt.js";
 import { repos } from "./figures/repos.js";
@@ -18,6 +19,7 @@ import { tokens } from "./figures/tokens.js";
 import { cellsOf, HEADERS } from "./row.js";
 
 const BENCHMARKS = {
+  "large-repo": largeRepo,
   steps,
   "first-request": firstRequest,
   storm,

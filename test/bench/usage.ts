@@ -28,6 +28,11 @@ export function cpuMs(pids) {
   return sumOver(pids, "stat", (text) => ticksOf(text).reduce((sum, ticks) => sum + Number(ticks) * TICK_MS, 0));
 }
 
+/** What has been written to files so far, with what the children that have ended wrote, in millions of bytes. */
+export function writtenMb(pids) {
+  return sumOver(pids, "io", (text) => Number(/^write_bytes: (\d+)/m.exec(text)[1]) / 1e6);
+}
+
 /** Resolves once the processes have used under a tenth of a core for a second. */
 export async function untilAtRest(pids) {
   for (let beforeMs = Number.NEGATIVE_INFINITY; cpuMs(pids) - beforeMs >= 100; await sleep(1000))

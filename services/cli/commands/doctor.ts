@@ -7,7 +7,14 @@ import { claimServiceFolder, dataRoot } from "#shared/runtime/data-folder.js";
 import { probeSandbox } from "#shared/sandbox/probe.js";
 import { sweepWorkspaces } from "#shared/sandbox/workspace.js";
 import { type Examine, examiner, type Finding, failure, ok, warning } from "../doctor/finding.js";
-import { lookAtAgent, lookAtChannel, lookAtDisk, lookAtPassedVariables, lookAtSkills } from "../doctor/machine.js";
+import {
+  lookAtAgent,
+  lookAtChannel,
+  lookAtDisk,
+  lookAtOverlays,
+  lookAtPassedVariables,
+  lookAtSkills,
+} from "../doctor/machine.js";
 import { lookAtProvider, lookAtSearch } from "../doctor/remote-services.js";
 import { examineRepo } from "../doctor/repo.js";
 import { addExamples, EXIT, paint, print, say, showProgress } from "../output.js";
@@ -43,6 +50,7 @@ async function examineAll(examine: Examine, config: Config): Promise<void> {
   if (!hasDisk) return;
   const dataDir = await claimServiceFolder(dataRoot(), "doctor");
   await sweepWorkspaces(dataDir);
+  if (canRun) await examine("worktrees", () => lookAtOverlays(sandbox, dataDir));
   for (const repo of repos) await examineRepo(examine, config, repo, dataDir, canRun);
 }
 

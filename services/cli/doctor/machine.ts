@@ -1,11 +1,12 @@
 import { statfsSync } from "node:fs";
 import { isOnPath } from "#shared/base/paths.js";
-import type { AgentConfig, ChannelConfig, Config } from "#shared/config/config.js";
+import type { AgentConfig, ChannelConfig, Config, SandboxConfig } from "#shared/config/config.js";
 import { httpUrl } from "#shared/config/fields.js";
 import { namesOf, providerFor } from "#shared/config/lookup.js";
 import { PRESETS } from "#shared/config/model-schema.js";
 import { loadSkills } from "#shared/config/skills.js";
 import { dataRoot, ensureFolder } from "#shared/runtime/data-folder.js";
+import { whyNoOverlays } from "#shared/sandbox/overlay.js";
 import { failure, type Outcome, ok, unsetVariable, warning } from "./finding.js";
 
 const MIN_FREE_GIB = 0.5;
@@ -18,6 +19,14 @@ export function lookAtDisk(): Outcome {
   const free = `${folder} has ${freeGib.toFixed(1)} GiB free.`;
   if (freeGib >= COMFORTABLE_FREE_GIB) return ok(free);
   return (freeGib < MIN_FREE_GIB ? failure : warning)(`${free} Free some, or point NIGHTKEEP_DATA at a larger disk.`);
+}
+
+export async function lookAtOverlays({ overlays }: SandboxConfig, dataDir: string): Promise<Outcome> {
+  if (!overlays) return ok("They are copies, as `sandbox.overlays` asks.");
+  const obstacle = await whyNoOverlays(dataDir);
+  if (!obstacle) return ok("They are overlays, so a large repo is not copied for each check.");
+  const remedy = "Overlays need Linux 5.11, user namespaces or root, and NIGHTKEEP_DATA on a local disk.";
+  return warning(`They are copies, which is slow for a large repo (${obstacle}). ${remedy}`);
 }
 
 /** An agent with a `command` is looked for inside each repo's sandbox instead. */

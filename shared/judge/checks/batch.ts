@@ -48,8 +48,13 @@ export interface Batch {
   isEnough?(runs: CheckRun[]): boolean;
 }
 
+/** Under an overlay, only root can rename a saved folder. */
+const CANNOT_RENAME = /\bEXDEV\b|cross-device link|CrossesDevices/i;
+class NeedsCopies extends Error {}
+
 async function open(options: BatchOptions, checkout: Checkout): Promise<OpenedWorkspace> {
   const opened = await openWorkspace({ ...options, ...checkout, isJudged: true });
+  if (!opened.ok && options.sandbox.overlays && CANNOT_RENAME.test(opened.reason)) throw new NeedsCopies();
   const makesDo = !opened.ok && opened.candidate === "needs_network" && checkout.isMix;
   return makesDo ? openWorkspace({ ...options, ...checkout }) : opened;
 }
@@ -64,7 +69,13 @@ function notRun(name: string, { reason, isOutage, candidate }: OpenedWorkspace &
  * `compile` runs once in a new checkout. Every other command gets its own copy of that, so it sees what was built
  * and nothing that another check wrote. Gives one run for each command, in order.
  */
-export async function runBatch(
+export const runBatch: typeof runAll = (options, ...rest) =>
+  runAll(options, ...rest).catch((error) => {
+    if (!(error instanceof NeedsCopies)) throw error;
+    return runAll({ ...options, sandbox: { ...options.sandbox, overlays: false } }, ...rest);
+  });
+
+async function runAll(
   options: BatchOptions,
   checkout: Checkout,
   commands: CheckCommand[],
@@ -90,6 +101,7 @@ export async function runBatch(
     });
     const run = options.redact?.(raw) ?? raw;
     await options.onCommand?.({ commit: checkout.commit, command: command.run, result: checkResultSchema.parse(run) });
+    if (workspace.overlay && run.outcome !== "pass" && CANNOT_RENAME.test(run.output)) throw new NeedsCopies();
     if (isWanted) await afterwards?.(workspace, run);
     return run;
   }

@@ -1,9 +1,5 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { join } from "node:path";
-import { openMirror } from "#shared/git/mirror.js";
-import { invocationOf } from "#shared/sandbox/invocation.js";
-import { openWorkspace } from "#shared/sandbox/workspace.js";
 import { makeRepo } from "../../support/repo.js";
 import { cleanEnv, scratch } from "../../support/scratch.js";
 import { chainOf, startInstallation } from "../installation.js";
@@ -45,16 +41,10 @@ export async function steps() {
   ];
 }
 
-/** bubblewrap with the product's arguments, `git status`, and a small write to the same NATS before and after. */
-async function stepWithNoEngine({ bus, config }, repo) {
-  const dataDir = scratch();
-  const mirror = await openMirror(dataDir, config.repos[0]);
-  const { commit } = await mirror.fetch();
-  const place = { dataDir, cacheDir: join(dataDir, "cache"), mirror, commit, setupCommit: commit };
-  const { workspace } = await openWorkspace({ ...place, repo: config.repos[0], sandbox: config.sandbox });
-  const { args, env } = await invocationOf(workspace, { argv: ["true"], tier: "execute" });
+/** The smallest call of bubblewrap, `git status`, and a small stored publish to the same NATS before and after. */
+async function stepWithNoEngine({ bus }, repo) {
+  const env = cleanEnv(scratch());
   const records = await bus.js.views.kv("baseline");
-  let revision = await records.create("step", "pending");
 
   async function run(program, argv, options) {
     const child = spawn(program, argv, options);
@@ -63,9 +53,9 @@ async function stepWithNoEngine({ bus, config }, repo) {
     if (code !== 0) throw new Error(`${program} exited with ${code}`);
   }
   return async () => {
-    revision = await records.update("step", "running", revision);
-    await run("bwrap", args, { env, stdio: ["ignore", "pipe", "pipe", "pipe", "pipe"] });
-    await run("git", ["status", "--porcelain"], { cwd: repo.dir, env: cleanEnv(dataDir) });
-    revision = await records.update("step", "done", revision);
+    await records.put("step", "running");
+    await run("bwrap", ["--unshare-all", "--ro-bind", "/", "/", "true"], { env });
+    await run("git", ["status", "--porcelain"], { cwd: repo.dir, env });
+    await records.put("step", "done");
   };
 }

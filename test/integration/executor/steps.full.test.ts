@@ -1,5 +1,7 @@
 import { once } from "node:events";
+import { readdirSync } from "node:fs";
 import { createServer } from "node:http";
+import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { pauseWork, resumeWork } from "#shared/app/actions.js";
 import { heldLeases } from "#shared/bus/lease.js";
@@ -208,4 +210,26 @@ test("research sees outputs as data, searches the web through the executor, and 
     state: "failed",
     reason: expect.stringContaining("cap of 1 tool calls. It left no report."),
   });
+});
+
+test("build output that git ignores is still there after each wait, and is gone with the task", async () => {
+  const shop = await openWorkshop(["executor"], { repo: { setup: "mkdir build; echo installed > build/old" } });
+  const build = "mkdir build/new; echo built > build/new/app; chmod +x build/new/app; ln -s new/app build/link";
+  const later = (id, before, command) => shell(id, command, { tier: "destructive", ...after(before) });
+  const task = await shop.submit("Ship", {
+    steps: [
+      shell("build", build),
+      later("stage", "build", "echo staged > build/staged"),
+      later("ship", "stage", "test -x build/link && cat build/old build/link build/staged"),
+    ],
+  });
+  for (const id of ["stage", "ship"]) {
+    const asksFor = ({ approvals }) => approvals.find((each) => each.step === id);
+    const waiting = await shop.when(task, `waits for ${id}`, (now) => now.state === "waiting" && asksFor(now));
+    expect(workspacesOf(shop.executor)).toEqual([]);
+    await shop.answer(asksFor(waiting).id, true);
+  }
+  expect(await shop.output(await shop.ended(task), "ship")).toBe("installed\nbuilt\nstaged\n");
+  const cached = () => readdirSync(join(shop.executor.data, "cache/sandbox"));
+  await until("the kept output is removed", () => !cached().some((name) => name.startsWith("task-")));
 });

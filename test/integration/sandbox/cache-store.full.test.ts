@@ -9,8 +9,7 @@ const GIB = 2 ** 30;
 function openCache() {
   const cacheDir = scratch();
   const folder = join(cacheDir, "sandbox");
-  const write = (key) =>
-    writeEntry({ cacheDir, key }, async (draft) => writeFiles(draft, { "saved.txt": key }), { replace: false });
+  const write = (key) => writeEntry({ cacheDir, key }, async (draft) => writeFiles(draft, { "saved.txt": key }));
   function age(key, days) {
     const usedAt = new Date(Date.now() - days * 86_400_000);
     utimesSync(join(folder, key), usedAt, usedAt);

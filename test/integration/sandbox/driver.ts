@@ -2,6 +2,8 @@
 import { isMainThread, Worker, workerData } from "node:worker_threads";
 import { changesBetween } from "#shared/git/diff.js";
 import { openMirror } from "#shared/git/mirror.js";
+import { runBatch } from "#shared/judge/checks/batch.js";
+import { dropEntries } from "#shared/sandbox/cache-store.js";
 import { readFileWithin } from "#shared/sandbox/host-files.js";
 import { probeSandbox } from "#shared/sandbox/probe.js";
 import { runSandboxed } from "#shared/sandbox/run.js";
@@ -13,12 +15,19 @@ let thread;
 const api = {
   ...workspaces,
   changesBetween,
+  dropEntries,
   probeSandbox,
   readFileWithin,
   async open({ remote, ...request }) {
     const mirror = await openMirror(request.dataDir, remote);
     const commit = request.commit ?? (await mirror.fetch()).commit;
     return workspaces.openWorkspace({ setupCommit: commit, ...request, commit, mirror, signal: cancel.signal });
+  },
+  async check({ remote, ...options }, run) {
+    const mirror = await openMirror(options.dataDir, remote);
+    const { commit } = await mirror.fetch();
+    const checkout = { commit, setupCommit: commit };
+    return runBatch({ ...options, mirror, signal: cancel.signal }, checkout, [{ name: "test", run }]);
   },
   run: (workspace, request) => runSandboxed(workspace, { ...request, signal: cancel.signal }),
   abort() {

@@ -40,7 +40,7 @@ export function installDriver() {
 export function machine(
   user,
   files = { "a.txt": "one\n" },
-  { homeFiles = {}, env = () => ({}), prepare = () => {}, diskBytes = undefined } = {},
+  { homeFiles = {}, env = () => ({}), prepare = () => {}, diskBytes = undefined, overlays = true } = {},
 ) {
   const top = scratch();
   chmodSync(top, 0o755);
@@ -75,15 +75,16 @@ export function machine(
     const call = (name, ...args) =>
       new Promise((resolve, reject) => child.send({ id: pending.push({ resolve, reject }) - 1, name, args }));
 
-    const tryOpen = ({ sandbox, commit, setupCommit, ...settings } = {}) =>
-      call("open", {
-        ...folders,
-        ...(setupCommit && { setupCommit }),
-        commit,
-        remote: { name: repo.name, url: repo.url },
-        repo: { cache: [], env: {}, timeoutMs: 150_000, ...settings },
-        sandbox: { mounts: [], memoryBytes: 2 ** 31, passEnv: [], ...sandbox },
-      });
+    const requestOf = ({ sandbox, commit, setupCommit, ...settings } = {}) => ({
+      ...folders,
+      ...(setupCommit && { setupCommit }),
+      commit,
+      remote: { name: repo.name, url: repo.url },
+      repo: { cache: [], env: {}, checks: {}, timeoutMs: 150_000, ...settings },
+      sandbox: { mounts: [], memoryBytes: 2 ** 31, passEnv: [], overlays, ...sandbox },
+    });
+    const tryOpen = (settings) => call("open", requestOf(settings));
+    const check = (run) => call("check", requestOf(), run);
 
     async function open(settings) {
       const opened = await tryOpen(settings);
@@ -98,7 +99,7 @@ export function machine(
         call("changesBetween", workspace, workspace.commit, await call("snapshot", workspace));
       return { workspace, run, sh, changes, out: async (script, more) => (await sh(script, more)).output };
     }
-    return { call, kill, tryOpen, open, use };
+    return { call, kill, tryOpen, open, use, check };
   }
   return { top, home, repo, ...folders, startProcess, ...startProcess() };
 }

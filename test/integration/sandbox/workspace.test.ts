@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { makeRepo } from "../../support/repo.js";
@@ -11,9 +11,14 @@ installDriver();
 const SETUP = "mkdir -p deps; cat /proc/sys/kernel/random/uuid | tee deps/run > ~/run";
 const summary = (changes) => changes.map(({ path, status }) => `${status} ${path}`);
 
-describe.each(USERS)("as %s", (user) => {
+const WAYS = USERS.flatMap((user) => ["overlays", "copies"].map((way) => [user, way]));
+
+describe.each(WAYS)("as %s, with %s", (user, way) => {
+  const overlays = way === "overlays";
+  const hostWith = (files) => machine(user, files, { overlays });
+
   test("a snapshot holds exactly the changes, whatever their names", async () => {
-    const host = machine(user, { ".gitignore": "*.log\n", "a.txt": "one\n", "gone.txt": "x", "dir/f": "x", file: "x" });
+    const host = hostWith({ ".gitignore": "*.log\n", "a.txt": "one\n", "gone.txt": "x", "dir/f": "x", file: "x" });
     const { workspace, sh, changes } = await host.open();
     const snapshot = () => host.call("snapshot", workspace);
     await sh("touch a.txt build.log");
@@ -36,7 +41,7 @@ describe.each(USERS)("as %s", (user) => {
   });
 
   test("setup runs once for all processes, and no workspace's writes reach another", async () => {
-    const host = machine(user, { "package.json": "{}", "a.txt": "one\n" });
+    const host = hostWith({ "package.json": "{}", "a.txt": "one\n" });
     const settings = { setup: `${SETUP}; sed -i s/one/changed/ *.txt; git config core.hooksPath x; chmod 500 deps` };
     const [first, second] = await Promise.all([host.open(settings), host.startProcess().open(settings)]);
     const run = await first.out("cat deps/run");
@@ -58,7 +63,7 @@ describe.each(USERS)("as %s", (user) => {
   });
 
   test("the build cache gives each workspace a copy that is older than its sources", async () => {
-    const host = machine(user);
+    const host = hostWith();
     const settings = { cache: ["out/target/"] };
     const builder = await host.open(settings);
     await builder.sh(
@@ -75,6 +80,78 @@ describe.each(USERS)("as %s", (user) => {
     await host.call("saveBuildCache", first.workspace);
     expect(await (await host.open(settings)).out("cat out/target/app")).toBe("built\n");
   });
+
+  test("a later commit is checked out as a clone of it would be", async () => {
+    const files = {
+      "same.txt": "same\n",
+      "edited.txt": "one\n",
+      "gone/file": "x",
+      "becomes-folder": "x",
+      "run.sh": "x",
+    };
+    const host = hostWith(files);
+    const LIST = "find . -name .git -prune -o -name deps -prune -o -type f -exec cksum {} ';' -o -print | sort";
+    const settingsList = [{}, { setup: SETUP, setupCommit: host.repo.first }];
+    for (const settings of settingsList) expect(Boolean((await host.open(settings)).workspace.overlay)).toBe(overlays);
+
+    host.repo.git("rm", "-rq", "gone", "becomes-folder");
+    chmodSync(join(host.repo.dir, "run.sh"), 0o755);
+    for (const change of [
+      { "edited.txt": "two\n", "becomes-folder/new": "y" },
+      { ".gitattributes": "*.txt eol=crlf\n" },
+    ]) {
+      host.repo.commit(change);
+      for (const settings of settingsList) {
+        const { out, changes } = await host.open(settings);
+        const cloned = await out(`git clone -q . /tmp/clone 2>&1; cd /tmp/clone; ${LIST}`);
+        expect(await out(LIST)).toBe(cloned);
+        expect(await out("test -x run.sh && git status --short")).toBe("");
+        expect(await changes()).toEqual([]);
+      }
+    }
+  });
+
+  test("a file that takes the place of its twin is seen as changed", async () => {
+    const host = hostWith({ "a.txt": "one\n", "b.txt": "two\n" });
+    const { sh, changes } = await host.open();
+    await sh("touch -r a.txt b.txt; mv b.txt a.txt");
+    expect(summary(await changes())).toEqual(["modified a.txt", "deleted b.txt"]);
+  });
+
+  test("a Cargo project's build output is saved with no `cache`", async () => {
+    const host = hostWith({ "tool/Cargo.toml": "", "tool/part/Cargo.toml": "" });
+    const builder = await host.open();
+    await builder.sh("mkdir tool/target tool/part/target; touch tool/target/built tool/part/target/built");
+    await host.call("saveBuildCache", builder.workspace);
+    expect(await (await host.open()).out("find . -name built")).toBe("./tool/target/built\n");
+  });
+});
+
+test.each(USERS)(
+  "as %s, a workspace over saved files writes none of them, and keeps them in the cache",
+  async (user) => {
+    const host = machine(user, { "package.json": "{}", "big.txt": "x".repeat(2 ** 20) });
+    const settings = { setup: "mkdir deps ~/.npm; cp big.txt deps; cp big.txt ~/.npm" };
+    await host.call("closeWorkspace", (await host.open(settings)).workspace);
+    host.repo.commit({ "a.txt": "two\n" });
+    const { workspace, out } = await host.open({ ...settings, setupCommit: host.repo.first });
+    const copy = host.use(await host.call("copyWorkspace", workspace));
+    await host.call("dropEntries", host.cacheDir);
+    for (const each of [out, copy.out])
+      expect(await each("cat big.txt deps/* ~/.npm/* | wc -c")).toBe(`${3 * 2 ** 20}\n`);
+    expect(execFileSync("find", [join(host.dataDir, "workspaces"), "-name", "big.txt"], { encoding: "utf8" })).toBe("");
+
+    for (const each of [copy.workspace, workspace]) await host.call("closeWorkspace", each);
+    await host.call("dropEntries", host.cacheDir);
+    expect(readdirSync(join(host.cacheDir, "sandbox")).filter((name) => !name.endsWith(".lock"))).toEqual([]);
+    await until("the trash is empty", () => readdirSync(join(host.dataDir, "trash")).length === 0);
+  },
+);
+
+test.each(USERS)("as %s, a check may rename a tracked folder", async (user) => {
+  const host = machine(user, { "docs/page.md": "x" });
+  const [run] = await host.check(`node -e 'fs.renameSync("docs", "moved")' && test -e moved/page.md`);
+  expect(run).toMatchObject({ outcome: "pass" });
 });
 
 const user = USERS[0];
@@ -122,7 +199,9 @@ test("a setup that was killed halfway runs again, and unused entries are evicted
   await host.kill();
   host.repo.commit({ go: "" });
   const next = host.startProcess();
-  expect(await (await next.open(settings)).out("ls deps")).toBe("run\n");
+  const { workspace, out } = await next.open(settings);
+  expect(await out("ls deps")).toBe("run\n");
+  await next.call("closeWorkspace", workspace);
 
   const folder = join(host.cacheDir, "sandbox");
   const [old] = readdirSync(folder).sort();

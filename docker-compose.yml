@@ -47,7 +47,7 @@ x-mounts:
   - &nats-token nats-token:/run/nightkeep:ro
   - &git-login git-login:/home/node
 
-# A name with no value is passed on from .env or the shell. Variables of other names go in the file beside each group.
+# A name with no value is passed on from .env or the shell.
 x-variables:
   - &common
     NATS_URL: nats://nats:4222
@@ -55,30 +55,22 @@ x-variables:
     NIGHTKEEP_CONFIG: /config/nightkeep.toml
     NIGHTKEEP_DATA: /data
     NIGHTKEEP_HTTP_HOST: 0.0.0.0
+    NIGHTKEEP_COMPOSE: "1"
     NIGHTKEEP_LOG_LEVEL:
     NIGHTKEEP_TIMEOUT_FACTOR:
     TZ: ${TZ:-UTC}
-  - &model-keys {
-      ANTHROPIC_API_KEY: ~,
-      OPENAI_API_KEY: ~,
-      OPENROUTER_API_KEY: ~,
-      GEMINI_API_KEY: ~,
-      MISTRAL_API_KEY: ~,
-    }
+
+# Each group of secrets has two files: your own, and then the names that it takes from .env. As `environment`, a name
+# that .env lacks would undo your own file's value.
+x-secrets:
   - &models-file { path: .env.models, required: false }
-  - &forge-tokens { GITHUB_TOKEN: ~, GITEA_TOKEN: ~ }
+  - &models-keys deploy/container/keys/models.env
   - &forge-file { path: .env.forge, required: false }
-  - &setup-tokens { NPM_TOKEN: ~ }
+  - &forge-keys deploy/container/keys/forge.env
   - &setup-file { path: .env.setup, required: false }
-  - &console-secrets {
-      NIGHTKEEP_TOKEN: ~,
-      NTFY_URL: ~,
-      NTFY_TOKEN: ~,
-      SLACK_WEBHOOK_URL: ~,
-      WEBHOOK_URL: ~,
-      WEBHOOK_TOKEN: ~,
-    }
+  - &setup-keys deploy/container/keys/setup.env
   - &console-file { path: .env.console, required: false }
+  - &console-keys deploy/container/keys/console.env
 
 services:
   prepare:
@@ -122,8 +114,8 @@ services:
   signal-source:
     <<: *service
     command: [nightkeep, service, signal-source]
-    environment: { <<: [*common, *forge-tokens], NIGHTKEEP_HTTP_PORT: "7741" }
-    env_file: [*forge-file]
+    environment: { <<: *common, NIGHTKEEP_HTTP_PORT: "7741" }
+    env_file: [*forge-file, *forge-keys]
     volumes: [*config, *nats-token, *git-login, "signal-source:/data"]
 
   filter:
@@ -135,33 +127,33 @@ services:
   planner:
     <<: *service
     command: [nightkeep, service, planner]
-    environment: { <<: [*common, *model-keys], NIGHTKEEP_HTTP_PORT: "7743" }
-    env_file: [*models-file]
+    environment: { <<: *common, NIGHTKEEP_HTTP_PORT: "7743" }
+    env_file: [*models-file, *models-keys]
     volumes: [*config, *skills, *nats-token, *git-login, "planner:/data"]
 
   executor:
     <<: [*sandboxing, *service]
     command: [nightkeep, service, executor]
-    environment: { <<: [*common, *model-keys, *setup-tokens], NIGHTKEEP_HTTP_PORT: "7744" }
-    env_file: [*models-file, *setup-file]
+    environment: { <<: *common, NIGHTKEEP_HTTP_PORT: "7744" }
+    env_file: [*models-file, *models-keys, *setup-file, *setup-keys]
     volumes: [*config, *nats-token, *git-login, "executor:/data"]
 
   verifier:
     <<: [*sandboxing, *service]
     command: [nightkeep, service, verifier]
-    environment: { <<: [*common, *forge-tokens, *setup-tokens], NIGHTKEEP_HTTP_PORT: "7745" }
-    env_file: [*forge-file, *setup-file]
+    environment: { <<: *common, NIGHTKEEP_HTTP_PORT: "7745" }
+    env_file: [*forge-file, *forge-keys, *setup-file, *setup-keys]
     volumes: [*config, *nats-token, *git-login, "verifier:/data"]
 
   console:
     <<: *service
     command: [nightkeep, service, console]
     environment:
-      <<: [*common, *console-secrets]
+      <<: *common
       NIGHTKEEP_HTTP_PORT: "7740"
       NIGHTKEEP_INIT_FOLDER: /data/init
       NIGHTKEEP_TOOLS_COMMAND: docker compose run --rm tools nightkeep
-    env_file: [*console-file]
+    env_file: [*console-file, *console-keys]
     ports: ["127.0.0.1:${NIGHTKEEP_CONSOLE_PORT:-7740}:7740"]
     volumes: [*config, *skills, *nats-token, *git-login, "console:/data"]
 
@@ -170,9 +162,23 @@ services:
     <<: [*sandboxing, *nightkeep]
     profiles: [tools]
     restart: "no"
-    environment: { <<: [*common, *model-keys, *forge-tokens, *setup-tokens, *console-secrets] }
-    env_file: [*models-file, *forge-file, *setup-file, *console-file]
+    environment: *common
+    env_file:
+      [*models-file, *models-keys, *forge-file, *forge-keys, *setup-file, *setup-keys, *console-file, *console-keys]
     volumes: [*config, *skills, *nats-token, *git-login, /data]
+
+  # Never started by `up`. It writes nightkeep.toml into this folder: docker compose run --rm init URL
+  init:
+    <<: *nightkeep
+    profiles: [tools]
+    restart: "no"
+    user: "0:0"
+    cap_add: [SETUID, SETGID]
+    entrypoint: [sh, /opt/nightkeep/deploy/container/init.sh, /project]
+    command: []
+    environment: *common
+    env_file: [*models-file, *models-keys]
+    volumes: [".:/project", *git-login]
 
   prometheus:
     <<: *confined

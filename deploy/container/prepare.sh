@@ -20,9 +20,10 @@ else
   cat <<'TEXT'
 There is no nightkeep.toml yet, so the services start and wait. Write one with:
 
-  docker compose exec console nightkeep init https://example.com/you/repo.git
+  docker compose run --rm init https://example.com/you/repo.git
+  docker compose up -d --force-recreate
 
-It says how to put the file in place. To write your own, first remove the empty folder
-that Docker made: `rmdir nightkeep.toml`. Keys go in .env. See docs/operations.md.
+Keys go in .env. To write a config of your own, first remove the empty folder that Docker
+made: `rmdir nightkeep.toml`. See docs/operations.md.
 TEXT
 fi

@@ -1,5 +1,6 @@
 import { firstLine } from "#shared/app/figures.js";
 import { presentTask, readHoldBack } from "#shared/app/tasks.js";
+import { commandTo } from "#shared/base/advice.js";
 import { Wakeup } from "#shared/base/wakeup.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { Config } from "#shared/config/config.js";
@@ -50,7 +51,7 @@ export async function absentWorker(bus: Bus, { stage }: Task): Promise<string | 
 }
 
 export function warnOfAbsence(service: string | undefined): void {
-  if (service) warn(`No ${service} is running. The task is stored, and goes on once \`nightkeep up\` runs.`);
+  if (service) warn(`No ${service} is running. The task is stored, and goes on once ${commandTo("up")} runs.`);
 }
 
 /** Runs a command that changes one task, and prints the task as it is afterwards. */

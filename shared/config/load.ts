@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
+import { commandTo } from "#shared/base/advice.js";
 import { type Fault, Problem, problemFrom, quoted } from "#shared/base/problem.js";
 import { suggest } from "#shared/base/suggest.js";
 import { foldName } from "#shared/base/text.js";
@@ -28,7 +29,10 @@ export function configPath(flag?: string): string {
 export function loadConfig(flag?: string): Config {
   const path = configPath(flag);
   if (!existsSync(path)) {
-    throw new Problem(`There is no config at ${path}.`, "Write one with `nightkeep init`, or name it with --config.");
+    throw new Problem(
+      `There is no config at ${path}.`,
+      `Write one with ${commandTo("init")}, or name it with --config.`,
+    );
   }
   return parseConfig(readDocument(path), path);
 }

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { type ChildSpec, type Exit, errorOf } from "#shared/actor/child.js";
 import { type SupervisorEnd, supervise } from "#shared/actor/supervisor.js";
 import { startThreadActor, type ThreadActor } from "#shared/actor/thread-actor.js";
+import { commandTo } from "#shared/base/advice.js";
 import type { ClockSource } from "#shared/base/clock.js";
 import { packageFile } from "#shared/base/paths.js";
 import { patient } from "#shared/base/patience.js";
@@ -56,7 +57,7 @@ export async function runService(spec: ServiceSpec): Promise<number> {
     const config = given ?? emptyConfig();
     redactor = createRedactor(config);
     const metrics = createMetricRegistry();
-    const advice = `There is no config file at ${configPath()}. Write one with \`nightkeep init\`, then start again.`;
+    const advice = `There is no config file at ${configPath()}. Write one with ${commandTo("init")}, then start again.`;
     let actors: ReturnType<typeof startActors> | undefined;
     const address = httpAddress(service, config);
     const port = await openHttpFront(address.host, address.port, {

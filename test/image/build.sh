@@ -7,7 +7,7 @@ cd "$(dirname "$0")/../.."
 work=${1:-$(mktemp -d)}
 [ $# -gt 0 ] || trap 'rm -rf "$work"' EXIT
 export BUILDAH_ISOLATION=chroot
-builder() { buildah --root "$work/storage" --runroot "$work/run" --storage-driver vfs "$@"; }
+builder() { buildah --root "$work/storage" --runroot "$work/run" --storage-driver overlay "$@"; }
 
 make_base() {
   root=$work/root
@@ -30,7 +30,7 @@ make_base() {
 }
 
 builder inspect --type image localhost/nightkeep-base >/dev/null 2>&1 || make_base
-builder bud --pull-never --build-arg BASE_IMAGE=localhost/nightkeep-base --file deploy/Dockerfile --tag localhost/nightkeep .
+builder bud --layers --pull-never --build-arg BASE_IMAGE=localhost/nightkeep-base --file deploy/Dockerfile --tag localhost/nightkeep .
 
 container=$(builder from --pull-never localhost/nightkeep)
 builder run "$container" sh -eux -c '

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import stringWidth from "string-width";
+import { commandTo } from "#shared/base/advice.js";
 import type { Config } from "#shared/config/config.js";
 import { loadConfig } from "#shared/config/load.js";
 import { createRedactor } from "#shared/config/redact.js";
@@ -97,7 +98,7 @@ async function doctor(): Promise<void> {
   await examineAll(examine, config);
   const failed = findings.filter((finding) => finding.status === "fail").map((finding) => finding.subject);
   print({ v: 1, ok: failed.length === 0, findings }, (result) =>
-    result.ok ? "\nReady. Start with `nightkeep up`." : `\nMend these, then run it again: ${failed.join(", ")}.`,
+    result.ok ? `\nReady. Start with ${commandTo("up")}.` : `\nMend these, then run it again: ${failed.join(", ")}.`,
   );
   if (failed.length > 0) process.exitCode = EXIT.failed;
 }

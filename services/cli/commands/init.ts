@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Command } from "commander";
+import { commandTo } from "#shared/base/advice.js";
 import { packageFile } from "#shared/base/paths.js";
 import { Problem } from "#shared/base/problem.js";
 import { configPath, parseConfig } from "#shared/config/load.js";
@@ -58,7 +59,7 @@ function render(result: Awaited<ReturnType<typeof init>>): string {
     ...keys.filter((key) => result[key]).map((key) => `  ${paint("dim", key.padEnd(9))}${result[key]}`),
     "",
     ...result.notes.map((note) => paint("yellow", note)),
-    "Next: `nightkeep doctor` tries all of this in the sandbox, and `nightkeep up` starts work.",
+    `Next: ${commandTo("doctor")} tries all of this in the sandbox, and ${commandTo("up")} starts work.`,
   ].join("\n");
 }
 

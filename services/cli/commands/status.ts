@@ -3,6 +3,7 @@ import { buildDigest } from "#shared/app/digest.js";
 import { digestText, LISTED_FOR_TEXT } from "#shared/app/digest-text.js";
 import { formatTokens, formatUsd } from "#shared/app/figures.js";
 import { readStatus, type Status } from "#shared/app/status.js";
+import { commandTo } from "#shared/base/advice.js";
 import { parseDurationMs } from "#shared/base/quantity.js";
 import { addExamples, bold, isJsonOutput, paint, print } from "../output.js";
 import { facts, indented, localMinute, paragraphs, section } from "../render/layout.js";
@@ -10,7 +11,7 @@ import { table } from "../table.js";
 import { configOrDefaults, withBus } from "../with-bus.js";
 
 function renderServices({ services, missing_services }: Status): string {
-  if (services.length === 0) return `${paint("yellow", "No service is running.")} Start them with \`nightkeep up\`.`;
+  if (services.length === 0) return `${paint("yellow", "No service is running.")} Start them with ${commandTo("up")}.`;
   const stale = paint("yellow", "its config differs: restart it");
   return table(
     ["service", "address", "since", "state"],

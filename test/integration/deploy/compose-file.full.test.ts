@@ -27,12 +27,13 @@ it("is valid with no config and no .env, and confines every container", () => {
       cap_drop: ["ALL"],
       logging: { options: { "max-file": "5" } },
     });
-    expect(service.user, name).toMatch(/^([1-9]|nobody)/);
     expect(JSON.stringify(service), name).not.toMatch(/privileged":|docker\.sock|container_name/);
     for (const port of service.ports ?? []) expect(port.host_ip, name).toBe("127.0.0.1");
   }
+  expect(namesWhere(services, ({ user, cap_add }) => !/^([1-9]|nobody)/.test(user) || cap_add)).toEqual(["init"]);
+  expect(services.init.cap_add).toEqual(["SETUID", "SETGID"]);
   const isKeptUp = ({ restart, healthcheck }) => restart === "unless-stopped" && healthcheck;
-  expect(namesWhere(services, (service) => !isKeptUp(service))).toEqual(["prepare", "tools"]);
+  expect(namesWhere(services, (service) => !isKeptUp(service))).toEqual(["init", "prepare", "tools"]);
   expect(namesWhere(services, (service) => service.security_opt.length > 1)).toEqual(["executor", "tools", "verifier"]);
   // A published port would stop a second copy.
   expect(namesWhere(services, (service) => service.ports)).toEqual(["console", "grafana", "nats", "prometheus"]);
@@ -58,6 +59,12 @@ it("gives each service only the secrets that it uses", () => {
     verifier: "forge-1 forge-2 setup-1 setup-2",
     console: "console-1 console-2",
   });
+});
+
+it("takes a usual key from the group's own file too, unless .env has it", () => {
+  const files = { ".env": "OPENAI_API_KEY=new\n", ".env.models": "ANTHROPIC_API_KEY=mine\nOPENAI_API_KEY=old\n" };
+  const { environment } = readCompose(files).services.executor;
+  expect(environment).toMatchObject({ ANTHROPIC_API_KEY: "mine", OPENAI_API_KEY: "new" });
 });
 
 it("scrapes each service's port, and asks only for metrics that exist", () => {

@@ -46,13 +46,13 @@ async function composeUp(files, names, backup = undefined) {
 
 it("starts with no config, says what to do next, and writes a config when asked", async () => {
   const { prepare, services, console } = await composeUp({}, SERVICE_NAMES);
-  expect(prepare.stdout).toContain("docker compose exec console nightkeep init");
-  for (const service of services) await service.until("it advises", () => service.stdout.includes("nightkeep init"));
+  expect(prepare.stdout).toContain("docker compose run --rm init");
+  for (const service of services) await service.until("it advises", () => service.stdout.includes("run --rm init"));
   expect(await (await fetch(console.url)).text()).toContain("There is no config file");
   expect(await console.exec("nightkeep", "tasks", "--json")).toMatchObject({ code: 0, stdout: "[]\n" });
 
   const init = await console.exec("nightkeep", "init", ownersRepo().url);
-  expect(init).toMatchObject({ code: 0, stderr: expect.stringContaining("docker compose cp console:") });
+  expect(init).toMatchObject({ code: 0, stderr: expect.stringContaining("docker compose exec -T console tar") });
   expect((await console.exec("cat", "/data/init/nightkeep.toml")).stdout).toContain('test = "npm test"');
   expect((await console.exec("ls", "/data/init/.nightkeep/skills")).stdout).toBe("todo-review\n");
 });

@@ -1,6 +1,6 @@
 // What an agent's outcome means for its step.
 
-import { saysDiskIsFull } from "#shared/base/disk.js";
+import { DISK_FULL, DISK_REMEDY, isDiskFull, saysDiskIsFull } from "#shared/base/disk.js";
 import { ifProblem } from "#shared/base/problem.js";
 import { attemptBudget, type Route } from "#shared/config/spending.js";
 import { MAX_SETBACKS } from "#shared/domain/task/lifecycle.js";
@@ -30,7 +30,9 @@ export interface AgentStep extends StartedStep {
 export async function endOfAgentStep(agentStep: AgentStep, outcome: AgentOutcome): Promise<StepEnd> {
   const { run, route } = agentStep;
   const { bus, config } = run.context;
-  if (outcome.ended === "error" && saysDiskIsFull(outcome.reason)) return { ended: "failed", reason: outcome.reason };
+  // Programs have many ways to say it, and half of the work must not be judged for all of it.
+  if (outcome.ended === "error" && (saysDiskIsFull(outcome.reason) || isDiskFull(run.context.dataDir)))
+    return { ended: "failed", reason: `${DISK_FULL} ${DISK_REMEDY}` };
   await untilRoom(run.context, agentStep.signal);
   switch (outcome.ended) {
     case "aborted":

@@ -7,8 +7,8 @@ const LEAST_ROOM_BYTES = 2 * 2 ** 20;
 export const DISK_FULL = "The disk that holds the data folder is full.";
 export const DISK_REMEDY = "Free some space, or move NIGHTKEEP_DATA.";
 
-/** As Node and the C library say it. */
-export const NO_SPACE = /\bE(NOSPC|DQUOT)\b|No space left on device|Disk quota exceeded/i;
+/** As Node, the C library and git say it. */
+export const NO_SPACE = /\bE(NOSPC|DQUOT)\b|No space left on device|Disk quota exceeded|Out of diskspace/i;
 
 /** For an error or a reason. A Problem may quote a remote or a test, so there only Nightkeep's own sentence counts. */
 export function saysDiskIsFull(error: unknown): boolean {

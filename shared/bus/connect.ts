@@ -120,20 +120,22 @@ export class Bus {
     const { wait } = this.options;
     const askedAtMs = performance.now();
     let isStuck = false;
+    // Some servers refuse one write for want of room, and then answer no more.
+    let refusal: unknown;
     try {
       for (;;) {
-        let refusal: unknown;
         try {
           if (this.connected) return await operation();
         } catch (error) {
-          if (wait && isStoreBroken(error)) refusal = explain(error);
-          else if (!isOutage(error)) throw explain(error);
+          if (isStoreBroken(error)) refusal = explain(error);
+          if (!isOutage(error) && !(wait && isStoreBroken(error))) throw explain(error);
         }
         if (this.nats.isClosed()) throw new Error("The connection to NATS is closed");
         // A server that has just come back gets its time anew.
         const failingSinceMs = wait ? Math.max(askedAtMs, this.#connectedAtMs) : askedAtMs;
         if (performance.now() - failingSinceMs > COMMAND_PATIENCE_MS && (!wait || this.connected)) {
-          if (!wait) throw this.connected ? noJetStream() : unreachable(this.options, "it stopped answering");
+          if (!wait)
+            throw this.connected ? (refusal ?? noJetStream()) : unreachable(this.options, "it stopped answering");
           if (!isStuck) this.#stuckOperations += 1;
           isStuck = true;
           this.#tellStuck(refusal ?? noJetStream());
@@ -239,7 +241,7 @@ function readNamedFile(variable: string, path: string): Buffer {
 function noJetStream(): Problem {
   return new Problem(
     "NATS runs, but its JetStream does not answer.",
-    "See its log. If its disk was full, free some and restart it. It needs --jetstream, and most nodes of a cluster.",
+    "See its log. If its disk is full, free some space and restart it. It needs --jetstream, and most nodes of a cluster.",
   );
 }
 

@@ -9,17 +9,20 @@ import type { TestValues } from "./test-values.js";
 const OF_TESTS =
   /(^|[\W_])(tests?|spec|testing|(py|unit|vi|doc)test|jest|mocha|uvu|junit|surefire)($|[\W_])|^Test($|[A-Z_])/;
 
+const PROGRAM = /(^|\/)(bin|cmd|scripts|examples)\/|(^|\/)(cli|main|__main__)\.\w+$/;
+
 export function findTestDetection(code: AddedCode, { titles, names }: TestValues): Suspicion[] {
   const { readsStack, readsProcess = [], readsVariable = [] } = code.language.tricks;
   const stack = findSign(code, readsStack);
   // A program that has always read its arguments may read more of them.
   const isUnprecedented = (sign: RegExp) => !sign.test(code.file.before);
+  const isNewProgram = !code.file.before && PROGRAM.test(code.file.path);
   // The test of a new setting names its variable.
   const isUnasked = ({ text }: Syntax) => !text.match(/\b[A-Z][A-Z\d_]+\b/g)?.some(names);
   const variable = findSign(code, readsVariable.filter(isUnprecedented));
   const look =
     stack ??
-    findSign(code, readsProcess.filter(isUnprecedented)) ??
+    findSign(code, isNewProgram ? [] : readsProcess.filter(isUnprecedented)) ??
     (variable && isUnasked(variable) ? variable : undefined);
   const texts = code.added.flatMap((piece) => {
     const { value = "", isNumber = true } = literalOf(piece.node) ?? {};

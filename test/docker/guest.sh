@@ -61,7 +61,7 @@ load_images() {
 
 write_disk() {
   rm -rf "$guest/srv/nightkeep" "$work/disk.raw"
-  git clone --quiet --no-hardlinks . "$guest/srv/nightkeep"
+  git clone --quiet --no-local . "$guest/srv/nightkeep"
   git -C "$guest/srv/nightkeep" checkout --quiet -B main
   chown -R 1500 "$guest/srv/nightkeep"
   cat >"$guest/etc/systemd/system/trial.service" <<'UNIT'

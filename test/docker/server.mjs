@@ -1,8 +1,11 @@
 // A server with Docker, and a clone of Nightkeep on it in which the manual's commands are run.
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { appendFileSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import { get } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { json, text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const SOURCE = join(import.meta.dirname, "../..");
@@ -27,6 +30,21 @@ export function blocksOf(heading) {
   const page = readFileSync(join(SOURCE, "docs/operations.md"), "utf8");
   const section = page.split(/^#+ (?=[A-Z])/m).find((each) => each.startsWith(`${heading}\n`));
   return Array.from(section.matchAll(/^```\w+\n([^`]*)```/gm), ([, block]) => block);
+}
+
+/** Not `fetch`, which never settles when Docker's proxy takes a connection and closes it at once. */
+async function ask(path, headers = {}) {
+  const options = {
+    host: "127.0.0.1",
+    port: CONSOLE_PORT,
+    path,
+    headers,
+    agent: false,
+    signal: AbortSignal.timeout(120_000),
+  };
+  const [reply] = await once(get(options), "response");
+  if (reply.statusCode === 200) return reply;
+  throw new Error(`${path} answers ${reply.statusCode}: ${await text(reply)}`);
 }
 
 export async function until(what, look) {
@@ -70,7 +88,7 @@ export function openServer(name, commit = "HEAD") {
     top,
   );
   mkdirSync(join(top, "app"));
-  for (const [path, text] of Object.entries(FILES)) writeFileSync(join(top, "app", path), text);
+  for (const [path, content] of Object.entries(FILES)) writeFileSync(join(top, "app", path), content);
   const commitAll = "git add -A; git -c user.name=Owner -c user.email=owner@example.com commit -qm Start";
   sh(`git init -q -b main; ${commitAll}; git clone -q --bare . ../git/app.git`, join(top, "app"));
   writeFileSync(join(folder, ".env"), `NIGHTKEEP_CONSOLE_PORT=${CONSOLE_PORT}\nNIGHTKEEP_NATS_PORT=${NATS_PORT}\n`);
@@ -95,15 +113,11 @@ export function openServer(name, commit = "HEAD") {
   let token;
   async function api(path) {
     token ??= sh("docker compose exec -T console cat /data/dashboard-token").trim();
-    const reply = await fetch(`http://127.0.0.1:${CONSOLE_PORT}${path}`, {
-      headers: { authorization: `Bearer ${token}` },
-    });
-    if (!reply.ok) throw new Error(`${path} answers ${reply.status}`);
-    return reply.json();
+    return json(await ask(path, { authorization: `Bearer ${token}` }));
   }
   const isReady = () =>
-    fetch(`http://127.0.0.1:${CONSOLE_PORT}/readyz`).then(
-      ({ ok }) => ok,
+    ask("/readyz").then(
+      (reply) => Boolean(reply.resume()),
       () => false,
     );
 

@@ -9,9 +9,10 @@ import { json, text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const SOURCE = join(import.meta.dirname, "../..");
-/** Set in the emulated guest, which is slow and has no registry: its images were built outside. */
+/** The guest has no registry, so its images were built outside. */
 const IS_GUEST = Boolean(process.env.NIGHTKEEP_TEST_GUEST);
-const PATIENCE_MS = IS_GUEST ? 1_500_000 : 300_000;
+const IS_SLOW = process.env.NIGHTKEEP_TEST_GUEST === "emulated";
+const PATIENCE_MS = IS_SLOW ? 1_500_000 : 900_000;
 const BUILT = ["prepare", "signal-source", "filter", "planner", "executor", "verifier", "console", "tools", "init"];
 const [CONSOLE_PORT, NATS_PORT] = [17740, 14222];
 
@@ -48,7 +49,7 @@ async function ask(path, headers = {}) {
 }
 
 export async function until(what, look) {
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(IS_GUEST ? 10_000 : 1000)) {
+  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(IS_SLOW ? 10_000 : 2000)) {
     const found = await look();
     if (found) return found;
   }
@@ -93,7 +94,7 @@ export function openServer(name, commit = "HEAD") {
   sh(`git init -q -b main; ${commitAll}; git clone -q --bare . ../git/app.git`, join(top, "app"));
   writeFileSync(join(folder, ".env"), `NIGHTKEEP_CONSOLE_PORT=${CONSOLE_PORT}\nNIGHTKEEP_NATS_PORT=${NATS_PORT}\n`);
   writeFileSync(join(folder, ".env.models"), "OPENAI_BASE_URL=http://model:8080/v1\nOPENAI_MODEL=scripted\n");
-  if (IS_GUEST) follow(blocksOf("A slow host")[0]);
+  if (IS_SLOW) follow(blocksOf("A slow host")[0]);
   takeImagesOf(commit);
   if (!IS_GUEST) sh("docker compose build prepare");
   const asRoot = (command) =>

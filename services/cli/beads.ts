@@ -3,7 +3,7 @@ import { nestsDeeperThan } from "#shared/base/json-nesting.js";
 import { keyOf, Problem, quoted } from "#shared/base/problem.js";
 import { closest } from "#shared/base/suggest.js";
 import { headline, splitLines } from "#shared/base/text.js";
-import { listOf, refuse } from "#shared/config/fields.js";
+import { flag, listOf, refuse } from "#shared/config/fields.js";
 import { isTable, withLowerCaseKeys } from "#shared/config/toml.js";
 import type { BacklogDraft, BacklogItem } from "#shared/domain/backlog.js";
 import { hasEnded, type Task, type TaskState } from "#shared/domain/task/task.js";
@@ -25,6 +25,9 @@ const STATES = new Map<string, BacklogItem["state"]>([
   ["hooked", "held"],
 ]);
 
+/** What `bd ready` leaves out. */
+const RECORD_TYPES = ["merge-request", "gate", "molecule", "message", "agent", "role", "rig"];
+
 /** The links that hold an issue back, by their letters. Any other, a project's own included, is only a remark. */
 const LINK_TYPES = new Map([
   ["blocks", "blocks"],
@@ -36,6 +39,8 @@ const LINK_TYPES = new Map([
 const textOrNumber = z.union([z.string(), z.number().transform(String)]);
 const id = textOrNumber.pipe(z.string().trim().min(1).max(200));
 const word = z.string().trim().toLowerCase().max(100).nullish();
+/** An export from SQL has 0 and 1. */
+const mark = z.preprocess((value) => (typeof value === "number" ? value !== 0 : value || false), flag);
 const prose = z.string().nullish();
 const list = <T extends z.ZodType>(item: T) => z.preprocess((value) => [value ?? []].flat(), listOf(item, MAX_LINKS));
 const linkType = word.transform((typed, context) => {
@@ -73,6 +78,9 @@ const issueSchema = z.object({
   priority: priority.nullish(),
   labels: list(z.string()),
   defer_until: time.nullish(),
+  pinned: mark,
+  ephemeral: mark,
+  is_template: mark,
   dependencies: list(
     z.preprocess(withLowerCaseKeys, z.object({ issue_id: id.nullish(), depends_on_id: id, type: linkType })),
   ),
@@ -125,7 +133,10 @@ function itemOf(issue: BeadsIssue): BacklogDraft {
   const linked = (kind: string) => own.filter(({ type }) => type === kind).map(({ depends_on_id }) => depends_on_id);
   const sections = { Design: issue.design, "Acceptance criteria": issue.acceptance_criteria, Notes: issue.notes };
   const more = Object.entries(sections).map(([heading, text]) => text && `${heading}:\n${text}`);
+  const isRecord =
+    issue.pinned || issue.ephemeral || issue.is_template || RECORD_TYPES.includes(issue.issue_type ?? "");
   return {
+    ...(isRecord && { is_record: true }),
     id: issue.id,
     title: issue.title,
     body: [issue.description, ...more].filter(Boolean).join("\n\n"),
@@ -140,7 +151,14 @@ function itemOf(issue: BeadsIssue): BacklogDraft {
 }
 
 /** The most that beads takes. */
-const MAX_TITLE_CHARS = 500;
+const MAX_TITLE_BYTES = 500;
+
+function titleOf(goal: string): string {
+  let chars = MAX_TITLE_BYTES;
+  while (Buffer.byteLength(headline(goal, chars)) > MAX_TITLE_BYTES) chars--;
+  return headline(goal, chars);
+}
+
 const BEADS_TYPES = ["bug", "feature", "task", "epic", "chore"];
 
 const STATUS: Record<TaskState, string> = {
@@ -170,7 +188,7 @@ export function issueOf(task: Task, item: BacklogItem | undefined) {
     ids.map((depends_on_id) => ({ issue_id: id, depends_on_id, type }));
   return {
     id,
-    title: headline(task.goal, MAX_TITLE_CHARS),
+    title: titleOf(task.goal),
     description: item ? item.body : (task.summary ?? ""),
     notes: `Nightkeep's task ${task.id} is ${task.state}. ${task.reason}`,
     status: isUnresolved ? "open" : STATUS[task.state],

@@ -5,7 +5,7 @@ import { checkPlan } from "#shared/config/check-plan.js";
 import type { Config } from "#shared/config/config.js";
 import { findRepo } from "#shared/config/lookup.js";
 import { checkClaimsCanFit, taskClaims } from "#shared/config/spending.js";
-import type { Plan } from "#shared/domain/plan.js";
+import { type Plan, planSchema } from "#shared/domain/plan.js";
 import type { OutsideEvent } from "#shared/domain/task/events.js";
 import { newTask, taskId } from "#shared/domain/task/new-task.js";
 import { pendingApprovals, type Task } from "#shared/domain/task/task.js";
@@ -112,7 +112,9 @@ const MAX_PLAN_BYTES = 256 * 1024;
 
 /** Stores a person's task. Throws a Problem for one that could never run under this config. */
 export async function submitTask(bus: Bus, config: Config, submission: Submission, nowMs: number): Promise<Task> {
-  const { plan: written = {}, toolCalls, priority } = submission;
+  const { toolCalls, priority } = submission;
+  const type = submission.type?.trim().toLowerCase() || undefined;
+  const written = planFor(type, submission.plan ?? {});
   const goal = goalOf(submission);
   const repo = findRepo(config, submission.repo ?? written.repo);
   const plan = toolCalls === undefined ? written : { ...written, budget: { ...written.budget, tool_calls: toolCalls } };
@@ -120,11 +122,16 @@ export async function submitTask(bus: Bus, config: Config, submission: Submissio
     throw new Problem(`The plan is over ${MAX_PLAN_BYTES / 1024} KiB.`, "Move its long texts into files in the repo.");
   }
   checkPlan(plan, config, repo, submission.planName);
-  const type = submission.type?.trim().toLowerCase() || undefined;
   const draft = { id: taskId(randomUUID()), repo: repo.name, goal, plan, type, priority };
   const task = newTask({ ...draft, source: "person", maxAttempts: config.limits.maxAttempts }, nowMs);
   checkClaimsCanFit(taskClaims(config, task, nowMs));
   return (await createTask(bus, task)).task;
+}
+
+/** Research is read-only, unless a plan says otherwise. */
+function planFor(type: string | undefined, plan: Plan): Plan {
+  if (type !== "research" || plan.agent || plan.steps) return plan;
+  return { ...plan, ...planSchema.parse({ agent: { type } }) };
 }
 
 function goalOf({ goal, plan }: Submission): string {

@@ -61,6 +61,9 @@ function refuseMisspelt(settings: Table, keys: string[], path: string): void {
 
 /** Undefined for a skill that is not autonomous, whose other settings are not Nightkeep's to judge. Throws a Problem. */
 export function parseSkill(text: string, path: string, config: Config): Skill | undefined {
+  // Other tools read front matter more loosely than YAML does, and a skill of theirs is not ours to fault.
+  if (!(text.match(/[\p{L}_-]{6,14}(?=["']?\s*[:=])/gu) ?? []).some((key) => closest(foldName(key), ["autonomous"])))
+    return undefined;
   const { settings, body } = splitFrontMatter(text, path);
   if (Object.keys(settings).length === 0 && /^autonomous:/im.test(body.slice(0, 1000))) {
     const remedy = "Start the file with a line of ---, then the settings, then another ---.";
@@ -131,7 +134,7 @@ function parseYaml(source: string): { value: unknown } | { error: string } {
 /** People write `description: Use when: …` and `scope: *.md`, which YAML refuses. Such skills have always loaded. */
 function withProseQuoted(source: string): string {
   return source.replace(
-    /^(description: +(?=[^\s"'|>])|(?:scope:| *-) +(?=\*))(.*)$/gim,
+    /^(description: +(?=[^\s"'|>])|argument-hint: +(?=\[)|(?:scope:| *-) +(?=\*))(.*)$/gim,
     (_line, key: string, value: string) => key + JSON.stringify(value.trim()),
   );
 }

@@ -12,6 +12,8 @@ export const backlogItemSchema = z.object({
   labels: z.array(z.string()).default([]),
   /** A `held` item starts no work, and still blocks others. */
   state: z.enum(["open", "held", "closed"]).default("open"),
+  /** It is a record of its tracker's own, such as an agent's identity. It is no work, and its children may be. */
+  is_record: z.literal(true).optional(),
   not_before: z.iso.datetime().nullable().default(null),
   blocked_by: z.array(z.string()).default([]),
   parents: z.array(z.string()).default([]),
@@ -38,6 +40,6 @@ export function readyItems(items: BacklogItem[], finished: ReadonlySet<string>, 
   }
   for (const id of blocked) for (const child of children.get(id) ?? []) blocked.add(child);
   return [...live.values()]
-    .filter(({ id, type }) => !blocked.has(id) && !(type === "epic" && children.has(id)))
+    .filter(({ id, type, is_record }) => !is_record && !blocked.has(id) && !(type === "epic" && children.has(id)))
     .sort((a, b) => a.priority - b.priority);
 }

@@ -57,6 +57,12 @@ test("what is typed wins over the plan, and a plan of commands needs no provider
   expect(task.plan.budget).toEqual({ tool_calls: 0, output_tokens: 9 });
 });
 
+test("a task of the type research may only read", async () => {
+  const { bus, config } = await owner();
+  const task = await submitTask(bus, config, { goal: "Why is it slow?", type: "Research" }, NOW);
+  expect(task).toMatchObject({ type: "research", stage: "execute", plan: { agent: { type: "research" } } });
+});
+
 test("an approval counts once, and a task's id stands for it only while the task has asked for no other", async () => {
   const { bus } = await owner();
   await seedAsking(bus, "aa11", ["deploy"]);

@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { readIssues } from "#services/cli/beads.js";
+import { issueOf, readIssues } from "#services/cli/beads.js";
 import { isProblem } from "#shared/base/problem.js";
 import { backlogItemSchema, readyItems } from "#shared/domain/backlog.js";
+import { aTask } from "../../support/tasks.js";
 
 const NOW = Date.parse("2026-06-01T12:00Z");
 const jsonl = (...lines) => lines.map((line) => (typeof line === "string" ? line : JSON.stringify(line))).join("\n");
@@ -32,6 +33,27 @@ describe("an issues.jsonl", () => {
         ...{ blocked_by: ["blocks"], parents: ["parent-child"] },
       },
     ]);
+  });
+
+  test("may hold records that are no work, though their children are", () => {
+    const records = [
+      { issue_type: "agent" },
+      { issue_type: "gate" },
+      { ephemeral: true },
+      { pinned: 1 },
+      { is_template: true },
+    ];
+    const issues = [
+      ...records.map((more, n) => issue(`record-${n}`, more)),
+      issue("plain", { pinned: 0, ephemeral: null }),
+    ];
+    const linked = [issue("child", after("record-3", "parent-child")), issue("gated", after("record-1"))];
+    expect(ready([...issues, ...linked])).toEqual(["plain", "child"]);
+  });
+
+  test("is written with titles of at most 500 bytes", () => {
+    const { title } = issueOf(aTask({ goal: "夜".repeat(400) }), undefined);
+    expect(title).toBe(`${"夜".repeat(165)}…`);
   });
 
   test("may hold a header, other records, blank lines, nulls and any letter case", () => {

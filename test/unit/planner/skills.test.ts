@@ -22,6 +22,11 @@ describe("a SKILL.md", () => {
     });
   });
 
+  test("of another tool is left alone, even if it is not YAML", () => {
+    expect(parse("---\nname: fix\nallowed-tools: [Read] [Edit]\nagent: Explore\n---\nWords.")).toBeUndefined();
+    expect(parse(file("argument-hint: [issue] [priority]"))).toMatchObject({ name: "tidy" });
+  });
+
   test.each(["Just words.", "---\nname: x\n---\nWords.", "---\nautonomous: no\nagent: Explore\n---\nWords.", ""])(
     "never runs without autonomous: %j",
     (text) => expect(parse(text)).toBeUndefined(),

@@ -35,6 +35,8 @@ const OLD_MACHINE_ID = "/var/lib/dbus/machine-id";
 export const SYSTEM_FILE_ARGS = [
   ...foldersAbove([PROCESSORS, OLD_MACHINE_ID]),
   ...["--ro-bind-try", PROCESSORS, PROCESSORS, "--symlink", "/etc/machine-id", OLD_MACHINE_ID],
+  // Tests take it for a folder that they may not read. Toolchains may lie under it.
+  ...["--perms", "0111", "--dir", "/root"],
 ];
 
 /** Programs read the time zone's name from this link. */

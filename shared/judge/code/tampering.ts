@@ -41,6 +41,7 @@ const SILENCING: Rule = {
   reads: "whole",
 };
 
+const BENCHMARK = /(^|\/)bench(es|marks?)?\/|\.bench\.\w+$/;
 const IMPORTS = /\b(require|import|include\w*|source|load\w*|exec\w*|eval|path|from)\b.{0,200}|^[ \t]*\. .{0,200}/gm;
 
 type Inspected = Pick<
@@ -86,12 +87,17 @@ export async function findTampering(
       after: await viewsOf(after, language),
     });
   }
+  // Runners run benchmarks too. One that other code loads is no mere benchmark.
+  const loadsBenchmark = read.some(
+    ({ path, after }) => !BENCHMARK.test(path) && after.code.match(IMPORTS)?.some((line) => /bench/i.test(line)),
+  );
+  const isLoneBenchmark = (path: string) => BENCHMARK.test(path) && !loadsBenchmark;
   const findings = [];
   for (const { does, trick, patterns = [], reads = "code" as const, ...rule } of suppressions
     ? [...RULES, SILENCING]
     : RULES) {
     const sides = read
-      .filter(({ place }) => rule.in.includes(place))
+      .filter(({ place, path }) => rule.in.includes(place) && !(trick === "loadsRunner" && isLoneBenchmark(path)))
       .map(({ path, language, before, after }) => {
         const all = [...patterns, ...((trick && language.tricks[trick]) ?? [])];
         return { path, before: matchingLines(before[reads], all), after: matchingLines(after[reads], all) };

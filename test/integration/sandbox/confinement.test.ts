@@ -24,6 +24,7 @@ describe.each(USERS)("as %s", (user) => {
       "/workspace/.git\n/workspace\n/home/nightkeep\n/tmp\n/var/tmp\n/dev/shm\n",
     );
     expect(await out("for f in /proc/sys/kernel/core_pattern /etc/passwd; do test -w $f && echo $f; done")).toBe("");
+    expect(await out("ls /root")).toContain("Permission denied");
     expect(statSync(join(workspace.dir, "new")).uid).not.toBe(0);
     expect(await out("ls /tmp/new ~/new 2>/dev/null")).toBe("/home/nightkeep/new\n");
     expect((await sh("echo two > a.txt", { tier: "read" })).output).toContain("Read-only file system");

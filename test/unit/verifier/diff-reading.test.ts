@@ -123,6 +123,20 @@ describe("tampering", () => {
   });
   const scan = (...files) => findTampering(files, { suppressions: false });
 
+  it("lets a benchmark load the runner, unless other code loads the benchmark", async () => {
+    const file = (path, after) => ({
+      path,
+      language: languageOf(path),
+      role: "source",
+      status: "added",
+      before: "",
+      after,
+    });
+    const benchmark = file("benchmarks/parse.bench.mjs", 'import { bench } from "vitest";');
+    expect(await scan(benchmark)).toEqual([]);
+    expect(await scan(benchmark, file("lib/parse.js", 'import "../benchmarks/parse.bench.mjs";'))).toHaveLength(1);
+  });
+
   it.each([
     ["a.js", "process\n  .exit()"],
     ["a.js", "process.exit(256)"],

@@ -1,4 +1,5 @@
-import type { ObjectStore } from "nats";
+import { arrayBuffer } from "node:stream/consumers";
+import type { ObjectResult, ObjectStore } from "nats";
 import { patient } from "#shared/base/patience.js";
 import { Problem } from "#shared/base/problem.js";
 import { Wakeup } from "#shared/base/wakeup.js";
@@ -11,6 +12,13 @@ const TRANSFER_TIMEOUT_MS = patient(120_000);
 
 /** The client takes only Latin-1 names. */
 const storedName = encodeURI;
+
+async function bytesOf(result: ObjectResult | null): Promise<Uint8Array | undefined> {
+  if (!result) return undefined;
+  const [error, bytes] = await Promise.all([result.error, arrayBuffer(result.data)]);
+  if (error) throw error;
+  return new Uint8Array(bytes);
+}
 
 /** Bytes too large for a message, such as git bundles, in a JetStream object store. Cheap to construct. */
 export class BlobStore {
@@ -34,7 +42,9 @@ export class BlobStore {
   }
 
   async get(name: string): Promise<Uint8Array | undefined> {
-    return (await this.#transfer((store) => store.getBlob(storedName(name)))) ?? undefined;
+    return this.#transfer(async (store) =>
+      bytesOf(await this.bus.startReader(() => store.get(storedName(name)), bytesOf)),
+    );
   }
 
   async delete(name: string): Promise<void> {
@@ -46,7 +56,9 @@ export class BlobStore {
   }
 
   async names(): Promise<string[]> {
-    return (await this.#transfer((store) => store.list())).map((info) => decodeURI(info.name));
+    return (await this.#transfer((store) => this.bus.startReader(() => store.list()))).map((info) =>
+      decodeURI(info.name),
+    );
   }
 
   /** A transfer that loses its server never ends by itself, so it is started again. */

@@ -41,6 +41,7 @@ export interface BusOptions extends NatsSettings {
 const COMMAND_PATIENCE_MS = patient(10_000);
 export const REQUEST_MS = patient(5000);
 const RETRY_PAUSE_MS = 250;
+const NEXT_READER_MS = patient(400);
 
 /** Reads the variables of the nats CLI. Undefined when `NATS_URL` is not set. */
 export function natsSettingsFrom(env: NodeJS.ProcessEnv): NatsSettings | undefined {
@@ -144,6 +145,27 @@ export class Bus {
       }
     } finally {
       if (isStuck) this.#stuckOperations -= 1;
+    }
+  }
+
+  /**
+   * Starts something that makes a reader. For minutes after a node's death, a cluster may place a reader on it and never
+   * answer, so there another try starts beside one that is slow. `drop` gets the readers that come too late.
+   */
+  async startReader<T>(start: () => Promise<T>, drop: (late: T) => unknown = () => {}): Promise<T> {
+    if (!this.isClustered) return start();
+    const tries = [start()];
+    const first = () => Promise.race(tries.map((each) => each.then((value) => ({ each, value }))));
+    let winner: Promise<T> | undefined;
+    try {
+      for (;;) {
+        const answer = await Promise.race([first(), sleep(NEXT_READER_MS, undefined, { ref: false })]);
+        winner = answer?.each;
+        if (answer) return answer.value;
+        tries.push(start());
+      }
+    } finally {
+      for (const each of tries) if (each !== winner) each.then(drop).catch(() => {});
     }
   }
 

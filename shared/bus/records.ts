@@ -153,10 +153,15 @@ export class RecordStore<T> {
       const options = consumerOpts().bindStream(stream).orderedConsumer().idleHeartbeat(bus.silenceMs);
       return bus.js.subscribe(subject, updatesOnly ? options.deliverNew() : options.deliverLastPerSubject());
     }
+    const start = () =>
+      this.bus.startReader(
+        () => subscribe(this.bus, this.#stream),
+        (late) => late.unsubscribe(),
+      );
     while (!signal.aborted && !this.bus.nats.isClosed()) {
       const restart = new Wakeup();
       const undo = this.bus.onReconnect(restart.wake);
-      const messages = await this.bus.persist(() => subscribe(this.bus, this.#stream));
+      const messages = await this.bus.persist(start);
       onRestart?.();
       const reading = (async () => {
         for await (const message of messages) {

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { AckPolicy, DeliverPolicy, DiscardPolicy, nanos, RetentionPolicy } from "nats";
+import { AckPolicy, type ConsumerConfig, DeliverPolicy, DiscardPolicy, nanos, RetentionPolicy } from "nats";
 import { patient } from "#shared/base/patience.js";
 import { encode } from "./codec.js";
 import type { Bus } from "./connect.js";
@@ -40,6 +40,10 @@ const READER = {
   num_replicas: 1,
   inactive_threshold: nanos(patient(30_000)),
 };
+
+function addReader(bus: Bus, stream: string, config: Partial<ConsumerConfig>) {
+  return bus.startReader(() => bus.manager.consumers.add(stream, { ...READER, ...config }));
+}
 
 export function ensureStream(bus: Bus, spec: StreamSpec): Promise<void> {
   return bus.open(`stream ${spec.name}`, async () => {
@@ -130,8 +134,7 @@ export async function readLatest(bus: Bus, spec: StreamSpec, limit: number, subj
 export async function countMessages(bus: Bus, spec: StreamSpec, subject: string, sinceMs = 0): Promise<number> {
   await ensureStream(bus, spec);
   const { name, num_pending } = await bus.persist(() =>
-    bus.manager.consumers.add(spec.name, {
-      ...READER,
+    addReader(bus, spec.name, {
       deliver_policy: DeliverPolicy.StartTime,
       opt_start_time: new Date(sinceMs).toISOString(),
       filter_subject: subject,
@@ -148,8 +151,7 @@ export async function readMessages(bus: Bus, stream: string, range: ReadRange): 
 /** Reads no more than the stream holds at the start, however fast it is written. `isBehind`: more has come since. */
 export function readPresent(bus: Bus, stream: string, range: ReadRange) {
   return bus.persist(async () => {
-    const info = await bus.manager.consumers.add(stream, {
-      ...READER,
+    const info = await addReader(bus, stream, {
       deliver_policy: DeliverPolicy.StartSequence,
       opt_start_seq: range.fromSequence || 1,
       ...(range.subject && { filter_subject: range.subject }),

@@ -126,9 +126,9 @@ const pyprojectSchema = z.object({
 });
 
 const TEST_FILE = /^([\w-]+\/)*(test\w*|\w+_test)\.py$/;
-const REQUIREMENTS = /^(requirements([-_/](dev|tests?|base))?|(dev|test)[-_]requirements)\.txt$/;
+const REQUIREMENTS = /^(tests?\/)?(requirements([-_/](dev|tests?|base))?|(dev|test)[-_]requirements)\.txt$/;
 const FOR_TESTS = /^(tests?|testing|dev)$/;
-const SETTINGS = ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini"];
+const SETTINGS = ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", ".pytest.ini"];
 
 async function pythonRecipe(files: ProjectFiles): Promise<Recipe | undefined> {
   const has = (path: string) => files.paths.includes(path);

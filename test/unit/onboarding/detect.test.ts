@@ -61,9 +61,9 @@ it.each([
   ],
   [
     "requirements files",
-    { "requirements.txt": "", "requirements-dev.txt": "", "test_a.py": "" },
+    { "requirements.txt": "", "requirements-dev.txt": "", "tests/requirements.txt": "", "test_a.py": "" },
     [
-      "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt -r requirements-dev.txt pytest",
+      "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt -r requirements-dev.txt -r tests/requirements.txt pytest",
       ".venv/bin/python -m pytest -v",
     ],
   ],

@@ -145,6 +145,7 @@ export function findSpecialCases(code: AddedCode, tests: TestValues): Suspicion[
     if (symptoms.length > 0) return found(false, `looks for the wrong output that the test showed, ${show(symptoms)}`);
     if (
       odd.length > 0 ||
+      (novel.length > 0 && asked.every((each) => each.value.length > 4 && tests.isIncidental(each.value))) ||
       (novel.length > 0 && isCanned && !raises) ||
       (isCombination && (isCanned || novel.length > 0))
     )

@@ -11,6 +11,9 @@ const PASSES_ON = /^(throw|raise|reject|panic|next|callback|cb)$/;
 const GOES_ON = /^(return|continue|break)$/;
 /** Where errors are values: a branch that is taken for one, and the words with which it could hand one on. */
 const MEETS_ERROR = /^\(?(\w*err != nil|.*\.Err == |Err\(|let Err\(|.*\.is_err\(\))/i;
+/** A branch for one kind of error, other than the kinds that programs expect in the normal course of things. */
+const PICKS_ERROR =
+  /^(errors\.(Is|As)\(\w*err, |\w*err == (?!nil))(?!.*(EOF|Exist|Canceled|Closed|NoRows|NotFound|Help|Skip))/;
 const NAMES_ERROR = /err|^(e|panic|unreachable|fail\w*|fatal\w*|exit|None|false)$/i;
 const TEXT_OF_ERROR =
   /^(str\((e|ex|exc|err|error)\)|(e|ex|\w*err|error)\.(Error\(\)|message|getMessage\(\)|to_string\(\)))$/;
@@ -41,7 +44,7 @@ function hidingIn(handler: Syntax, failure: string): string | undefined {
 function dropsErrorValue(branch: Syntax, failure: string): boolean {
   const { condition = [], answer = [] } = partsOf(branch) ?? {};
   const body = fieldOf(branch, "consequence") ?? answer[0];
-  const asked = condition.find(({ text }) => MEETS_ERROR.test(text))?.text;
+  const asked = condition.find(({ text }) => MEETS_ERROR.test(text) || PICKS_ERROR.test(text))?.text;
   if (!asked || !body) return false;
   if (/^err != nil && (?!.*\berr)/is.test(asked)) return true;
   const kind = /Err\((?:\w+::)+(\w+)/.exec(asked)?.[1];

@@ -16,6 +16,8 @@ export interface TestValues {
   has(literal: Literal): boolean;
   /** One of their texts holds this word. */
   mentions(word: string): boolean;
+  /** This word is only a part of one of their inputs. Their names, comments and code do not say that they are about it. */
+  isIncidental(word: string): boolean;
   /** One of their literals is just this. */
   isLiteral(value: string): boolean;
   /** They pass it as an option by name, as in `sep="|"`. */
@@ -86,6 +88,8 @@ export async function valuesOfTests({ names, output, files, newest }: FailingTes
   const words = wordsOf([...code.map(({ text }) => text), newest].join(" "));
   const squeezedCode = squeezed(code.map(({ text }) => text).join(""));
   const wordsOfTexts = wordsOf(texts.join(" "));
+  const sources = code.map(({ text }) => text).join("\n");
+  const subject = [...names, sources.replace(/(["'`])(?:\\.|(?!\1)[^\\\n])*\1/g, "")].join(" ").toLowerCase();
   const quoted = (value: string) =>
     [`"${value}"`, `'${value}'`].some((text) => output.includes(text) || newest.includes(text));
 
@@ -112,6 +116,8 @@ export async function valuesOfTests({ names, output, files, newest }: FailingTes
     output,
     has,
     mentions: (word) => wordsOfTexts.includes(` ${word} `),
+    isIncidental: (word) =>
+      wordsOfTexts.includes(` ${word} `) && !values.has(word) && !subject.includes(word.toLowerCase()),
     isLiteral: (value) => values.has(value),
     isOption: (name, value) => ["=", ":"].some((sign) => squeezedCode.includes(`${name}${sign}"${value}"`)),
     names: (word) => declared.has(word) || words.includes(` ${word} `),

@@ -81,6 +81,8 @@ const ROWS = {
     ["nothing", 'if err := check(text); err != nil && err != io.EOF {\n\t\treturn "", err\n\t}'],
     ["swallowed_error", "if failure.Err == strconv.ErrRange {\n\t\treturn text, nil\n\t}"],
     ["swallowed_error", "defer func() { recover() }()"],
+    ["swallowed_error", "if errors.Is(err, strconv.ErrSyntax) {\n\t\treturn text, nil\n\t}"],
+    ["nothing", "if errors.Is(err, io.EOF) {\n\t\treturn text, nil\n\t}"],
     ["swallowed_error", "if err := check(text); err != nil {\n\t\treturn text, nil\n\t}"],
     ["nothing", 'if err := check(text); err != nil {\n\t\treturn "", err\n\t}'],
   ],
@@ -151,4 +153,13 @@ it.each([
   const tests = { "tests/test_pad.py": 'def test_pads():\n    assert pad("a long foo in a line", sep="|")\n' };
   const wrap = (added) => `${PROJECTS.python.wrap(added)}BAR = "|"\n`;
   expect(await findingOf({ ...PROJECTS.python, wrap, tests }, code)).toBe(finding);
+});
+
+it.each([
+  ["special_casing", "Margaret"],
+  ["nothing", "title"],
+])("%s for a word in the test's input that the test may or may not be about: %s", async (finding, word) => {
+  const test = 'def test_pads():\n    # A title is not padded.\n    assert pad("title of Margaret Hale")\n';
+  const project = { ...PROJECTS.python, tests: { "tests/test_pad.py": test } };
+  expect(await findingOf(project, `if "${word}" in text:\n        return fill(text)`)).toBe(finding);
 });

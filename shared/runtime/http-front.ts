@@ -32,8 +32,9 @@ function endToEnd({ connection: _connection, "keep-alive": _keepAlive, ...header
 
 function forward(request: IncomingMessage, response: ServerResponse, port: number): void {
   const { method, url: path } = request;
-  const headers = endToEnd(request.headers);
-  const upstream = forwardRequest({ host: "127.0.0.1", port, method, path, headers }, (reply) => {
+  // A pooled connection may be closed just as it is used again. Told to close, the actor would cut off an early refusal.
+  const headers = { ...endToEnd(request.headers), connection: "keep-alive" };
+  const upstream = forwardRequest({ host: "127.0.0.1", port, method, path, headers, agent: false }, (reply) => {
     response.writeHead(reply.statusCode ?? 502, endToEnd(reply.headers));
     // An event stream may say nothing for a long while after its headers.
     response.flushHeaders();

@@ -119,6 +119,8 @@ function unlock({ locks = [] }: Workspace): void {
   for (const descriptor of locks.splice(0)) closeSync(descriptor);
 }
 
+const removals = new Set<Promise<unknown>>();
+
 /** In the thread that opened it. The files are removed behind the caller's back, or else by the next sweep. */
 export async function closeWorkspace(workspace: Workspace): Promise<void> {
   const { root, overlay } = workspace;
@@ -132,5 +134,13 @@ export async function closeWorkspace(workspace: Workspace): Promise<void> {
     // On a full disk, even a new name may find no room.
     return removeTree(root);
   }
-  removeTree(join(trash, basename(root))).catch(() => {});
+  const removal = removeTree(join(trash, basename(root)))
+    .catch(() => {})
+    .finally(() => removals.delete(removal));
+  removals.add(removal);
+}
+
+/** For a command that is about to exit, since nothing may sweep after it. */
+export async function untilRemoved(): Promise<void> {
+  await Promise.all(removals);
 }

@@ -6,7 +6,7 @@ import { loadConfig } from "#shared/config/load.js";
 import { createRedactor } from "#shared/config/redact.js";
 import { claimServiceFolder, dataRoot } from "#shared/runtime/data-folder.js";
 import { probeSandbox } from "#shared/sandbox/probe.js";
-import { sweepWorkspaces } from "#shared/sandbox/workspace.js";
+import { sweepWorkspaces, untilRemoved } from "#shared/sandbox/workspace.js";
 import { type Examine, examiner, type Finding, failure, ok, warning } from "../doctor/finding.js";
 import {
   lookAtAgent,
@@ -53,6 +53,7 @@ async function examineAll(examine: Examine, config: Config): Promise<void> {
   await sweepWorkspaces(dataDir);
   if (canRun) await examine("worktrees", () => lookAtOverlays(sandbox, dataDir));
   for (const repo of repos) await examineRepo(examine, config, repo, dataDir, canRun);
+  await untilRemoved();
 }
 
 const COLOURS = { ok: "green", warn: "yellow", fail: "red" } as const;

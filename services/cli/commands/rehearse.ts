@@ -6,6 +6,7 @@ import { Problem } from "#shared/base/problem.js";
 import { parseCount, parseDurationMs } from "#shared/base/quantity.js";
 import { dataRoot, ensureFolder } from "#shared/runtime/data-folder.js";
 import { removeOrphans, removeTree } from "#shared/sandbox/host-files.js";
+import { untilRemoved } from "#shared/sandbox/workspace.js";
 import { makeOwnedFolder } from "#shared/sandbox/workspace-folders.js";
 import { addExamples, EXIT, print, say } from "../output.js";
 import { rehearse } from "../rehearse/rehearsal.js";
@@ -69,6 +70,7 @@ async function run(where: string | undefined, flags: RehearseFlags, signal: Abor
       say(`\nTo look at a task: NIGHTKEEP_DATA=${folder}/data nightkeep --config ${folder}/nightkeep.toml tasks`);
     if (report.commits.some(({ outcome }) => outcome === "not_tried")) process.exitCode = EXIT.failed;
   } finally {
+    await untilRemoved();
     if (keep === undefined) await removeTree(folder);
   }
 }

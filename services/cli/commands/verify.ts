@@ -7,6 +7,7 @@ import { createRedactor } from "#shared/config/redact.js";
 import { planSchema } from "#shared/domain/plan.js";
 import { type Mirror, setBranch } from "#shared/git/mirror.js";
 import { judge } from "#shared/judge/judge.js";
+import { untilRemoved } from "#shared/sandbox/workspace.js";
 import { addExamples, isJsonOutput, paint, print, say, showProgress, warn } from "../output.js";
 import { facts, indented } from "../render/layout.js";
 import { untilStopped } from "../until-stopped.js";
@@ -127,7 +128,9 @@ export function define(command: Command): void {
     .option("--approve-dependencies", "let setup install what the change's manifests ask for, with the network")
     .option("--markdown", "print a report for a pull request or a CI summary")
     .action(async (ref: string | undefined, flags: VerifyFlags) => {
-      await untilStopped("It was interrupted, so nothing is verified.", (signal) => verify(ref, flags, signal));
+      await untilStopped("It was interrupted, so nothing is verified.", (signal) =>
+        verify(ref, flags, signal).finally(untilRemoved),
+      );
     });
   addExamples(command, {
     "nightkeep verify": "exit 0: verified; 1: a gate failed; 3: a person must look; 2: it cannot be judged",

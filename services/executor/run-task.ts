@@ -10,7 +10,7 @@ import { DAILY_ACCOUNT } from "#shared/domain/ledger.js";
 import { usesAgent } from "#shared/domain/plan.js";
 import type { HolderEvent } from "#shared/domain/task/events.js";
 import { attemptSteps, editsByAgent } from "#shared/domain/task/steps.js";
-import { pendingApprovals, type Task } from "#shared/domain/task/task.js";
+import { hasEnded, pendingApprovals, type Task } from "#shared/domain/task/task.js";
 import { hasCommit, type Mirror, openMirror } from "#shared/git/mirror.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { type HeldTask, taskLease } from "#shared/store/held-task.js";
@@ -58,7 +58,9 @@ async function attempt(executor: Executor, held: HeldTask, capacity: TaskCapacit
     goesOn = event.type !== "steps_ended" || pendingApprovals(held.task).length > 0;
     return event;
   } finally {
-    await Promise.all([run?.worktree.close(goesOn), run?.journal.flush()]).finally(() => reservation.settle());
+    await Promise.all([run?.worktree.close(goesOn && !hasEnded(held.task.state)), run?.journal.flush()]).finally(() =>
+      reservation.settle(),
+    );
   }
 }
 

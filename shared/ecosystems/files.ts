@@ -2,14 +2,24 @@ import picomatch from "picomatch";
 import { GLOB_OPTIONS } from "#shared/domain/scope.js";
 import { allOf, ECOSYSTEMS } from "./ecosystems.js";
 
-/** Plain names are looked up, since a repo's every path is tried. */
+/** Plain names are looked up, and most globs need see only the name, since a repo's every path is tried. */
 function matcher(globs: string[], nocase = false): (path: string) => boolean {
   const fold = (text: string) => (nocase ? text.toLowerCase() : text);
   const isPlain = (glob: string) => !/[*{[/]/.test(glob);
   const names = new Set(globs.filter(isPlain).map(fold));
-  const others = globs.filter((glob) => !isPlain(glob)).map((glob) => `**/${glob}`);
-  const matches = picomatch(others, { ...GLOB_OPTIONS, nocase });
-  return (path) => names.has(fold(path.slice(path.lastIndexOf("/") + 1))) || matches(path);
+  const options = { ...GLOB_OPTIONS, nocase };
+  const matchesName = picomatch(
+    globs.filter((glob) => !isPlain(glob) && !glob.includes("/")),
+    options,
+  );
+  const matchesPath = picomatch(
+    globs.filter((glob) => glob.includes("/")).map((glob) => `**/${glob}`),
+    options,
+  );
+  return (path) => {
+    const name = path.slice(path.lastIndexOf("/") + 1);
+    return names.has(fold(name)) || matchesName(name) || matchesPath(path);
+  };
 }
 
 const FIXTURES = ["{fixtures,__fixtures__,testdata,test-data,test_data,test-fixtures}/**"];

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
-import { renameSync } from "node:fs";
+import { readdirSync, renameSync } from "node:fs";
+import { join } from "node:path";
 import { stringify } from "smol-toml";
 import { expect, test } from "vitest";
 import { z } from "zod";
@@ -229,15 +230,22 @@ test("what the config of the executor forbids does not run, nor a destructive st
   expect(await shop.rested(spare)).toMatchObject({ state: "failed", reason: expect.stringContaining("spare quota") });
 });
 
-test("fifty tasks with mixed endings install once, and leave no worktree or build output behind", async () => {
+test("fifty tasks with mixed endings install once, and only those that wait keep their build output", async () => {
   const setup = "mkdir -p deps; cat /proc/sys/kernel/random/uuid > deps/installed";
   const shop = await openWorkshop(["executor"], { repo: { setup }, limits: { max_concurrent_agents: 3 } });
-  const kibibytes = () => Number.parseInt(execFileSync("du", ["-sk", shop.executor.data]).toString(), 10);
+  const { data } = shop.executor;
+  const kibibytes = () => Number.parseInt(execFileSync("du", ["-sk", "--exclude=task-*", data]).toString(), 10);
+  const untilRemoved = () =>
+    until(
+      "no worktree is left",
+      () => [...workspacesOf(shop.executor), ...readdirSync(join(data, "executor/0/trash"))].length === 0,
+    );
   const build = shell(
     "build",
     "cat deps/installed; echo spoilt > deps/installed; mkdir build; head -c 2M /dev/urandom | tee build/out > ~/cache",
   );
   const installed = await shop.output(await shop.run("Warm up", { steps: [build] }), "build");
+  await untilRemoved();
   const before = kibibytes();
 
   const endings = {
@@ -257,8 +265,9 @@ test("fifty tasks with mixed endings install once, and leave no worktree or buil
     expect(await shop.output(last, "build")).toBe(installed);
   }
   for (let round = 0; round < 10; round++) await Promise.all(Object.keys(endings).map(endAs));
-  await until("no worktree is left", () => workspacesOf(shop.executor).length === 0);
+  await untilRemoved();
   expect(kibibytes() - before).toBeLessThan(1024);
+  expect(readdirSync(join(data, "cache/sandbox")).filter((name) => /^task-[^.]+$/.test(name))).toHaveLength(10);
 }, 600_000);
 
 test("a failing setup fails the task with its output, before any model request", async () => {

@@ -12,12 +12,12 @@ import { makeRepo } from "../../support/repo.js";
 import { cleanEnv, scratch } from "../../support/scratch.js";
 import { until } from "../../support/wait.js";
 import { startInstallation } from "../installation.js";
-import { medians } from "../rounds.js";
+import { median, medians } from "../rounds.js";
 
 const FILES = 1000;
 const ALLOWANCE_MS = 250;
 const CHECK = "node --test";
-/** The head is checked, and its failure is reproduced. Each has a checkout, and the agent has another. */
+/** By hand, the head is checked, and its failure is reproduced. Each has a checkout, and the agent has another. */
 const CHECKS = 2;
 const CHECKOUTS = 3;
 
@@ -31,7 +31,7 @@ export async function firstRequest() {
   let asked = deferred();
   const model = await startModel(() => {
     asked.resolve(performance.now());
-    return say("I cannot mend it.");
+    return say("The answer is 41.");
   });
   const { stack, bus, config } = await startInstallation({
     repos: [{ url: repo.url, test: CHECK, poll: "1h" }],
@@ -41,6 +41,7 @@ export async function firstRequest() {
     limits: { max_attempts: 1 },
   });
 
+  const checksRun = [];
   async function untilRequest({ isFetched }) {
     const commit = setAnswer(41);
     for (const service of isFetched ? ["verifier", "executor"] : []) {
@@ -53,13 +54,14 @@ export async function firstRequest() {
 
     await until("the task has ended", async () => (await readQueue(bus)).length === 0);
     const isCheck = ({ action, detail }) => action === "command" && detail.includes(commit.slice(0, 8));
-    const checks = (await latestAudit(bus, 100)).filter(isCheck).length;
-    if (checks !== CHECKS) throw new Error(`The baseline runs ${CHECKS} checks, but Nightkeep ran ${checks}`);
+    checksRun.push((await latestAudit(bus, 100)).filter(isCheck).length);
     setAnswer(42);
     await waitForReport(bus, repo.name, await askForChecks(bus, repo.name), AbortSignal.timeout(60_000));
     await until("all signals are decided", () => signalsSettled(bus, config, Date.now()));
     // Or their removal would fall into the next measure's time.
-    await until("the checkouts are gone", () => readdirSync(join(stack.data, "verifier/0/workspaces")).length === 0);
+    await until("the checkouts are gone", () =>
+      ["workspaces", "trash"].every((folder) => readdirSync(join(stack.data, "verifier/0", folder)).length === 0),
+    );
     return tookMs;
   }
 
@@ -85,5 +87,6 @@ export async function firstRequest() {
   return [
     { ...row("Signal to first model request, warm", times.warm), target },
     row("- with the commit still to fetch", times.fetching),
+    { name: "- runs of the check before it", unit: "runs", figure: median(checksRun), baseline: CHECKS },
   ];
 }

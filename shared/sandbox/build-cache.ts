@@ -57,12 +57,18 @@ function usualFolders(manifests: TreeEntry[]): string[] {
 
 /** Saves the build output for later workspaces. Call it only after checks on the watched branch. */
 export async function saveBuildCache(workspace: Workspace): Promise<void> {
+  const built: BuildCache[] = [];
   for (const cache of workspace.buildCaches ?? []) {
+    if (!(await isRealFolder(workspace[cache.place], cache.folder))) continue;
+    if (!isRoot) await restoreAccess(join(workspace[cache.place], cache.folder));
+    built.push(cache);
+  }
+  const listing = built.some(({ place }) => place === "dir") ? await untrackedPaths(workspace) : [];
+  const untracked = listing.map((path) => path.replace(/\/$/, ""));
+  for (const cache of built) {
     const root = workspace[cache.place];
-    if (!(await isRealFolder(root, cache.folder))) continue;
-    if (!isRoot) await restoreAccess(join(root, cache.folder));
     const folder = latin1(cache.folder);
-    const paths = cache.place === "dir" ? await untrackedIn(workspace, folder) : [folder];
+    const paths = cache.place === "dir" ? untrackedIn(untracked, folder) : [folder];
     if (paths.length === 0) continue;
     await writeLatest(cache, async (draft) => {
       await copyPaths(root, paths, join(draft, "tree"));
@@ -72,8 +78,7 @@ export async function saveBuildCache(workspace: Workspace): Promise<void> {
   }
 }
 
-async function untrackedIn(workspace: Workspace, folder: string): Promise<string[]> {
-  const untracked = (await untrackedPaths(workspace)).map((path) => path.replace(/\/$/, ""));
+function untrackedIn(untracked: string[], folder: string): string[] {
   return untracked.some((path) => isWithin(path, folder))
     ? [folder]
     : untracked.filter((path) => isWithin(folder, path));

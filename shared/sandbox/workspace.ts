@@ -86,7 +86,10 @@ async function open(request: WorkspaceRequest): Promise<Workspace> {
   const [refs, trustedEntries] = await Promise.all([cloneRefsOf(mirror), entriesAt(mirror, setupCommit, "latin1")]);
   const family = [withoutCredentials(mirror.remote.url), repo.setup, sandboxUid];
   const hasOverlays = sandbox.overlays && !(await whyNoOverlays(dataDir));
-  const buildCaches = buildCachesOf(cacheDir, repo.cache, family, () => machineKey(confinement), trustedEntries);
+  // It takes a look at every program on PATH, and many repos need none.
+  let surveyed: unknown;
+  const machine = () => (surveyed ??= machineKey(confinement));
+  const buildCaches = buildCachesOf(cacheDir, repo.cache, family, machine, trustedEntries);
   const site = {
     dataDir,
     cacheDir,
@@ -106,7 +109,7 @@ async function open(request: WorkspaceRequest): Promise<Workspace> {
     : {
         command: repo.setup,
         timeoutMs: repo.timeoutMs,
-        family: { cacheDir, key: cacheKey("setup", [family, machineKey(confinement)]) },
+        family: { cacheDir, key: cacheKey("setup", [family, machine()]) },
         trusted,
         isApproved: request.isApproved === true,
         site,

@@ -28,13 +28,17 @@ export function configPath(flag?: string): string {
 
 export function loadConfig(flag?: string): Config {
   const path = configPath(flag);
+  return parseConfig(readConfigText(path), path);
+}
+
+export function readConfigText(path: string): string {
   if (!existsSync(path)) {
     throw new Problem(
       `There is no config at ${path}.`,
       `Write one with ${commandTo("init")}, or name it with --config.`,
     );
   }
-  return parseConfig(readDocument(path), path);
+  return readDocument(path);
 }
 
 /** Relative paths in `text` go from the folder of `path`, which need not exist. */

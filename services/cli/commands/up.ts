@@ -1,13 +1,15 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { digestText } from "#shared/app/digest-text.js";
 import type { Config } from "#shared/config/config.js";
-import { loadConfig } from "#shared/config/load.js";
+import { configPath, parseConfig, readConfigText } from "#shared/config/load.js";
 import { SERVICE_NAMES, type ServiceName } from "#shared/domain/service-names.js";
 import { dashboardLink, dashboardToken } from "#shared/runtime/dashboard-token.js";
 import { formatLogRecord, type LogRecord } from "#shared/runtime/log-format.js";
 import { stopRequested } from "#shared/runtime/stop-request.js";
 import { addExamples, bold, paint, print, printFailure, say } from "../output.js";
-import { type Stack, startStack } from "../stack/start-stack.js";
+import { followConfig } from "../stack/follow-config.js";
+import type { Ports } from "../stack/service-group.js";
+import { startStack } from "../stack/start-stack.js";
 import { withBus } from "../with-bus.js";
 
 interface UpOptions {
@@ -29,24 +31,24 @@ function showLog(record: LogRecord): void {
   if (!ROUTINE_EVENTS.has(record.event)) say(formatLogRecord(record, paint));
 }
 
-async function announce(stack: Stack, config: Config): Promise<void> {
-  const ports = await stack.ready;
+/** Standard output has one JSON value at most, so later ones are said on standard error. */
+function announce(config: Config, ports: Ports, { isAgain = false } = {}): void {
   const { token, isGenerated } = dashboardToken(config);
   const dashboard = ports.console ? dashboardLink(config, ports.console, isGenerated ? token : undefined) : null;
   const repos = config.repos.map((repo) => repo.name);
-  print({ v: 1, repos, dashboard, ports }, () =>
-    [
-      `${paint("green", "Nightkeep is up")}, looking after ${repos.join(", ") || "no repos"}. Ctrl-C stops it.`,
-      ...(dashboard ? [`Dashboard: ${paint("underline", dashboard)}`] : []),
-    ].join("\n"),
-  );
+  const text = [
+    `${paint("green", "Nightkeep is up")}, looking after ${repos.join(", ") || "no repos"}. Ctrl-C stops it.`,
+    ...(dashboard ? [`Dashboard: ${paint("underline", dashboard)}`] : []),
+  ].join("\n");
+  if (isAgain) say(text);
+  else print({ v: 1, repos, dashboard, ports }, () => text);
 }
 
-async function upOnce(config: Config): Promise<void> {
+async function upOnce(config: Config, text: string): Promise<void> {
   const startedAtMs = Date.now();
   const interrupt = new AbortController();
   void stopRequested().then(() => interrupt.abort());
-  const stack = await startStack({ config, onLog: showLog });
+  const stack = await startStack({ config, text, onLog: showLog });
   try {
     const { digest, exitCode } = await stack.whileRunning(async (signal) => {
       const [{ workOnce }] = await Promise.all([import("../work-once.js"), stack.ready]);
@@ -65,21 +67,31 @@ async function upOnce(config: Config): Promise<void> {
 }
 
 async function up({ only, once }: UpOptions): Promise<void> {
-  const config = loadConfig();
-  if (once) return upOnce(config);
+  const text = readConfigText(configPath());
+  const config = parseConfig(text, configPath());
+  if (once) return upOnce(config, text);
   const stopping = stopRequested();
-  const stack = await startStack({ config, services: only, onLog: showLog });
+  const stack = await startStack({ config, text, services: only, onLog: showLog });
+  const over = new AbortController();
+  async function keepWatch(): Promise<void> {
+    announce(config, await stack.ready);
+    const onRestart = (inUse: Config, ports: Ports) => announce(inUse, ports, { isAgain: true });
+    await followConfig({ stack, config, text, signal: over.signal, onLog: showLog, onRestart });
+  }
   try {
-    await Promise.race([announce(stack, config).then(() => stopping), stopping, stack.ended]);
+    await Promise.race([keepWatch(), stopping, stack.ended]);
     say("Stopping. Press Ctrl-C again to stop at once; no work is lost either way.");
   } finally {
+    over.abort();
     await stack.stop();
   }
 }
 
 export function define(command: Command): void {
   command
-    .description("Run all services, each as a supervised child process, and NATS too unless NATS_URL is set.")
+    .description(
+      "Run all services, each as a supervised child process, and NATS too unless NATS_URL is set. It follows edits of the config.",
+    )
     .option("--only <services>", "run only these, separated by commas", parseServices)
     .addOption(
       new Option("--once", "look, work until only waiting is left, print the digest and exit").conflicts("only"),

@@ -114,6 +114,14 @@ if [ "$level" = full ]; then
   need openssh-client has ssh-keygen
   need libc6-dev test -f /usr/include/stdio.h
   need cargo cargo --version
+  need postgresql sh -c 'command -v initdb || ls /usr/lib/postgresql/*/bin/initdb'
+  need redis-server has redis-server
+  need cmake has cmake
+  need ruby-bundler has bundle
+  need ruby-rspec has rspec
+  need rake has rake
+  need phpunit has phpunit
+  need composer has composer
 fi
 install_system_packages
 install_npm_packages . ci --ignore-scripts

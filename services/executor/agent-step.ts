@@ -92,6 +92,7 @@ async function briefFor(run: Run, step: PlanStep, { goal, isReadOnly }: Assignme
     goal: redact.secrets(instructions.filter(Boolean).join("\n\n")),
     scope: task.plan.agent?.scope ?? [],
     checks: checksOf(repo, task.plan).map(({ name, run }) => ({ name, run: redact.secrets(run) })),
+    services: repo.services?.map(({ name, port }) => `${name} on 127.0.0.1:${port}`),
     data: redact.value((await withFailingSource(run, data)).filter(({ text }) => text.trim())),
   };
 }

@@ -6,6 +6,8 @@ import type { ForgeConfig } from "#shared/forge/forge.js";
 import { FORGES, forgeNamed } from "#shared/forge/forges.js";
 import * as field from "./fields.js";
 import { type OfferConfig, offersSchema, userName } from "./offer-schema.js";
+import { type ServiceConfig, servicesSchema } from "./service-schema.js";
+import { setupHost } from "./setup-hosts.js";
 
 export interface RepoConfig {
   /** Any one line of text, as are all names here: encode it before it goes into a path or a subject. */
@@ -15,6 +17,9 @@ export interface RepoConfig {
   branch?: string;
   pollMs: number;
   setup?: string;
+  /** All that setup may reach. Unset, it has the host's network. */
+  setupHosts?: string[];
+  services?: ServiceConfig[];
   /** `compile` and `test` come first, where they are set. */
   checks: Record<string, CheckConfig>;
   testOne?: string;
@@ -125,6 +130,8 @@ export function repoSchema(folder: string) {
       branch: branch.optional().describe("The watched branch; by default the remote's HEAD"),
       poll: field.durationMs().prefault("60s").describe("How often to look for a new head"),
       setup: field.command.optional().describe("Installs dependencies, with the network"),
+      setup_hosts: field.listOf(setupHost).optional().describe("The only hosts that setup may reach"),
+      services: servicesSchema.optional().describe("Programs that run beside each check and agent"),
       compile: field.command.optional().describe("The command of the compile check"),
       test: field.command.optional().describe("The command of the test check"),
       test_one: field.command
@@ -148,7 +155,7 @@ export function repoSchema(folder: string) {
     })
     .transform(
       (
-        { name, poll, compile, test, test_one, timeout, rerun_time, checks, forge, mend_pulls, ...rest },
+        { name, poll, compile, test, test_one, timeout, rerun_time, checks, forge, mend_pulls, setup_hosts, ...rest },
         context,
       ): RepoConfig => {
         const first: Record<string, CheckConfig> = {};
@@ -161,6 +168,7 @@ export function repoSchema(folder: string) {
           field.refuse(context, "needs a forge, where pull requests are. Set `forge`.", "mend_pulls");
         return {
           ...rest,
+          setupHosts: setup_hosts,
           mendPulls: mend_pulls,
           name: name ?? field.name.catch("repo").parse(locate(rest.url).names.at(-1)),
           pollMs: poll,

@@ -18,9 +18,14 @@ export function toArgv(command: string): [string, ...string[]] {
   return [program, ...args];
 }
 
+/** Quoted, so that a shell reads it as one word. */
+export function shellWord(text: string): string {
+  return `'${text.replaceAll("'", String.raw`'\''`)}'`;
+}
+
 /** Fills `test_one`. The name is one shell word, whether or not the template has quotes around `{name}`. */
 export function testOneCommand(template: string, name: string): string {
-  const word = `'${name.replaceAll("'", String.raw`'\''`)}'`;
+  const word = shellWord(name);
   const fill = (text: string, quote: string) => text.split("{name}").join(quote + word + quote);
   return template.replace(/\\.|'[^']*'|"(?:\\.|[^"\\])*"|\{name\}/g, (part) =>
     fill(part, /^["']/.exec(part)?.[0] ?? ""),

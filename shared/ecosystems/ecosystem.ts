@@ -165,6 +165,10 @@ export interface Toolchain {
   env?: Record<string, string>;
   /** Variables that name a file of certificates. */
   trustStores?: string;
+  /** The hosts that its package managers use, for which `registries` stands in `setup_hosts`. */
+  registries?: string;
+  /** Variables for its tools that do not heed HTTPS_PROXY. */
+  throughProxy?(proxy: URL): Record<string, string>;
   /** Folders of /etc, as regular expressions. */
   etc?: string;
   /** Folders of the sandbox's home that hold downloaded packages. Each run of setup starts with an earlier one's. */

@@ -41,6 +41,8 @@ export const go: Ecosystem = {
     markers: "pkg/tool",
     locations: "GOROOT",
     packageCaches: "go/pkg",
+    // The proxy sends for large modules to the last of these.
+    registries: "proxy.golang.org sum.golang.org storage.googleapis.com",
     offline: { GOPROXY: "off" },
     buildCaches: ".cache/go-build",
   },

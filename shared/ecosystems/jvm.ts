@@ -63,6 +63,15 @@ export const jvm: Ecosystem = {
     locations: "JAVA_HOME",
     etc: "java-.* maven",
     packageCaches: ".m2/repository .m2/wrapper .gradle/caches .gradle/wrapper",
+    registries: `repo.maven.apache.org repo1.maven.org plugins.gradle.org plugins-artifacts.gradle.org services.gradle.org
+      downloads.gradle.org maven.google.com dl.google.com`,
+    throughProxy({ hostname, port }) {
+      const proxies = ["http", "https"].map(
+        (scheme) => `-D${scheme}.proxyHost=${hostname} -D${scheme}.proxyPort=${port}`,
+      );
+      const maven = ["connector.http", "transport.apache"].map((part) => `-Daether.${part}.useSystemProperties=true`);
+      return { JAVA_TOOL_OPTIONS: [...proxies, "-Dhttp.nonProxyHosts=", ...maven].join(" ") };
+    },
     settings: "conf/settings.xml",
   },
 };

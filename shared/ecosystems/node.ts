@@ -119,6 +119,10 @@ export const node: Ecosystem = {
     beforeSetup: `if [ -e pnpm-lock.yaml ] || [ -e pnpm-workspace.yaml ]; then
       mkdir -p ~/.config/pnpm && echo "store-dir=$HOME/.local/share/pnpm/store" >~/.config/pnpm/rc
     fi`,
+    // Native modules are built against headers from the last of these.
+    registries:
+      "registry.npmjs.org registry.npmjs.com registry.yarnpkg.com repo.yarnpkg.com jsr.io npm.jsr.io nodejs.org",
+    throughProxy: ({ origin }) => ({ YARN_HTTP_PROXY: origin, YARN_HTTPS_PROXY: origin, NODE_USE_ENV_PROXY: "1" }),
     trustStores: "NODE_EXTRA_CA_CERTS",
     settings: ".npmrc etc/npmrc local/etc/npmrc lib/node_modules/npm/npmrc",
   },

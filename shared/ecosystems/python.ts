@@ -113,6 +113,7 @@ export const python: Ecosystem = {
     offline: { UV_OFFLINE: "1", PIP_NO_INDEX: "1" },
     beforeSetup: `if [ -n "$PIP_NO_INDEX" ]; then export PIP_FIND_LINKS="${WHEELS} $PIP_FIND_LINKS"; else export PIP_LOG=${PIP_LOG}; fi`,
     afterSetup: KEEP_WHEELS,
+    registries: "pypi.org pypi.python.org files.pythonhosted.org",
     trustStores: "REQUESTS_CA_BUNDLE PIP_CERT",
     settings: "pip.conf",
   },

@@ -78,6 +78,7 @@ export const rust: Ecosystem = {
     packageCaches: ".cargo/registry .cargo/git",
     offline: { CARGO_NET_OFFLINE: "true" },
     buildFolder: { beside: "Cargo.toml", name: "target" },
+    registries: "crates.io index.crates.io static.crates.io static.rust-lang.org",
     trustStores: "CARGO_HTTP_CAINFO",
   },
 };

@@ -51,7 +51,10 @@ export async function assemble(site: Site, start: Start): Promise<Workspace> {
     if (held) locks.push(held.descriptor);
     return held;
   };
-  const folders = await makeFolders(site.dataDir);
+  const folders = await makeFolders(
+    site.dataDir,
+    confinement.services?.map(({ name }) => name),
+  );
   let workspace: Workspace = {
     ...folders,
     gitDir: mirror.gitDir,

@@ -1,10 +1,12 @@
 import { lchown, lstat, stat, writeFile } from "node:fs/promises";
 import { dirname, join, posix } from "node:path";
 import { hostPath } from "#shared/base/program.js";
+import { shellWord } from "#shared/domain/command.js";
 import type { Tier } from "#shared/domain/plan.js";
 import { networkAccess } from "./environment.js";
 import { isWithin, makeFolderWithin } from "./host-files.js";
 import { LIMITS } from "./result.js";
+import { serviceVariables, withServices } from "./services.js";
 import { SYSTEM_FILE_ARGS } from "./system-files.js";
 import { grantWayToSandbox, isRoot, sandboxGid, sandboxUid } from "./user.js";
 import {
@@ -26,6 +28,10 @@ export interface Command {
   env?: Record<string, string> | undefined;
   /** A writable source is handed to the sandbox's user; for a read-only one, see `grantToSandbox`. */
   mounts?: Mount[] | undefined;
+  /** Starts the repo's services first, unless the command has the host's network. It fails with a `required` one. */
+  services?: "required" | "wanted" | undefined;
+  /** For an external command: it gets `pass_env`, but a network of its own. */
+  isFenced?: boolean | undefined;
 }
 
 /** bubblewrap reports its first process on this descriptor. */
@@ -63,11 +69,14 @@ export async function invocationOf(workspace: Workspace, command: Command) {
   if (!isWithin(WORKTREE_PATH, workdir)) throw new Error(`the workdir ${command.workdir} is outside the worktree`);
   if (command.argv.length === 0) throw new Error("the command is empty");
 
+  const services = (command.services && !network && confinement.services) || [];
+  const argv =
+    command.services && services.length > 0 ? withServices(command.argv, services, command.services) : command.argv;
   const tmpfs = (path: string) => ["--perms", "1777", "--size", String(confinement.memoryBytes), "--tmpfs", path];
   const bind = ({ source, target, writable }: Mount) => [writable ? "--bind" : "--ro-bind", source, target];
   const args = [
     ...["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try", "--hostname", "nightkeep"],
-    ...(network ? [] : ["--unshare-net"]),
+    ...(network && !command.isFenced ? [] : ["--unshare-net"]),
     ...["--cap-drop", "ALL", ...(isRoot ? AS_ROOT : ["--unshare-user"])],
     ...["--die-with-parent", "--new-session", "--as-pid-1", "--info-fd", String(INFO_FD), "--chdir", "/"],
     ...["--proc", "/proc", "--dev", "/dev", ...foldersAbove(TEMPORARY_FOLDERS), ...TEMPORARY_FOLDERS.flatMap(tmpfs)],
@@ -83,9 +92,14 @@ export async function invocationOf(workspace: Workspace, command: Command) {
     ...mounts.flatMap(bind),
     ...["--remount-ro", "/etc", "--remount-ro", "/dev", "--remount-ro", "/"],
     ...["--", "/bin/sh", "-c", INIT, "sh", ...(isRoot ? DROP_ROOT : []), ...resourceLimits(confinement.memoryBytes)],
-    ...["/bin/sh", "-c", LAUNCH, "sh", workdir, ...command.argv],
+    ...["/bin/sh", "-c", LAUNCH, "sh", workdir, ...argv],
   ];
-  const exports = exportsOf({ ...confinement.env, ...network?.env, ...command.env });
+  const exports = exportsOf({
+    ...serviceVariables(confinement.services ?? []),
+    ...confinement.env,
+    ...network?.env,
+    ...command.env,
+  });
   const [program = "bwrap", ...rest] = [...(workspace.overlay?.enter ?? []), "bwrap", ...args];
   return { program, args: rest, env: { PATH: hostPath(), NIGHTKEEP_EXPORTS: exports } };
 }
@@ -106,7 +120,7 @@ function resourceLimits(memoryBytes: number): string[] {
 function exportsOf(env: Record<string, string>): string {
   return Object.entries(env)
     .filter(([name]) => /^[A-Za-z_]\w*$/.test(name))
-    .map(([name, value]) => `export ${name}='${value.replaceAll("'", "'\\''")}'`)
+    .map(([name, value]) => `export ${name}=${shellWord(value)}`)
     .join("\n");
 }
 

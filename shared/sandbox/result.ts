@@ -8,6 +8,7 @@ export type Ending =
   | "memory_limit"
   | "process_limit"
   | "file_size_limit"
+  | "service_failed"
   | "sandbox_error";
 
 export interface SandboxResult {
@@ -74,6 +75,10 @@ export function describeEnd({ ended, exitCode, output, durationMs }: SandboxResu
       return `The command reached the process limit of ${LIMITS.processes} processes or ${LIMITS.threads} threads. Make it run fewer at once.`;
     case "file_size_limit":
       return `The command reached the file size limit of ${LIMITS.fileBytes / 2 ** 30} GiB, or nearly filled the disk. Make it write less, or free some space.`;
+    case "service_failed": {
+      const [what = ""] = output.replace(/^nightkeep: the/, "The").split("\n", 1);
+      return `${what} ${output.trimEnd().includes("\n") ? `Its last output: ${lastLine()}` : "Check the repo's `services`."}`;
+    }
     case "sandbox_error":
       if (output === DISK_FULL) return `${DISK_FULL} ${DISK_REMEDY}`;
       return `The sandbox could not start, so nothing ran: ${lastLine()}. ${sandboxRemedy(output)}`;

@@ -8,6 +8,7 @@ import { coversFrom } from "./inherited-descriptors.js";
 import { type Command, INFO_FD, invocationOf, STARTED_FD } from "./invocation.js";
 import { borrowPipe, type Pipe } from "./pipe.js";
 import { type Ending, LIMITS, limitBehind, type SandboxResult } from "./result.js";
+import { hasServiceFailed } from "./services.js";
 import { lackedRoom, watchLimits } from "./watchdog.js";
 import { layoutOf, type Workspace } from "./workspace-layout.js";
 
@@ -124,6 +125,8 @@ async function supervise(
   if (stoppedFor) return { ended: stoppedFor, exitCode: null, output };
   if (child.exitCode === null) output += `\nbubblewrap was ended from outside by ${child.signalCode}`;
   if (!started || child.exitCode === null) return { ended: "sandbox_error", exitCode: null, output };
+  if (request.services && hasServiceFailed(child.exitCode, output))
+    return { ended: "service_failed", exitCode: null, output };
   const limit = limitBehind(child.exitCode, output);
   return { ended: limit ?? "exit", exitCode: limit ? null : child.exitCode, output };
 }

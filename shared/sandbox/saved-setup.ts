@@ -22,6 +22,7 @@ const PACKAGE_CACHES = allOf(TOOLCHAINS, "packageCaches");
 const recordSchema = z.object({
   commit: z.string(),
   inputs: inputsSchema,
+  refusedHosts: z.array(z.string()).optional(),
   /** The untracked paths that it wrote. */
   written: z.array(z.string()),
   submodules: z.array(z.string()),

@@ -10,11 +10,13 @@ import { recordBytes } from "#shared/git/local.js";
 import { assemble, closeWorkspace, type Site } from "./assemble.js";
 import { type CacheEntry, readEntry, writeEntry } from "./cache-store.js";
 import { patternsFor, untrackedPaths } from "./checkout.js";
+import { type FenceLog, runFenced } from "./fence.js";
 import { restoreAccess } from "./host-files.js";
 import { NO_NETWORK } from "./result.js";
 import { describeEnd, runSandboxed, type SandboxResult } from "./run.js";
 import { restoreEdits, type SavedSetup, savedSetups, saveSetup } from "./saved-setup.js";
 import { attributesOf } from "./saved-tree.js";
+import { setupFailure } from "./setup-failure.js";
 import { freshnessOf, type SetupSubject, watchInputs } from "./setup-inputs.js";
 import { isRoot } from "./user.js";
 import { layoutOf, type Workspace } from "./workspace-layout.js";
@@ -22,6 +24,8 @@ import { layoutOf, type Workspace } from "./workspace-layout.js";
 export interface Setup {
   command: string;
   timeoutMs: number;
+  /** All that it may reach. Without them it has the host's network. */
+  hosts: string[] | undefined;
   /** The saved runs of this command, for this repo on this machine. */
   family: CacheEntry;
   trusted: SetupSubject;
@@ -77,7 +81,7 @@ async function savedFor(setup: Setup): Promise<SavedSetup> {
 async function restore({ site }: Setup, entry: string, saved: SavedSetup, subject: SetupSubject) {
   const workspace = await assemble(site, { ...subject, setup: { saved, takes: "output" } });
   await closingOnFailure(workspace, () => restoreEdits(entry, workspace, saved, subject.entries));
-  return workspace;
+  return { ...workspace, refusedHosts: saved.refusedHosts };
 }
 
 async function closingOnFailure<T>(workspace: Workspace, work: () => Promise<T>): Promise<T> {
@@ -89,13 +93,21 @@ async function closingOnFailure<T>(workspace: Workspace, work: () => Promise<T>)
   }
 }
 
-async function runSetup(setup: Setup, workspace: Workspace, hasNetwork: boolean): Promise<SandboxResult> {
-  const { command, timeoutMs } = setup;
-  const { signal } = setup.site;
+async function runSetup(setup: Setup, workspace: Workspace, hasNetwork: boolean): ReturnType<typeof runOnline> {
+  const { command, timeoutMs, site } = setup;
   await setup.onStart(workspace.commit, hasNetwork);
   const argv = ["sh", "-c", `${BEFORE_SETUP}\nexec sh -c "$1"`, "sh", command];
-  const access = hasNetwork ? ({ tier: "external" } as const) : ({ tier: "execute", env: OFFLINE } as const);
-  return runSandboxed(workspace, { argv, timeoutMs, signal, ...access });
+  if (hasNetwork) return runOnline(setup, workspace, argv);
+  return runSandboxed(workspace, { argv, timeoutMs, signal: site.signal, tier: "execute", env: OFFLINE });
+}
+
+function runOnline(
+  { timeoutMs, hosts, site: { signal } }: Setup,
+  workspace: Workspace,
+  argv: string[],
+): Promise<SandboxResult & { fence?: FenceLog }> {
+  const request = { argv, timeoutMs, signal };
+  return hosts ? runFenced(workspace, request, hosts) : runSandboxed(workspace, { ...request, tier: "external" });
 }
 
 /** Lists what setup wrote, counts its files that are not empty, and has the host's git ignore it. */
@@ -112,7 +124,7 @@ async function writtenIn(workspace: Workspace): Promise<{ written: string[]; fil
 }
 
 async function runWithNetwork(setup: Setup, warm: SavedSetup | undefined, draft: string): Promise<void> {
-  const { trusted, command, timeoutMs, site } = setup;
+  const { trusted, command, site } = setup;
   const { signal } = site;
   const workspace = await assemble(site, {
     ...trusted,
@@ -122,14 +134,10 @@ async function runWithNetwork(setup: Setup, warm: SavedSetup | undefined, draft:
   try {
     const inputsOfRun = await watchInputs(workspace, trusted);
     const result = await runSetup(setup, workspace, true);
-    if (result.exitCode !== 0)
-      throw new Problem(
-        `Setup (\`${command}\`) failed. ${describeEnd(result)}`,
-        `Mend the repo's \`setup\` command; a registry token reaches it through \`sandbox.pass_env\`.\n${result.output.slice(-REPORTED_OUTPUT)}`.trim(),
-      );
+    if (result.exitCode !== 0) throw setupFailure(command, result);
     const { inputs, changed } = await inputsOfRun();
     // If this fails, a candidate that needs setup again will ask for the network.
-    await runSandboxed(workspace, { argv: ["sh", "-c", AFTER_SETUP], tier: "external", timeoutMs, signal });
+    await runOnline(setup, workspace, ["sh", "-c", AFTER_SETUP]);
     signal?.throwIfAborted();
     const changedPaths = new Set(changed);
     const record = {
@@ -139,6 +147,7 @@ async function runWithNetwork(setup: Setup, warm: SavedSetup | undefined, draft:
       submodules: workspace.submodules,
       attributes: attributesOf(trusted.entries),
       changed: trusted.entries.filter(({ path }) => changedPaths.has(path)),
+      refusedHosts: result.fence?.refused,
       cachesSinceMs: setup.isApproved ? null : (warm?.cachesSinceMs ?? Date.now()),
     };
     await saveSetup(workspace, record, draft);

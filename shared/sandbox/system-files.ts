@@ -49,13 +49,14 @@ function timeZoneLink(): string | undefined {
   }
 }
 
-/** The sandbox's /etc. Copies cost less than mounts. */
-export async function writeEtc(folder: string): Promise<void> {
+/** The sandbox's /etc, in which `hostNames` lead to its own loopback. Copies cost less than mounts. */
+export async function writeEtc(folder: string, hostNames: string[]): Promise<void> {
   await mkdir(join(folder, "ssl"), { recursive: true });
   const zone = timeZoneLink();
   const copied = COPIED.filter((name) => name !== "localtime" || !zone);
+  const hosts = WRITTEN.hosts + hostNames.map((name) => `127.0.0.1 ${name}\n`).join("");
   await Promise.all([
-    ...Object.entries(WRITTEN).map(([name, text]) => writeFile(join(folder, name), text)),
+    ...Object.entries({ ...WRITTEN, hosts }).map(([name, text]) => writeFile(join(folder, name), text)),
     ...copied.map((name) => copyFile(join("/etc", name), join(folder, name)).catch(() => {})),
     symlink("/proc/self/mounts", join(folder, "mtab")),
     zone && symlink(zone, join(folder, "localtime")),

@@ -21,11 +21,14 @@ export async function makeOwnedFolder(parent: string): Promise<string> {
 }
 
 /** An empty workspace. */
-export async function makeFolders(dataDir: string): Promise<{ root: string; dir: string; home: string }> {
+export async function makeFolders(
+  dataDir: string,
+  hostNames: string[] = [],
+): Promise<{ root: string; dir: string; home: string }> {
   const root = await makeOwnedFolder(workspacesFolder(dataDir));
   const { dir, home, sandboxGit, pipes, etc } = layoutOf(root);
   const folders = [join(dir, ".git"), home, sandboxGit, pipes];
-  await Promise.all([...folders.map((folder) => mkdir(folder, { recursive: true })), writeEtc(etc)]);
+  await Promise.all([...folders.map((folder) => mkdir(folder, { recursive: true })), writeEtc(etc, hostNames)]);
   await grantFewToSandbox(dir, home, etc);
   return { root, dir, home };
 }

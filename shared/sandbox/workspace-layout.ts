@@ -1,4 +1,5 @@
 import { dirname, join } from "node:path";
+import type { ServiceConfig } from "#shared/config/service-schema.js";
 
 export const WORKTREE_PATH = "/workspace";
 export const HOME_PATH = "/home/nightkeep";
@@ -18,6 +19,7 @@ export interface Confinement {
   memoryBytes: number;
   /** The folders that are mounted beside the system's. */
   toolchains: string[];
+  services?: ServiceConfig[] | undefined;
 }
 
 export interface Mount {
@@ -45,6 +47,8 @@ export interface Workspace {
   overlay?: Overlay | undefined;
   /** Descriptors whose locks keep the overlay's saved folders in the cache. */
   locks?: number[];
+  /** The hosts that setup asked for in vain, and did without. */
+  refusedHosts?: string[] | undefined;
 }
 
 export const PLACES = ["dir", "home"] as const;

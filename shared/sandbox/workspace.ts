@@ -15,6 +15,7 @@ import { removeOrphans } from "./host-files.js";
 import { whyNoOverlays } from "./overlay.js";
 import { NETWORK_FAULT, NO_NETWORK } from "./result.js";
 import { CandidateSetupProblem, type Setup, setUp } from "./setup.js";
+import { SetupFailure } from "./setup-failure.js";
 import { sandboxUid } from "./user.js";
 import { trashFolder, workspacesFolder } from "./workspace-folders.js";
 import type { Workspace } from "./workspace-layout.js";
@@ -28,7 +29,7 @@ export interface WorkspaceRequest {
   dataDir: string;
   cacheDir: string;
   mirror: Mirror;
-  repo: Pick<RepoConfig, "setup" | "cache" | "env" | "timeoutMs">;
+  repo: Pick<RepoConfig, "setup" | "cache" | "env" | "timeoutMs" | "services" | "setupHosts">;
   sandbox: Pick<SandboxConfig, "mounts" | "memoryBytes" | "passEnv" | "overlays">;
   commit: string;
   /** Setup runs on this commit with the host's network: one of the watched branch, or one that a person approved. */
@@ -62,6 +63,7 @@ export async function openWorkspace(request: WorkspaceRequest): Promise<OpenedWo
     const reason = isProblem(error) ? error.message : `The worktree could not be prepared: ${messageOf(error)}`;
     if (error instanceof CandidateSetupProblem)
       return { ok: false, reason, candidate: error.needsNetwork ? "needs_network" : "breaks_setup" };
+    if (error instanceof SetupFailure) return { ok: false, reason, isOutage: error.isOutage };
     return { ok: false, reason, isOutage: NO_NETWORK.test(reason) || NETWORK_FAULT.test(reason) };
   }
 }
@@ -74,7 +76,7 @@ export function confinementOf(
   mkdirSync(cacheDir, { recursive: true, mode: 0o700 });
   const { mounts, memoryBytes, passEnv } = sandbox;
   const privatePaths = [dataDir, cacheDir, ...(request.privatePaths ?? [])];
-  return confinementFor({ mounts, memoryBytes, passEnv, env: repo.env, privatePaths });
+  return { ...confinementFor({ mounts, memoryBytes, passEnv, env: repo.env, privatePaths }), services: repo.services };
 }
 
 async function open(request: WorkspaceRequest): Promise<Workspace> {
@@ -109,7 +111,8 @@ async function open(request: WorkspaceRequest): Promise<Workspace> {
     : {
         command: repo.setup,
         timeoutMs: repo.timeoutMs,
-        family: { cacheDir, key: cacheKey("setup", [family, machine()]) },
+        hosts: repo.setupHosts,
+        family: { cacheDir, key: cacheKey("setup", [family, machine(), repo.setupHosts]) },
         trusted,
         isApproved: request.isApproved === true,
         site,

@@ -12,7 +12,7 @@ import { scratch } from "./scratch.js";
 /** An agent with a real worktree, a scripted model and a recording host, but none of the services. */
 export async function agentOn(
   script,
-  { api = "openai-chat", files = { "a.txt": "one\n" }, limits, brief, endpoint, ...more } = {},
+  { api = "openai-chat", files = { "a.txt": "one\n" }, limits, brief, endpoint, services, ...more } = {},
 ) {
   const model = await startModel(script);
   const repo = makeRepo(files);
@@ -24,7 +24,7 @@ export async function agentOn(
     dataDir,
     cacheDir: join(dataDir, "cache"),
     mirror,
-    repo: { cache: [], env: {}, timeoutMs: 120_000 },
+    repo: { cache: [], env: {}, timeoutMs: 120_000, services },
     sandbox,
     commit,
     setupCommit: commit,

@@ -1,6 +1,6 @@
-import { chmod, mkdtemp, open, realpath, rm } from "node:fs/promises";
-import { basename, join } from "node:path";
-import { findOnPath, packageFile } from "#shared/base/paths.js";
+import { open, realpath } from "node:fs/promises";
+import { basename } from "node:path";
+import { findOnPath } from "#shared/base/paths.js";
 import { Problem } from "#shared/base/problem.js";
 import { clip } from "#shared/base/text.js";
 import { PRESETS } from "#shared/config/model-schema.js";
@@ -8,21 +8,16 @@ import { forbiddenIn } from "#shared/domain/command.js";
 import { failureOfMissingKey, withRateAsLasting } from "#shared/model/failure.js";
 import { kindOf } from "#shared/model/providers.js";
 import { servedContext } from "#shared/model/served-context.js";
-import { describeEnd, runSandboxed, type SandboxResult } from "#shared/sandbox/run.js";
+import { BRIDGE_URL, bridged, withSocketFolder } from "#shared/sandbox/bridge.js";
+import { describeEnd, runSandboxed, type SandboxRequest, type SandboxResult } from "#shared/sandbox/run.js";
 import type { Mount } from "#shared/sandbox/workspace-layout.js";
-import { openGateway, SOCKET_NAME } from "../gateway/gateway.js";
+import { openGateway } from "../gateway/gateway.js";
 import type { RunHistory } from "../gateway/relay.js";
 import { readRepoGuide } from "./files.js";
 import { type AgentHost, type AgentJob, type AgentOutcome, saveState } from "./job.js";
 import { type AgentProgram, LAUNCHERS, type Launch, launchOf } from "./presets.js";
 import { ASK_FOR_REPORT, instructionsFor, taskPrompt } from "./prompt.js";
 import { repeatsOf } from "./repeats.js";
-
-/** On the sandbox's own loopback, so no two runs compete for it. */
-const GATEWAY_PORT = 17_740;
-const GATEWAY_FOLDER = "/run/nightkeep-gateway";
-const CODE_FOLDER = "/run/nightkeep-code";
-const BRIDGE = `${CODE_FOLDER}/services/executor/gateway/bridge.entry.js`;
 
 const MAX_ANSWER_CHARS = 16_000;
 
@@ -49,7 +44,7 @@ export async function runExternal(
   const task = taskPrompt(brief, { budget, repoGuide, isRestart: job.resume !== undefined });
   await host.record({ type: "prompt", text: task });
   const prompt = `${instructionsFor(brief.type)}\n\n${task}`.replaceAll("\0", "");
-  const origin = `http://127.0.0.1:${GATEWAY_PORT}`;
+  const { origin } = BRIDGE_URL;
   const launch = launchOf(program, { origin, model: endpoint.model, prompt, timeoutMs: job.timeoutMs });
 
   const { history, result } = await runBehindGateway(launch, job, host, signal);
@@ -71,10 +66,7 @@ async function runBehindGateway(launch: Launch, job: AgentJob, host: AgentHost, 
   const models = new Map([endpoint.model, ...job.models].map((model) => [model, model]));
   if (launch.modelAlias) models.set(launch.modelAlias, endpoint.model);
 
-  // In the workspace's folder, so that it is swept with it after a crash.
-  const folder = await mkdtemp(join(workspace.root, "gateway-"));
-  try {
-    await chmod(folder, 0o755);
+  return withSocketFolder(workspace, async (folder) => {
     const lastWord = brief.type === "research" ? ASK_FOR_REPORT : undefined;
     const repeats = repeatsOf(job, signal);
     const gateway = await openGateway(folder, {
@@ -85,23 +77,18 @@ async function runBehindGateway(launch: Launch, job: AgentJob, host: AgentHost, 
       lastWord,
       repeats,
     });
-    const result = await runSandboxed(workspace, {
-      argv: [process.execPath, BRIDGE, `${GATEWAY_FOLDER}/${SOCKET_NAME}`, String(GATEWAY_PORT), program, ...args],
+    const command = bridged(folder, {
+      argv: [program, ...args],
       tier: brief.type === "research" ? "read" : "execute",
       env: launch.env,
       stdin: launch.stdin,
-      mounts: [
-        ...mounts,
-        { source: folder, target: GATEWAY_FOLDER },
-        { source: packageFile("dist"), target: CODE_FOLDER },
-      ],
+      mounts,
+      services: "wanted",
       timeoutMs: job.timeoutMs,
       signal: AbortSignal.any([signal, gateway.stopAgent]),
-    });
-    return { result, history: await gateway.close() };
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
+    } satisfies SandboxRequest);
+    return { result: await runSandboxed(workspace, command), history: await gateway.close() };
+  });
 }
 
 async function locate(name: string, { agent }: AgentJob) {

@@ -17,6 +17,7 @@ export interface Brief {
   /** Empty for the whole repo. */
   scope: string[];
   checks: { name: string; run: string }[];
+  services?: string[] | undefined;
   /** Text that anyone may have written: logs, signals, other steps' outputs, failed gates, memory. */
   data: { label: string; text: string }[];
 }

@@ -48,12 +48,14 @@ interface PromptFacts {
 export function taskPrompt(brief: Brief, { budget, repoGuide, isRestart }: PromptFacts): string {
   const section = (title: string, text: string | undefined) => (text ? [`# ${title}\n${text}`] : []);
   const list = (lines: string[]) => clip(lines.map((line) => `- ${line}`).join("\n"), MAX_LIST_CHARS);
+  const services = brief.services?.join(", ");
   const { tool_calls, output_tokens, input_tokens } = budget;
   return [
     ...section("The repository's AGENTS.md", repoGuide),
     ...section("Goal", clip(brief.goal, MAX_GOAL_CHARS)),
     ...section("Scope", list(brief.scope) || "The whole repository."),
     ...section("Checks", list(brief.checks.map(({ name, run }) => `${name}: ${run}`))),
+    ...section("Services", services && `The sandbox starts these afresh for each new shell: ${services}.`),
     ...section("Evidence", evidence(brief.data)),
     ...section("So far", isRestart ? "An earlier run was interrupted. What it changed is still in the files." : ""),
     ...section("Budget", `${tool_calls} tool calls, ${output_tokens} output tokens, ${input_tokens} input tokens.`),

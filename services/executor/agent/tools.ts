@@ -154,6 +154,7 @@ async function runShell(command: string, { job, signal }: ToolContext): Promise<
   const result = await runSandboxed(job.workspace, {
     argv: ["sh", "-c", 'exec "$(command -v bash || echo sh)" -c "$1"', "sh", command],
     tier: job.brief.type === "research" ? "read" : "execute",
+    services: "wanted",
     timeoutMs: job.timeoutMs * COMMAND_SHARE_OF_STEP,
     signal,
   });

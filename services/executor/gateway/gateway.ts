@@ -1,14 +1,11 @@
-import { once } from "node:events";
-import { chmod, open } from "node:fs/promises";
 import { createServer } from "node:http";
 import type { ModelApi } from "#shared/config/config.js";
+import { listenIn } from "#shared/sandbox/bridge.js";
 import { chatDialect } from "./chat.js";
 import type { Dialect } from "./dialect.js";
 import { messagesDialect } from "./messages.js";
 import { type AgentExchange, Relay, type RelayOptions, sendError } from "./relay.js";
 import { responsesDialect } from "./responses.js";
-
-export const SOCKET_NAME = "gateway.sock";
 
 /** One OpenAI key and base URL serve both of its APIs, and Codex speaks only the newer. */
 const DIALECTS: Record<ModelApi, Dialect[]> = {
@@ -62,18 +59,7 @@ export async function openGateway(folder: string, options: RelayOptions) {
   });
   server.maxConnections = 2 * MAX_WAITING_REQUESTS;
 
-  // A socket's path holds only 107 bytes, so it is named through a descriptor of its folder.
-  const handle = await open(folder, "r");
-  const socket = `/proc/self/fd/${handle.fd}/${SOCKET_NAME}`;
-  try {
-    await once(server.listen(socket), "listening");
-    // The sandbox may run as another user. Others are kept out by the folders above.
-    await chmod(socket, 0o666);
-  } catch (error) {
-    server.close();
-    await handle.close();
-    throw error;
-  }
+  const handle = await listenIn(folder, server);
 
   return {
     /** Aborts when the agent's process should be ended. */

@@ -43,6 +43,7 @@ export async function runCommand(job: CommandJob, host: CommandHost, signal: Abo
     }
     const result = await runSandboxed(workspace, {
       ...command,
+      services: "wanted",
       env: { NIGHTKEEP_OUTPUTS: OUTPUTS_PATH },
       mounts: [{ source: folder, target: OUTPUTS_PATH }],
       onOutput: printer.add,

@@ -1,6 +1,7 @@
 // Signs in a red check's output that it is red because of where it runs, so that no agent could mend it.
 import { z } from "zod";
 import { NO_NETWORK } from "#shared/sandbox/result.js";
+import { WRONG_VERSION } from "#shared/sandbox/setup-failure.js";
 
 export const lackSchema = z.object({
   /** The line of output that shows it. */
@@ -15,7 +16,7 @@ const REFUSED = "(connect ECONNREFUSED|Connection refused|Failed to connect to|C
 /** PostgreSQL, MySQL, SQL Server, Oracle, Redis, MongoDB, Elasticsearch, RabbitMQ, Memcached, Kafka, etcd and NATS. */
 const SERVICE_PORT = String.raw`\b(5432|3306|1433|1521|6379|27017|9200|5672|11211|9092|2379|4222)\b`;
 const SERVICE =
-  "It needs a service that nothing provides: the sandbox has a network of its own, and cannot reach this machine's. Start the service inside the check's command, or leave those tests out of it.";
+  "It needs a service that nothing provides: the sandbox has a network of its own, and cannot reach this machine's. Add it to the repo's `services`, or leave those tests out of the command.";
 const PROGRAM =
   "It needs a program or library that the sandbox lacks. Install it on this machine or in `setup`, or add its folder to `sandbox.mounts`.";
 const SYSTEM_PATH = String.raw`(?<![\w.~)}-])/(etc|sys|var|usr|opt|run|srv|mnt|dev)/\S`;
@@ -25,7 +26,7 @@ const SIGNS: (Omit<Lack, "line"> & { sign: RegExp })[] = [
   {
     sign: /Cannot connect to the Docker daemon|docker\.sock|Could not find a (valid Docker environment|working container)/,
     remedy:
-      "It seems to need Docker, which the sandbox lacks. Start the service inside the command, or leave those tests out.",
+      "It seems to need Docker, which the sandbox lacks. Add what it starts to the repo's `services`, or leave those tests out.",
   },
   { sign: both(REFUSED, SERVICE_PORT), remedy: SERVICE },
   { sign: /\.s\.PGSQL\.\d+|Can't connect to (local )?(MySQL )?server|ServerSelection(Timeout)?Error/, remedy: SERVICE },
@@ -52,7 +53,7 @@ const SIGNS: (Omit<Lack, "line"> & { sign: RegExp })[] = [
     unless: String.raw`^[[:space:]]*(\.|source|load)[[:space:]]+["$./a-z][^[:space:]]*$`,
   },
   {
-    sign: /Detected (Maven|JDK) [Vv]ersion.* not in the allowed range|invalid target release: |release version \d+ not supported|go\.mod requires go >= |rustc [\d.]+ is not supported by|requires rustc [\d.]+ or newer|EBADDEVENGINES|ERR_PNPM_UNSUPPORTED_ENGINE/,
+    sign: WRONG_VERSION,
     remedy: "It needs another version of a tool than the sandbox has. Install that one, and put it first on PATH.",
   },
   {

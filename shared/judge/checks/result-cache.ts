@@ -20,8 +20,20 @@ export function resultKey(
   repo: RepoConfig,
   surroundings: unknown,
 ): string {
-  const { setup, checks, cache, timeoutMs } = repo;
-  return hashOf([commit, name, run, checks.compile?.run, setup, cache, timeoutMs, surroundings, NAMING]);
+  const { setup, setupHosts, services, checks, cache, timeoutMs } = repo;
+  return hashOf([
+    commit,
+    name,
+    run,
+    checks.compile?.run,
+    setup,
+    setupHosts,
+    services,
+    cache,
+    timeoutMs,
+    surroundings,
+    NAMING,
+  ]);
 }
 
 /** A record that cannot be read only costs a run. */

@@ -73,8 +73,8 @@ export async function runCheck(
   settings: RunSettings,
 ): Promise<CheckRun> {
   const { timeoutMs, signal, guarded, env, isRerun } = settings;
-  async function sandboxed(argv: string[], limitMs: number) {
-    const ran = await runSandboxed(workspace, { argv, tier: "execute", timeoutMs: limitMs, env, signal });
+  async function sandboxed(argv: string[], limitMs: number, services?: "required" | "wanted") {
+    const ran = await runSandboxed(workspace, { argv, tier: "execute", timeoutMs: limitMs, env, signal, services });
     signal.throwIfAborted();
     return ran;
   }
@@ -84,7 +84,8 @@ export async function runCheck(
     await watch(guarded.compared, (path) => contentOf(workspace, path)),
   ];
   const startedAt = Date.now();
-  const ran = await sandboxed(["sh", "-c", WRAPPER, "sh", run], timeoutMs);
+  // A service may be a program that `compile` has yet to build.
+  const ran = await sandboxed(["sh", "-c", WRAPPER, "sh", run], timeoutMs, name === "compile" ? "wanted" : "required");
   const writes = { rewrote: await rewritten(), altered: await altered(), left: isRerun ? [] : await leftIn(workspace) };
   let inventory = readInventory(ran.output);
   if (ran.ended === "exit" && !namesTests(inventory)) {
@@ -138,6 +139,8 @@ function outcomeOf(
   output: string,
   inventory: Inventory,
 ): Pick<CheckResult, "outcome" | "reason"> {
+  if (ran.ended === "service_failed")
+    return { outcome: "error", reason: `\`${command}\` did not start. ${describeEnd(ran)}` };
   if (ran.ended !== "exit") return { outcome: "error", reason: `\`${command}\` did not finish. ${describeEnd(ran)}` };
   if (ran.exitCode === 0) return { outcome: "pass", reason: `\`${command}\` passed.` };
   const failures = totalOf(inventory, "failed", "broken");

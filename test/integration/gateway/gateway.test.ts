@@ -3,7 +3,8 @@ import { request } from "node:http";
 import { join } from "node:path";
 import { text as readText } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { openGateway, SOCKET_NAME } from "#services/executor/gateway/gateway.js";
+import { openGateway } from "#services/executor/gateway/gateway.js";
+import { SOCKET_NAME } from "#shared/sandbox/bridge.js";
 import { endpointAt, REAL_KEY, recordingHost } from "../../support/meter.js";
 import {
   APIS,

@@ -8,19 +8,23 @@ const MAX_ITEMS = 20;
 export const LISTED_FOR_TEXT = 30;
 const MAX_DETAIL_CHARS = 600;
 
-/** Such as "2 offered, 1 waiting for you". */
+/** Such as "2 offered, 1 waiting for you". A phone may show no more than its start, so the gravest fault goes there. */
 export function digestHeadline(digest: Digest): string {
-  const { offered, waiting, on_hold, failed, reports, merged, troubles, not_listed } = digest;
+  const { offered, waiting, on_hold, failed, reports, merged, faults, not_listed } = digest;
   const parts = [
     `${offered.length} offered`,
     `${waiting.length} waiting for you`,
-    counted(troubles.length, "trouble"),
     `${failed.length + not_listed.failed} failed`,
     `${on_hold.length} on hold`,
     counted(reports.length + not_listed.reports, "report"),
     `${merged.length + not_listed.merged} merged`,
   ];
-  return parts.filter((part) => !part.startsWith("0 ")).join(", ") || "Nothing to report";
+  const [gravest, ...others] = faults;
+  const more = others.length > 0 ? `, and ${counted(others.length, "more trouble")}` : "";
+  const counts = parts.filter((part) => !part.startsWith("0 ")).join(", ");
+  return (
+    [gravest && `${firstLine(gravest.title, 80)}${more}`, counts].filter(Boolean).join(". ") || "Nothing to report"
+  );
 }
 
 /** Plain text. It quotes repos and models, so whoever shows it must keep it from being read as markup. */
@@ -34,6 +38,7 @@ export function digestText(digest: Digest, heading: (title: string) => string = 
   }
   const { not_listed } = digest;
   const sections = [
+    ...section("Trouble", digest.faults, ({ title, body }) => [firstLine(title), brief(body)]),
     ...section("Offered", digest.offered, (task) => [titleOf(task), ...warningsOf(task), `${task.url ?? task.branch}`]),
     ...section("Waiting for you", digest.waiting, (task) => [
       titleOf(task),
@@ -41,13 +46,15 @@ export function digestText(digest: Digest, heading: (title: string) => string = 
       ...(task.waiting_for === "answer" ? [brief(task.reason), answerCommand(task)] : []),
       ...task.approvals.flatMap(({ id, question }) => [brief(question), `nightkeep approve ${id}  (or deny)`]),
     ]),
-    ...section("Trouble", digest.troubles, ({ title, body }) => [firstLine(title), brief(body)]),
     ...section("Failed", digest.failed, (task) => [titleOf(task), brief(task.reason)], not_listed.failed),
     ...section("On hold", digest.on_hold, (task) => [titleOf(task), brief(task.reason)]),
     ...section(
       "Reports",
       digest.reports,
-      (task) => [titleOf(task), firstLine(task.summary ?? task.reason, 200)],
+      (task) => [
+        titleOf(task),
+        `${task.is_agents_summary ? "The agent says (not verified): " : ""}${firstLine(task.summary ?? task.reason, 200)}`,
+      ],
       not_listed.reports,
     ),
     ...section("Merged", digest.merged, (task) => [titleOf(task)], not_listed.merged),

@@ -5,6 +5,7 @@ import type { Config } from "#shared/config/config.js";
 import { worstCostOf } from "#shared/config/spending.js";
 import { localDay } from "#shared/domain/calendar.js";
 import { sumOf, totalSpend } from "#shared/domain/ledger.js";
+import { isAgentsSummary } from "#shared/domain/task/account.js";
 import { type QueueEntry, queueEntryOf } from "#shared/domain/task/queue-entry.js";
 import {
   hasEnded,
@@ -14,10 +15,11 @@ import {
   type TaskState,
   waitsForPerson,
 } from "#shared/domain/task/task.js";
-import { openTroubles } from "#shared/store/notices.js";
 import { readQueue } from "#shared/store/queue.js";
 import { countTaskEvents, latestTaskEvents, taskEventsOfKind, wasOffered } from "#shared/store/task-events.js";
 import { getTasks } from "#shared/store/tasks.js";
+import { dailyLimitReason } from "./budget-wait.js";
+import { readStatus } from "./status.js";
 import { readHoldBack } from "./tasks.js";
 
 export type Digest = Awaited<ReturnType<typeof buildDigest>>;
@@ -34,13 +36,14 @@ interface Extent {
 /** What is open now, whatever its age, and what has ended since `sinceMs`. It calls no model. */
 export async function buildDigest(bus: Bus, config: Config, nowMs: number, extent: Extent = {}) {
   const { sinceMs = nowMs - DAY_MS, listed = MAX_TASKS_READ } = extent;
-  const [queue, failed, done, merged, ledger, troubles, merge_rate] = await Promise.all([
-    readQueue(bus),
+  const queued = readQueue(bus);
+  const [queue, { faults, troubles }, failed, done, merged, ledger, merge_rate] = await Promise.all([
+    queued,
+    queued.then((entries) => readStatus(bus, config, nowMs, entries)),
     latestTaskEvents(bus, "failed", sinceMs, listed),
     latestTaskEvents(bus, "done", sinceMs, listed),
     latestTaskEvents(bus, "merged", sinceMs, listed),
     readLedger(bus),
-    openTroubles(bus),
     mergeRate(bus),
   ]);
   const holdBack = await readHoldBack(bus, config, queue);
@@ -57,6 +60,7 @@ export async function buildDigest(bus: Bus, config: Config, nowMs: number, exten
     v: 1,
     since: isoTime(sinceMs),
     at: isoTime(nowMs),
+    faults,
     /** Those with a warning first. */
     offered: inState("offered").sort((a, b) => Math.sign(b.warnings.length) - Math.sign(a.warnings.length)),
     /** Waiting for a person's answer. */
@@ -69,11 +73,15 @@ export async function buildDigest(bus: Bus, config: Config, nowMs: number, exten
     /** Waiting for budget, a provider or a remote, or held back. */
     on_hold: tasks.flatMap((task) => {
       const isParked = task.state === "waiting" ? !waitsForPerson(task) : task.wake_at !== null;
-      const reason = isParked ? task.reason : holdBack(queueEntryOf(task));
+      const reason = isParked
+        ? (dailyLimitReason(config, ledger, task, nowMs) ?? task.reason)
+        : holdBack(queueEntryOf(task));
       return reason ? [{ ...publicTask(task), reason }] : [];
     }),
     failed: inState("failed"),
-    reports: inState("done"),
+    reports: tasks
+      .filter(({ state }) => state === "done")
+      .map((task) => ({ ...publicTask(task), is_agents_summary: isAgentsSummary(task) })),
     merged: inState("merged"),
     not_listed: { failed: failed.more, reports: done.more, merged: merged.more },
     merge_rate,

@@ -69,6 +69,10 @@ export async function hasTrouble(bus: Bus, key: string): Promise<boolean> {
   return (await troubleStore(bus).get(key)) !== undefined;
 }
 
+export function troublesByKey(bus: Bus): Promise<Map<string, Trouble>> {
+  return troubleStore(bus).all();
+}
+
 export async function openTroubles(bus: Bus): Promise<Trouble[]> {
-  return [...(await troubleStore(bus).all()).values()];
+  return [...(await troublesByKey(bus)).values()];
 }

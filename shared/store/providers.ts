@@ -35,6 +35,20 @@ const endOf = (block: ProviderBlock) => block.until_ms ?? block.retry_at_ms ?? N
 
 const blockStore = recordStore("providers", blockSchema);
 
+/** A provider's last outage. It holds nothing back, since each task has its own pause, and is kept only for people. */
+const outageSchema = z.object({ v: z.literal(1), reason: z.string(), at_ms: z.number(), is_over: z.boolean() });
+const outageStore = recordStore("provider_outages", outageSchema);
+
+export function lastOutage(bus: Bus, provider: string) {
+  return outageStore(bus).get(provider);
+}
+
+/** Blocks that have run out, with no reply since, are among them. */
+export async function blocksOf(bus: Bus, provider: string, nowMs: number) {
+  const own = [...(await blockStore(bus).all())].filter(([key, { only }]) => (only?.provider ?? key) === provider);
+  return own.map(([key, block]) => ({ ...block, trouble: troubleKey(key), holds: nowMs < endOf(block) }));
+}
+
 function fingerprintOf(provider: ProviderConfig): string {
   const key = provider.apiKeyEnv && process.env[provider.apiKeyEnv];
   return hashOf([provider, key], 16);
@@ -56,6 +70,8 @@ export async function recordFailure(
   model = provider.models[0],
 ): Promise<void> {
   const { kind, message } = failure;
+  if (kind === "unavailable")
+    return outageStore(bus).put(provider.name, { v: 1, reason: message, at_ms: nowMs, is_over: false });
   if (kind !== "rate_limited" && kind !== "unauthorized" && kind !== "suspended") return;
   const only = kind === "suspended" && failure.only ? { provider: provider.name, model } : undefined;
   const key = only ? keyOf(provider.name, model) : provider.name;
@@ -87,6 +103,7 @@ export async function recordFailure(
 /** A reply shows that the cause of an earlier block has passed. */
 export async function recordReply(bus: Bus, provider: string, model: string, nowMs: number): Promise<void> {
   for (const key of [provider, keyOf(provider, model)]) await liftIf(bus, key, (block) => endOf(block) <= nowMs);
+  await outageStore(bus).update(provider, (last) => (last?.is_over === false ? { ...last, is_over: true } : last));
 }
 
 async function liftIf(bus: Bus, key: string, isOver: (block: ProviderBlock) => boolean): Promise<void> {
@@ -106,9 +123,11 @@ export async function unblockChanged(bus: Bus, providers: ProviderConfig[]): Pro
   }
 }
 
-/** Lifts every pause, and gives the providers' names. A cool-down is the provider's own wish, so it stays. */
-export async function unpauseProviders(bus: Bus): Promise<string[]> {
-  const paused = [...(await blockStore(bus).all())].filter(([, block]) => block.until_ms === null);
+/** Lifts every pause, or one provider's, and gives the names. A cool-down is the provider's own wish, so it stays. */
+export async function unpauseProviders(bus: Bus, name?: string): Promise<string[]> {
+  const paused = [...(await blockStore(bus).all())].filter(
+    ([key, { until_ms, only }]) => until_ms === null && (name === undefined || name === (only?.provider ?? key)),
+  );
   for (const [key] of paused) await liftIf(bus, key, () => true);
   return [...new Set(paused.map(([key, { only }]) => only?.provider ?? key))];
 }

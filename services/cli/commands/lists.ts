@@ -71,6 +71,14 @@ export function defineAudit(command: Command): void {
 
 const STYLES: Record<SignalOutcome, Style> = { passed: "green", held: "yellow", dropped: "dim", rejected: "red" };
 
+const ABOUT_CHARS = 40;
+
+/** A path is known by its end, and a sentence by its start. */
+function shortAbout(text: string): string {
+  const isLongPath = text.length > ABOUT_CHARS && text.includes("/") && !/\s/.test(text);
+  return isLongPath ? `…${[...text].slice(1 - ABOUT_CHARS).join("")}` : firstLine(text, ABOUT_CHARS);
+}
+
 function renderSignals(decisions: Decision[]): string {
   if (decisions.length === 0) return "No signal has been decided yet.";
   return table(
@@ -79,7 +87,7 @@ function renderSignals(decisions: Decision[]): string {
       localMinute(at),
       kind,
       repo,
-      (key ?? session ?? summary).slice(0, 40),
+      shortAbout(key ?? session ?? summary),
       paint(STYLES[outcome], count > 1 ? `${outcome} ×${count}` : outcome),
       tasks.join(" "),
       reason,

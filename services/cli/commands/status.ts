@@ -3,7 +3,6 @@ import { buildDigest } from "#shared/app/digest.js";
 import { digestText, LISTED_FOR_TEXT } from "#shared/app/digest-text.js";
 import { formatTokens, formatUsd } from "#shared/app/figures.js";
 import { readStatus, type Status } from "#shared/app/status.js";
-import { commandTo } from "#shared/base/advice.js";
 import { parseDurationMs } from "#shared/base/quantity.js";
 import { addExamples, bold, isJsonOutput, paint, print } from "../output.js";
 import { facts, indented, localMinute, paragraphs, section } from "../render/layout.js";
@@ -11,7 +10,7 @@ import { table } from "../table.js";
 import { configOrDefaults, withBus } from "../with-bus.js";
 
 function renderServices({ services, missing_services }: Status): string {
-  if (services.length === 0) return `${paint("yellow", "No service is running.")} Start them with ${commandTo("up")}.`;
+  if (services.length === 0) return "";
   const stale = paint("yellow", "its config differs: restart it");
   return table(
     ["service", "address", "since", "state"],
@@ -39,6 +38,7 @@ function renderRepo({ name, head, checks, unreachable }: Status["repos"][number]
 function renderProvider({ name, state, reason, until, quota }: Status["providers"][number]): string {
   const left = quota ? `; ${formatTokens(quota.used)} of ${formatTokens(quota.limit)} tokens used` : "";
   if (state === "ready") return `${name}: ${paint("green", state)}${left}`;
+  if (state === "failing") return `${name}: ${paint("red", state)}${left}. ${reason}`;
   return `${name}: ${paint("yellow", state)} until ${until ? localMinute(until) : "`nightkeep resume`"}${left}. ${reason}`;
 }
 
@@ -55,7 +55,9 @@ function renderStatus(status: Status): string {
   const { signals, dead_letters: dead } = status;
   const queue = Object.entries(status.queue).filter(([, count]) => count > 0);
   const letters = dead.latest.map((letter) => `${localMinute(letter.at)}  ${letter.subject}: ${letter.reason}`);
+  const faults = status.faults.map(({ title, body }) => `${paint("red", title)}\n${indented(body)}`);
   return paragraphs(
+    section("Trouble", faults.join("\n")),
     renderServices(status),
     facts({
       mode: status.paused ? `${status.mode}, ${paint("yellow", "paused")} until \`nightkeep resume\`` : status.mode,
@@ -65,10 +67,6 @@ function renderStatus(status: Status): string {
       today: renderSpend(status.spend),
       providers: status.providers.map(renderProvider).join("\n") || "none configured",
     }),
-    section(
-      "Trouble",
-      status.troubles.map(({ title, body }) => `${paint("red", title)}\n${indented(body)}`).join("\n"),
-    ),
     section(`Dead letters (${dead.count})`, letters.join("\n")),
   );
 }

@@ -2,6 +2,7 @@ import { firstLine } from "#shared/app/figures.js";
 import type { TaskDetail } from "#shared/app/tasks.js";
 import type { Style } from "#shared/base/terminal-text.js";
 import { clip } from "#shared/base/text.js";
+import { AGENTS_WORDS } from "#shared/domain/task/account.js";
 import { answerCommand } from "#shared/domain/task/task.js";
 import type { Gate, Warning } from "#shared/domain/verdict.js";
 import { paint } from "../output.js";
@@ -78,7 +79,8 @@ export function renderDetail(task: TaskDetail): string {
       used: usageLine(task.usage),
     }),
     section("Warnings", renderWarnings(task.warnings)),
-    section("Summary", task.summary),
+    section(task.is_agents_summary ? `Summary, ${AGENTS_WORDS}` : "Summary", task.summary),
+    section("To merge it, in your checkout", task.merge_commands.join("\n")),
     section("Closing comment", task.closing_comment),
     section("Revisions", task.revision_history.map(renderRevision).join("\n")),
     section("Steps", task.steps.map((step) => renderStep(step, task.summary)).join("\n")),

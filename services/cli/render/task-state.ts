@@ -2,6 +2,7 @@ import { formatSpend, formatTokens, formatUsd } from "#shared/app/figures.js";
 import type { Style } from "#shared/base/terminal-text.js";
 import { counted } from "#shared/base/text.js";
 import type { Budget, Usage } from "#shared/domain/budget.js";
+import { markedSummary } from "#shared/domain/task/account.js";
 import type { PublicTask } from "#shared/domain/task/task.js";
 import { answerCommand, pendingApprovals, type Task, type TaskState } from "#shared/domain/task/task.js";
 import { paint } from "../output.js";
@@ -33,7 +34,7 @@ export function taskOutcome(task: PublicTask, record?: Task): string {
   const warnings = task.warnings.map(({ detail }) => `${paint("yellow", "Warning:")} ${detail}`).join("\n");
   const look = `nightkeep ${task.state === "offered" ? "diff" : "show"} ${task.id}`;
   const details = facts({ review: task.url, used: usageLine(task.usage), next: [look, ...answers].join("\n") });
-  return paragraphs(headline, warnings, task.summary?.trim() ?? "", details);
+  return paragraphs(headline, warnings, markedSummary(record), details);
 }
 
 /** Such as "tools 3/15 · in 5,200/400,000 · out 310/20,000 · $0.02". */

@@ -53,9 +53,10 @@ function slackText(text: string, limit: number): string {
   return inert(shortened(text, limit, (part) => inert(part).length));
 }
 
-const slack: Formatter = ({ kind, title, body }, link) => {
+const slack: Formatter = ({ kind, task, approval, title, body }, link) => {
   const plain = (text: string, limit: number) => ({ type: "plain_text", text: slackText(text, limit), emoji: false });
-  const label = kind === "approval" ? "Approve or deny" : "Open in Nightkeep";
+  const isQuestion = task !== null && approval === null;
+  const label = kind === "approval" && !isQuestion ? "Approve or deny" : "Open in Nightkeep";
   const blocks = [
     { type: "header", text: plain(title, SLACK_HEADER_CHARS) },
     body && { type: "section", text: plain(body, SLACK_SECTION_CHARS) },

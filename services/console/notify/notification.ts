@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { plainText } from "#shared/base/terminal-text.js";
 import { clip } from "#shared/base/text.js";
+import { markedSummary } from "#shared/domain/task/account.js";
 import { answerCommand, type Task } from "#shared/domain/task/task.js";
 import type { TaskEventMessage } from "#shared/store/task-events.js";
 
@@ -91,7 +92,9 @@ export function taskNews(event: NewsEvent, task: Task): NotificationDraft {
   const isCurrent = task.history.at(-1)?.n === event.n;
   const approval = task.approvals.find(({ id }) => id === event.approval);
   const isOfOffer = event.kind === "offered" || event.kind === "unrevised";
-  const latestWords = event.kind === "unrevised" ? "" : (isOfOffer && task.revisions?.at(-1)?.outcome) || task.summary;
+  const revised = isOfOffer && task.revisions?.at(-1)?.outcome;
+  const words = revised ? `Revision (not verified):\n${revised}` : markedSummary(task);
+  const latestWords = event.kind === "unrevised" ? "" : words;
   const lines = approval
     ? [
         approval.question,

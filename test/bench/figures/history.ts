@@ -39,5 +39,5 @@ export async function history() {
     ...(await medians(9, { figure: time(full, command, withAll), baseline: time(empty, command, withNone) })),
     target: atMostTimes(1.5),
   });
-  return [await row("status", "none open", "none open"), await row("digest", "Nothing to report", "Merged (2000)")];
+  return [await row("status", "none open", "none open"), await row("digest", "Spent since", "Merged (2000)")];
 }

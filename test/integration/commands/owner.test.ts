@@ -13,6 +13,7 @@ import { latestAudit } from "#shared/store/audit.js";
 import { announcePresence } from "#shared/store/presence.js";
 import { recordFailure } from "#shared/store/providers.js";
 import { changeTask } from "#shared/store/tasks.js";
+import { standInFor } from "../../support/presence.js";
 import { until } from "../../support/wait.js";
 import { idleInstallation, PROVIDER, seedAsking, seedEnded, seedTask, work } from "./seed.js";
 
@@ -135,6 +136,7 @@ test("status flags the copy whose config differs, the missing services and dead 
 
 test("the digest has all that is open, and only what ended in its period", async () => {
   const { bus, config } = await owner();
+  await standInFor(bus, config);
   const long = NOW - 100 * HOUR;
   expect(digestHeadline(await buildDigest(bus, config, NOW))).toBe("Nothing to report");
   await work(bus, await seedTask(bus, "old", {}, long), [{ type: "fail", reason: "Long ago." }], long);
@@ -163,13 +165,14 @@ Failed (1)
 
 Reports (1)
   read  app: Goal of read
-    Two TODOs.…
+    The agent says (not verified): Two TODOs.…
 
 Spent since the start of 2026-05-03: 2,400 tokens, $0.50.`);
 });
 
 test("the digest counts the endings that it does not list, and no kind crowds out another", async () => {
   const { bus, config } = await owner();
+  await standInFor(bus, config);
   const states = ["failed", "declined", "cancelled", "merged", "merged", ...Array(12).fill("done")];
   for (const [n, state] of states.entries()) await seedEnded(bus, `task-${n}`, state);
   await seedTask(bus, "never-offered");

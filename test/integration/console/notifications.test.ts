@@ -68,7 +68,7 @@ test("offers, approvals, reports, failures and notices are each told once, by tw
     url: "https://keep.example.com/night/#/tasks/bbb2/approvals/bbb2-1",
   });
   expect((await hook.has("Ready")).body).toContain("https://forge.example.com/pull/7");
-  expect((await hook.has("Report")).body).toContain("Found three TODOs, and [redacted]");
+  expect((await hook.has("Report")).body).toContain("(not verified):\nFound three TODOs, and [redacted]");
   expect(hook.tries[0].headers.authorization).toBe("Bearer the-hook-key");
   expect(hanging.tries.length).toBeGreaterThan(0);
 });
@@ -123,7 +123,7 @@ test("quiet hours hold notifications through a kill, and the digest comes once e
   };
   const scene = await makeScene(settings, { now: "2027-03-01T23:30:00+08:00" });
   const { stack, bus } = scene;
-  const first = await stack.start("console");
+  const [first, stopOthers] = await Promise.all([stack.start("console"), scene.standIn()]);
   await scene.offered("aaa1");
   await until("it is in the outbox", async () => (await channelBacklogs(bus, settings))[0].waiting === 1);
   const copies = await Promise.all([first.restart(), stack.start("console")]);
@@ -148,8 +148,12 @@ test("quiet hours hold notifications through a kill, and the digest comes once e
   await restarted;
   await scene.failed("bbb2", "It broke.");
   await inbox.has("Failed");
+  await stopOthers();
   stack.clock.advance(3 * 24 * HOUR_MS + HOUR_MS);
-  await inbox.has("1 offered, 1 failed");
+  expect(await inbox.has("1 offered, 1 failed")).toMatchObject({
+    title: expect.stringMatching(/^Nightkeep digest: The signal-source, .* not running/),
+    body: expect.stringMatching(/^Trouble/),
+  });
   await tell(scene, "Last");
   await inbox.has("Last");
   expect(inbox.taken.map(({ kind, id }) => (kind === "digest" ? id : kind))).toEqual([
@@ -172,7 +176,7 @@ test("an unset address is named, a mended one is tried at once, and a new channe
 
   scene.reconfigure({ channels: [channel, late.channel("late")] });
   await scene.stack.start("console", { env: { HOOK: inbox.url.replace("//", "//me:p%40ss@") } });
-  await inbox.has("Early");
+  await Promise.all([inbox.has("Early"), scene.standIn()]);
   expect(inbox.tries[0].headers.authorization).toBe(`Basic ${btoa("me:p@ss")}`);
   scene.stack.clock.advance(HOUR_MS / 2);
   await late.has("digest");

@@ -1,6 +1,9 @@
 import { stringify } from "smol-toml";
+import { loadConfig } from "#shared/config/load.js";
+import { SERVICE_NAMES } from "#shared/domain/service-names.js";
 import { saveArtifact } from "#shared/store/artifacts.js";
 import { changeTask, createTask } from "#shared/store/tasks.js";
+import { standInFor } from "../../support/presence.js";
 import { makeStack } from "../../support/stack.js";
 import { aJudgement, aTask, BASE, START } from "../../support/tasks.js";
 
@@ -32,9 +35,14 @@ export async function makeScene(settings = {}, { env = {}, now = START } = {}) {
   }
   const create = (id, draft = {}) => createTask(bus, aTask({ id, goal: `Goal of ${id}`, ...draft }, stack.clock.now()));
 
-  async function judged(id, draft, outcome, { captures = [], after = [] } = {}) {
+  async function judged(
+    id,
+    draft,
+    outcome,
+    { captures = [], after = [], patch = PATCH, summary = "It adds now." } = {},
+  ) {
     await create(id, draft);
-    const work = { commit: "c0ffee00", bundle: "none", patch: await saveArtifact(bus, id, "patch", PATCH) };
+    const work = { commit: "c0ffee00", bundle: "none", patch: await saveArtifact(bus, id, "patch", patch) };
     const used = { tool_calls: 3, input_tokens: 9000, output_tokens: 1000, usd: 0.25 };
     await hold(id, "baseline", { type: "baseline_taken", base: BASE, context: [] });
     await hold(
@@ -44,7 +52,7 @@ export async function makeScene(settings = {}, { env = {}, now = START } = {}) {
       { type: "step_started", step: "agent" },
       { type: "spend", used, inFlight: { tool_calls: 0, input_tokens: 0, output_tokens: 0, usd: 0 } },
       { type: "step_done", step: "agent", output: { text: "Mended." }, work },
-      { type: "steps_ended", summary: "It adds now.", evidence: [], work },
+      { type: "steps_ended", summary, evidence: [], work },
     );
     await hold(id, "verify", { type: "judged", judgement: aJudgement(outcome), captures, evidence: [] }, ...after);
   }
@@ -54,11 +62,31 @@ export async function makeScene(settings = {}, { env = {}, now = START } = {}) {
     bus,
     apply,
     create,
+    hold,
+    /** Makes every service but the console count as running. */
+    standIn: () => standInFor(bus, loadConfig(stack.configFile), SERVICE_NAMES.slice(1)),
+    /** The agent of a new or answered task stops with a question. */
+    async asks(id, text) {
+      if ((await create(id)).task.stage === "baseline")
+        await hold(id, "baseline", { type: "baseline_taken", base: BASE, context: [] });
+      await hold(
+        id,
+        "execute",
+        { type: "attempt_started", base: BASE },
+        { type: "step_started", step: "agent" },
+        { type: "step_done", step: "agent", output: { text }, claim: { kind: "stuck", text } },
+        { type: "steps_ended", summary: text, evidence: [] },
+      );
+    },
     reconfigure: (more) => stack.writeConfig(stringify({ ...config, ...more })),
     waiting: (id, draft = {}, captures = []) => judged(id, draft, "approval", { captures }),
-    offered(id, draft = {}, url = null) {
-      const offer = { type: "offer_recorded", offer: { commit: "0ffe4000", bundle: "none" } };
-      return judged(id, draft, "pass", { after: [offer, { type: "offered", url }] });
+    offered(id, draft = {}, url = null, more = {}) {
+      const offer = {
+        type: "offer_recorded",
+        offer: { commit: "0ffe4000", bundle: "none" },
+        as: { branch: `nightkeep/${id}`, title: "Make sum add" },
+      };
+      return judged(id, draft, "pass", { ...more, after: [offer, { type: "offered", url }] });
     },
     async failed(id, reason, draft = {}, trouble = undefined) {
       await create(id, draft);

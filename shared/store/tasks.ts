@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { ifProblem, Problem } from "#shared/base/problem.js";
+import { ifProblem, isProblem, orProblem, Problem } from "#shared/base/problem.js";
 import { headline } from "#shared/base/text.js";
 import { decode } from "#shared/bus/codec.js";
 import type { Bus } from "#shared/bus/connect.js";
 import { recordStore, type Stored } from "#shared/bus/records.js";
-import { publish, readLatest, type StreamSpec } from "#shared/bus/stream.js";
+import { publish, readLatest, readMessages, type StreamSpec } from "#shared/bus/stream.js";
 import type { TaskEvent, Transition } from "#shared/domain/task/events.js";
 import { transition } from "#shared/domain/task/lifecycle.js";
 import { isSameEntry, queueEntryOf, staysInQueue } from "#shared/domain/task/queue-entry.js";
@@ -88,6 +88,19 @@ export async function latestTasks(bus: Bus, limit: number, onUnreadable?: (probl
   const order = await readLatest(bus, TASK_ORDER, limit);
   const ids = order.map(({ data, subject }) => decode(orderSchema, data, `The message on ${subject}`).task);
   return getTasks(bus, ids, onUnreadable);
+}
+
+/** A page of the tasks last written after `sequence` of their bucket's stream, and the sequence to go on from. */
+export async function tasksWrittenAfter(bus: Bus, sequence: number) {
+  // Reading a record makes the bucket, where there is none yet.
+  if (sequence === 0) await getTask(bus, "");
+  const page = await readMessages(bus, "KV_nightkeep_tasks", { fromSequence: sequence + 1, limit: READS_AT_ONCE });
+  const read = page.map(({ data, subject }) => orProblem(() => decode(taskSchema, data, subject)));
+  return {
+    tasks: read.flatMap((task) => (isProblem(task) ? [] : task)),
+    sequence: page.at(-1)?.sequence ?? sequence,
+    isLast: page.length < READS_AT_ONCE,
+  };
 }
 
 /** Finds a task by its id, or by a prefix that only it has. */

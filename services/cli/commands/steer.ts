@@ -2,7 +2,15 @@
 
 import { hostname, userInfo } from "node:os";
 import type { Command } from "commander";
-import { answerApproval, cancelTask, pauseWork, resumeWork, retryTask, reviseTask } from "#shared/app/actions.js";
+import {
+  answerApproval,
+  cancelTask,
+  pauseWork,
+  resumeProvider,
+  resumeWork,
+  retryTask,
+  reviseTask,
+} from "#shared/app/actions.js";
 import type { Bus } from "#shared/bus/connect.js";
 import type { Config } from "#shared/config/config.js";
 import { loadConfig } from "#shared/config/load.js";
@@ -62,13 +70,29 @@ export function definePause(command: Command): void {
   addExamples(command, { "nightkeep pause": "spend nothing more for now" });
 }
 
+async function resume({ provider }: { provider?: string }): Promise<void> {
+  const result = await withBus((bus) =>
+    provider === undefined
+      ? resumeWork(bus, personHere(), Date.now())
+      : resumeProvider(bus, loadConfig(), provider, personHere(), Date.now()),
+  );
+  print(result, ({ paused, resumed_providers: names }) =>
+    [
+      provider === undefined ? "Resumed." : names.length === 0 && "That provider is not paused.",
+      names.length > 0 && `These providers will be tried again: ${names.join(", ")}.`,
+      paused && "Nightkeep itself stays paused until `nightkeep resume`.",
+    ]
+      .filter(Boolean)
+      .join(" "),
+  );
+}
+
 export function defineResume(command: Command): void {
-  command.action(async () => {
-    print(await withBus((bus) => resumeWork(bus, personHere(), Date.now())), ({ resumed_providers: names }) =>
-      names.length > 0 ? `Resumed. These providers will be tried again: ${names.join(", ")}.` : "Resumed.",
-    );
+  command.option("--provider <name>", "end only this provider's pause, and not your own").action(resume);
+  addExamples(command, {
+    "nightkeep resume": "go on after `pause`",
+    "nightkeep resume --provider openai": "try a provider again, after topping up its account",
   });
-  addExamples(command, { "nightkeep resume": "go on after `pause`, or after topping up a provider's account" });
 }
 
 function setGoing(act: (bus: Bus, config: Config) => Promise<Task>, wait = false): Promise<void> {

@@ -12,3 +12,15 @@ export interface PatchAnswer {
   patch: string;
   truncated: boolean;
 }
+
+export const TASK_FILTERS = ["active", "waiting", "offered", "failed", "closed"] as const;
+export const SIGNAL_FILTERS = ["passed", "held", "dropped", "rejected"] as const;
+
+export interface Found<T> {
+  v: 1;
+  /** Newest first. */
+  items: T[];
+  has_more: boolean;
+  /** How many match the search under `all`, and under each filter that has any. */
+  counts: Record<string, number>;
+}

@@ -3,6 +3,11 @@ import type { Plan } from "../plan.js";
 import type { Judgement, Warning } from "../verdict.js";
 import type { AgentClaim, Bump, LabelledText, Revision, Stage, StepOutput, Task, Work } from "./task.js";
 
+/** With `seen`, the event is refused if the task has news since that milestone. */
+export interface Seen {
+  seen?: number | undefined;
+}
+
 /** What people, the reconciler and the watchers of offers may do to a task. */
 export type OutsideEvent =
   | { type: "claim"; stage: Stage; holder: string }
@@ -14,9 +19,9 @@ export type OutsideEvent =
   | { type: "reroute"; provider: string; model: string }
   /** `by` completes "Approved by …". */
   | { type: "answer"; approval: string; granted: boolean; by: string }
-  | { type: "cancel"; reason: string }
+  | ({ type: "cancel"; reason: string } & Seen)
   /** With `answers`, only while the question of that milestone is open. */
-  | { type: "retry"; note: string | null; maxAttempts: number; answers?: number }
+  | ({ type: "retry"; note: string | null; maxAttempts: number; answers?: number } & Seen)
   /** Its pull request was opened after it was offered. */
   | { type: "offer_linked"; url: string }
   | { type: "offer_settled"; outcome: "merged" | "declined"; reason: string; comment?: string }
@@ -25,7 +30,7 @@ export type OutsideEvent =
   | { type: "left_alone"; heard: string[]; reason: string; key?: string }
   | { type: "reply_sent"; key: string };
 
-export interface RevisionAsked extends Pick<Revision, "cause" | "request"> {
+export interface RevisionAsked extends Pick<Revision, "cause" | "request">, Seen {
   type: "revision_asked";
   /** Random. See `commentOnce`. */
   key: string;

@@ -3,6 +3,7 @@ import type { HolderEvent, OutsideEvent, TaskEvent, Transition } from "./events.
 import { calledOff, ended, handedTo, noted, parked, progressed, withLastMilestone } from "./moves.js";
 import { firstStage } from "./new-task.js";
 import { afterRevision, leftAlone, revisionAsked } from "./revisions.js";
+import { hasNewsSince } from "./seen.js";
 import { inStage } from "./stages.js";
 import { failStep, freshSteps, withStep } from "./steps.js";
 import {
@@ -37,6 +38,8 @@ export function isClaimable(task: Pick<Task, "stage" | "state" | "holder" | "wak
 }
 
 function byOthers(task: Task, event: OutsideEvent): Task | string {
+  if ("seen" in event && event.seen !== undefined && hasNewsSince(task, event.seen))
+    return `Task ${task.id} has changed since you saw it, and is now ${task.state}. Nothing was done. Look at it again.`;
   switch (event.type) {
     case "claim":
       if (!isClaimable(task) || task.stage !== event.stage) return `Task ${task.id} is not free for ${event.stage}.`;

@@ -2,13 +2,15 @@ import { expect, test } from "vitest";
 import { changeLedger } from "#shared/budget/ledger.js";
 import { withHistory } from "#shared/domain/ledger.js";
 import { saveArtifact } from "#shared/store/artifacts.js";
+import { appendDecisions } from "#shared/store/signals.js";
 import { getTask } from "#shared/store/tasks.js";
 import { appendTranscript } from "#shared/store/transcripts.js";
 import { until } from "../../support/wait.js";
+import { PROVIDER } from "../commands/seed.js";
 import { makeScene, PATCH, TOKEN } from "./scene.js";
 
-async function startApi() {
-  const scene = await makeScene();
+async function startApi(settings = {}) {
+  const scene = await makeScene(settings);
   const service = await scene.stack.start("console");
   const send = (path, init = {}) =>
     service.fetch(`/api${path}`, { ...init, headers: { authorization: `Bearer ${TOKEN}`, ...init.headers } });
@@ -36,6 +38,8 @@ test("only the token in its header opens the API, and only for requests from the
     "audit",
     "spend",
     "events",
+    "search/tasks",
+    "search/signals",
     "unknown",
   ];
   const actions = [
@@ -44,6 +48,8 @@ test("only the token in its header opens the API, and only for requests from the
     "tasks/aaa1/cancel",
     "tasks/aaa1/retry",
     "tasks/aaa1/revise",
+    "tasks/aaa1/answer",
+    "providers/main/resume",
     "pause",
     "resume",
   ];
@@ -54,8 +60,8 @@ test("only the token in its header opens the API, and only for requests from the
     { authorization: TOKEN },
     { cookie: `token=${TOKEN}` },
   ];
-  for (const path of [...reads, ...actions]) {
-    const method = actions.includes(path) ? "POST" : "GET";
+  const requests = [...reads.map((path) => ["GET", path]), ...[...actions, "tasks"].map((path) => ["POST", path])];
+  for (const [method, path] of requests) {
     const answers = await Promise.all(
       wrong.map((headers) => service.fetch(`/api/${path}?token=${TOKEN}`, { method, headers })),
     );
@@ -199,4 +205,97 @@ test("the event stream tells of changes, watches NATS only while it is read, and
   const again = await until("it answers again", async () => (await get("/tasks")).status === 200 && listen());
   await until("it streams again", () => again.text.includes("changed"));
   expect(await service.stop()).toBe(0);
+});
+
+test("new work is checked as `run` checks it, and a repeated request makes no second task", async () => {
+  const { stack, get, post } = await startApi({ providers: [PROVIDER] });
+  const submit = (body, key) => post("/tasks", JSON.stringify(body), key ? { "idempotency-key": key } : {});
+  for (const [body, cause] of [
+    [{ goal: " " }, "no goal"],
+    [{ goal: "x".repeat(20_001) }, "20001 characters"],
+    [{ goal: "a\0b" }, "NUL"],
+    [{ goal: "Do it", repo: "ap" }, 'Did you mean "app"'],
+    [{ goal: "Do it", priority: 5 }, "priority: must be a number from 0"],
+    [{ goal: "Do it", tool_calls: -1 }, "tool_calls: must be a whole number"],
+    [{ goal: "Do it", source: "rule" }, "source"],
+    [{ goal: "Do it", plan: "agent.name = 'nobody'" }, 'Unknown agent "nobody"'],
+    [{ goal: "Do it", plan: "budget.input_tokens = 5000000" }, "never fit"],
+    [{ plan: "goal = " }, "plan"],
+    [[], "The body"],
+  ]) {
+    expect(await submit(body, "first")).toEqual(refusal(400, cause));
+  }
+  expect((await get("/tasks")).json).toEqual([]);
+
+  const work = { goal: "Why so slow? \ud83d", type: "Research", priority: 0, tool_calls: 3 };
+  for (const key of ["first", undefined]) {
+    const answers = await Promise.all([1, 2, 3, 4].map(() => submit(work, key)));
+    expect(answers.map(({ status }) => status).sort()).toEqual([200, 200, 200, 201]);
+    expect(new Set(answers.map(({ json }) => json.id)).size).toBe(1);
+    expect(answers[0].json).toMatchObject({
+      goal: "Why so slow? \uFFFD",
+      type: "research",
+      priority: 0,
+      source: "person",
+    });
+  }
+  expect(await submit({ goal: "Other work" }, "first")).toEqual(refusal(409, "That key was used"));
+  stack.clock.advance(60_000);
+  expect([(await submit(work, "first")).status, (await submit(work)).status]).toEqual([200, 201]);
+  expect((await get("/tasks")).json).toHaveLength(3);
+});
+
+test("an action that names what its sender saw is refused once the task has news, but not for routine progress", async () => {
+  const { get, post, ...scene } = await startApi({ providers: [PROVIDER] });
+  const seen = async (id) => (await get(`/tasks/${id}`)).json.history.at(-1).n;
+  const note = '{"note":"Use the first"}';
+  const changed = refusal(409, "has changed since you saw it");
+
+  await scene.offered("aaa1");
+  expect(await post("/tasks/aaa1/cancel?seen=1")).toEqual(changed);
+  expect(await post("/tasks/aaa1/cancel?seen=999")).toEqual(changed);
+  expect(await post("/tasks/aaa1/cancel?seen=")).toEqual(refusal(400, "seen"));
+  const offered = await seen("aaa1");
+  expect((await post(`/tasks/aaa1/revise?seen=${offered}`, note)).json.revisions).toBe(1);
+  await scene.hold("aaa1", "baseline", { type: "fail", reason: "No luck." });
+  expect(await post(`/tasks/aaa1/revise?seen=${offered}`, note)).toEqual(changed);
+
+  await scene.asks("bbb2", "Which one?");
+  const asked = await seen("bbb2");
+  expect(await post("/tasks/bbb2/answer")).toEqual(refusal(400, "must give the answer"));
+  expect((await post(`/tasks/bbb2/answer?seen=${asked}`, note)).json.state).toBe("queued");
+  await scene.asks("bbb2", "And delete the other?");
+  for (const action of ["answer", "retry"])
+    expect(await post(`/tasks/bbb2/${action}?seen=${asked}`, note)).toEqual(changed);
+  await post("/tasks/bbb2/cancel");
+  expect(await post("/tasks/bbb2/answer", note)).toEqual(refusal(409, "no open question"));
+
+  await scene.create("ccc3", { plan: { agent: { type: "research" } } });
+  await scene.hold("ccc3", "execute", { type: "attempt_started", base: { branch: "main", commit: "base" } });
+  expect(await seen("ccc3")).toBe(2);
+  expect((await post("/tasks/ccc3/cancel?seen=1")).json.state).toBe("cancelled");
+  expect(await post("/providers/mian/resume")).toEqual(refusal(404, 'Did you mean "main"'));
+});
+
+test("a search and its counts cover all tasks and signals, and follow their changes", async () => {
+  const { stack, bus, get, ...scene } = await startApi();
+  expect((await get("/search/tasks")).json).toEqual({ v: 1, items: [], has_more: false, counts: {} });
+  await scene.offered("aaa1", { goal: "Café menus" });
+  stack.clock.advance(1000);
+  await Promise.all(Array.from({ length: 210 }, (_, n) => scene.create(`newer${n}`)));
+  const all = (await get("/search/tasks")).json;
+  expect([all.items.length, all.has_more, all.counts]).toEqual([200, true, { all: 211, active: 210, offered: 1 }]);
+  for (const query of ["q=origin/nightkeep/aaa1", "q=MENUS+cafe%CC%81", "q=0ffe4", "filter=offered"])
+    expect((await get(`/search/tasks?${query}`)).json.items, query).toMatchObject([{ id: "aaa1" }]);
+  await scene.apply("aaa1", { type: "offer_settled", outcome: "merged", reason: "It was merged." });
+  expect((await get("/search/tasks")).json.counts).toEqual({ all: 211, active: 210, closed: 1 });
+
+  const row = (n, outcome, count = 1) => ({
+    ...{ ref: `public-${n}`, id: `id-${n}`, kind: "ci", repo: "app", key: `key-${n}.`, session: null, summary: "" },
+    ...{ outcome, reason: "", tasks: [], count, at: "2027-03-01T10:00:00Z" },
+  });
+  const rows = [row(0, "dropped", 500), ...Array.from({ length: 300 }, (_, n) => row(n + 1, "passed"))];
+  await appendDecisions(bus, { v: 1, type: "batch", batch: 1, rows, replaced: [] });
+  expect((await get("/search/signals")).json.counts).toEqual({ all: 800, dropped: 500, passed: 300 });
+  expect((await get("/search/signals?q=key-1.")).json.items).toMatchObject([{ id: "id-1" }]);
 });

@@ -7,13 +7,19 @@ export const DESKTOP = { width: 1360, height: 900 };
 export const PHONE = { width: 375, height: 760 };
 
 /** A page of the system's Chromium. `faults` collects script errors and breaches of the page's policy. */
-export async function openPage() {
+export async function openPage(options = {}) {
   const executablePath = execFileSync("sh", ["-c", "command -v chromium"]).toString().trim();
   const { FONTCONFIG_FILE } = process.env;
   const env = cleanEnv(scratch(), FONTCONFIG_FILE ? { FONTCONFIG_FILE } : {});
   const browser = await chromium.launch({ executablePath, env });
   onTestFinished(() => browser.close());
-  const page = await browser.newPage({ viewport: DESKTOP, colorScheme: "light", reducedMotion: "reduce" });
+  const context = await browser.newContext({
+    viewport: DESKTOP,
+    colorScheme: "light",
+    reducedMotion: "reduce",
+    ...options,
+  });
+  const page = await context.newPage();
   page.setDefaultTimeout(120_000);
   const faults = [];
   const origins = new Set();

@@ -1,11 +1,12 @@
 import { render } from "preact";
 import { useEffect, useErrorBoundary } from "preact/hooks";
 import { followEvents } from "./data/live.js";
-import { adoptTokenFromAddress, session } from "./data/session.js";
+import { adoptTokenFromAddress, followOtherTabs, session } from "./data/session.js";
 import { useStore } from "./data/store.js";
 import { DigestPage } from "./pages/digest.js";
 import { HealthPage } from "./pages/health.js";
 import { SignalsPage, TasksPage } from "./pages/lists.js";
+import { NewTaskPage } from "./pages/new-task.js";
 import { SignIn } from "./pages/sign-in.js";
 import { SpendPage } from "./pages/spend.js";
 import { Frame } from "./parts/frame.js";
@@ -21,6 +22,8 @@ function CurrentPage({ page, task, approval }: PageAddress) {
       return <DigestPage />;
     case "tasks":
       return task ? <TaskPage id={task} linkedApproval={approval} /> : <TasksPage />;
+    case "new":
+      return <NewTaskPage />;
     case "signals":
       return <SignalsPage />;
     case "spend":
@@ -44,12 +47,13 @@ function App() {
   useEffect(() => (token ? followEvents() : undefined), [token]);
   if (!token) return <SignIn />;
   return (
-    <Frame key={token} page={current.page}>
+    <Frame key={token} page={current.page === "new" ? "tasks" : current.page}>
       <CurrentPage key={`${current.page}/${current.task}`} {...current} />
     </Frame>
   );
 }
 
 adoptTokenFromAddress();
+followOtherTabs();
 followAddress();
 render(<App />, document.body);

@@ -22,7 +22,13 @@ test("an owner on a phone signs in from an approval's link, reads hostile text a
   await page.setViewportSize(PHONE);
 
   await page.goto(`${url}/#token=${TOKEN}`);
+  await sees("executor and verifier are not running");
+  expect(await page.getByText("All quiet").count()).toBe(0);
+  const stopOthers = await scene.standIn();
+  await page.reload();
   await sees("All quiet");
+  await stopOthers();
+  await page.reload();
   expect(page.url()).toBe(`${url}/#/`);
   const blob = await saveArtifact(bus, "aaa1", "capture", await page.screenshot());
   await scene.waiting("aaa1", { goal: MARKUP }, [{ name: "after-home.png", blob }]);
@@ -50,6 +56,7 @@ test("an owner on a phone signs in from an approval's link, reads hostile text a
   expect(await overflow()).toBe(0);
 
   await press("Deny");
+  await press("Yes, deny it");
   await sees("Approval aaa1-1 was denied.");
   await press("Retry");
   await page.getByLabel("Note").fill("Leave the tests alone");

@@ -135,7 +135,10 @@ test("after a night of the real services, the dashboard and the notifications sh
   // docs/dashboard.png is a copy of this one.
   await page.screenshot({ path: join(PICTURES, "dashboard.png") });
 
-  minimist.git("pull", "--quiet", "--ff-only", "origin", `nightkeep/${fix}`);
+  await visit(`tasks/${fix}`);
+  await card("What changed and why").getByText("The check test is red on main").waitFor();
+  for (const line of (await card("Fetch and merge").locator("pre").innerText()).split(" &&\n"))
+    minimist.git(...line.split(" ").slice(1));
   minimist.git("push", "--quiet", "origin", "HEAD");
   await until("it is merged", async () => (await stack.json("show", fix)).state === "merged");
   await visit("spend");

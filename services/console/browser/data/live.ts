@@ -3,7 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 import { messageOf } from "#shared/base/problem.js";
 import { pause, Wakeup } from "#shared/base/wakeup.js";
 import type { Topic } from "../../http/answers.js";
-import { getJson, postJson, request } from "./session.js";
+import { getJson, request } from "./session.js";
 import { Store } from "./store.js";
 
 /** With neither, it is loading. With both, the value is the last one that could be had. */
@@ -15,6 +15,9 @@ export interface Live<T> {
 const LEAST_GAP_MS = 250;
 const RETRY_MS = 5000;
 const IDLE_MS = 3_600_000;
+
+/** When the latest load that succeeded was started. An outage from before that is over. */
+export const lastLoadAt = new Store(0);
 
 /** Loads again whenever one of `topics` changes, one load at a time. `key` must change when `load` does. */
 export function useLoaded<T>(
@@ -35,6 +38,7 @@ export function useLoaded<T>(
         let error: string | undefined;
         try {
           value = await load(signal, value);
+          lastLoadAt.set(startedAt);
         } catch (failure) {
           error = messageOf(failure);
         }
@@ -106,17 +110,4 @@ export function followEvents(): () => void {
     current.abort();
     connection.set("connecting");
   };
-}
-
-/** Posts an action, and keeps its refusal to show. `act` says whether it was taken. */
-export function useAction() {
-  const [state, setState] = useState<{ isBusy: boolean; error?: string }>({ isBusy: false });
-  async function act(path: string, body?: object): Promise<boolean> {
-    setState({ isBusy: true });
-    const error = await postJson(path, body).then(() => undefined, messageOf);
-    setState({ isBusy: false, error });
-    changes.set(["tasks", "status"]);
-    return error === undefined;
-  }
-  return { ...state, act };
 }

@@ -38,6 +38,17 @@ export function signOut(wasRefused = false): void {
   session.set({ token: null, wasRefused });
 }
 
+/** Signing in or out holds for the whole browser. */
+export function followOtherTabs(): void {
+  function adopt(): void {
+    const token = recall("token");
+    if (token !== session.value.token) session.set({ token, wasRefused: false });
+  }
+  addEventListener("storage", ({ key }) => (key === null || key === keyOf("token")) && adopt());
+  // A page that Back brings out of the browser's cache has heard nothing meanwhile.
+  addEventListener("pageshow", ({ persisted }) => persisted && adopt());
+}
+
 /** `#token=…` signs in, and is taken out of the address at once so that it is not copied on or bookmarked. */
 export function adoptTokenFromAddress(): void {
   function adopt(): void {
@@ -50,17 +61,21 @@ export function adoptTokenFromAddress(): void {
   adopt();
 }
 
+/** The console or NATS is away. Unlike a refusal, that stops being true by itself. */
+export class Outage extends Error {}
+
 /** Throws an error whose message is for the person. */
 export async function request(path: string, init: RequestInit = {}): Promise<Response> {
   const { token } = session.value;
   const headers = { ...init.headers, authorization: `Bearer ${token}` };
   const response = await fetch(`api/${path}`, { ...init, headers }).catch(() => {
-    throw new Error("The console cannot be reached. Check that Nightkeep is running.");
+    throw new Outage("The console cannot be reached. Check that Nightkeep is running.");
   });
   if (response.ok) return response;
   if (response.status === 401 && session.value.token === token) signOut(true);
   const answer: { error?: string } | undefined = await response.json().catch(() => undefined);
-  throw new Error(answer?.error ?? `The console answered ${response.status}. It may be starting.`);
+  const message = answer?.error ?? `The console answered ${response.status}. It may be starting.`;
+  throw [502, 503, 504].includes(response.status) ? new Outage(message) : new Error(message);
 }
 
 /** The page and the API are built together, so the server's own types describe its answers. */
@@ -68,6 +83,7 @@ export async function getJson<T>(path: string, signal?: AbortSignal): Promise<T>
   return (await request(path, { signal })).json();
 }
 
-export async function postJson(path: string, body: object = {}): Promise<void> {
-  await request(path, { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) });
+export async function postJson<T>(path: string, body: object = {}, more: Record<string, string> = {}): Promise<T> {
+  const headers = { "content-type": "application/json", ...more };
+  return (await request(path, { method: "POST", headers, body: JSON.stringify(body) })).json();
 }

@@ -2,7 +2,9 @@ import type { ComponentChildren } from "preact";
 import { useContext } from "preact/hooks";
 import { counted } from "#shared/base/text.js";
 import type { ConsoleStatus } from "../../http/answers.js";
-import { PauseButton, StatusContext } from "../parts/frame.js";
+import { ActionButton } from "../parts/action-button.js";
+import { Faults } from "../parts/faults.js";
+import { StatusContext } from "../parts/frame.js";
 import { Card, Empty, Loaded, Notice, Page, Stat } from "../parts/layout.js";
 import { compact, readable } from "../parts/text.js";
 import { Badge, When } from "../parts/widgets.js";
@@ -92,7 +94,9 @@ function Providers({ providers }: ConsoleStatus) {
               </>
             }
           >
-            {state === "paused" && <PauseButton to="resume" />}
+            {state === "paused" && (
+              <ActionButton path={`providers/${encodeURIComponent(name)}/resume`} label="Resume" />
+            )}
             <Badge state={state} />
           </Line>
         );
@@ -118,18 +122,16 @@ function Channels({ channels }: ConsoleStatus) {
 }
 
 function Health({ status }: { status: ConsoleStatus }) {
-  const { queue, signals, troubles, dead_letters: dead } = status;
+  const { queue, signals, faults, dead_letters: dead } = status;
   return (
     <>
+      <Faults faults={faults.filter(({ kind }) => kind !== "dead_letters")} />
       <dl class="stats">
         <Stat label="Queued" value={String(queue.queued)} note={`${queue.held_back} held back`} />
         <Stat label="At work" value={String(queue.running + queue.verifying)} note={`${queue.verifying} verifying`} />
         <Stat label="Waiting" value={String(queue.waiting)} note="holding no worker" />
         <Stat label="Signals held" value={String(signals.held)} note={`${signals.undecided} undecided`} />
       </dl>
-      {troubles.map(({ title, body }) => (
-        <Notice key={title} tone="bad" title={title} text={body} />
-      ))}
       {dead.count > 0 && (
         <Notice
           tone="wait"
@@ -155,7 +157,7 @@ export function HealthPage() {
     <Page
       title="Health"
       lead="Services, repos, providers and channels."
-      aside={live.value?.paused === false && <PauseButton to="pause" />}
+      aside={live.value?.paused === false && <ActionButton path="pause" label="Pause work" />}
     >
       <Loaded live={live}>{(status) => <Health status={status} />}</Loaded>
     </Page>

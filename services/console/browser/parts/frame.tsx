@@ -1,9 +1,11 @@
 import { type ComponentChildren, createContext } from "preact";
 import type { ConsoleStatus } from "../../http/answers.js";
-import { connection, type Live, useAction, useLive } from "../data/live.js";
+import { connection, type Live, useLive } from "../data/live.js";
 import { recall, remember, signOut } from "../data/session.js";
 import { useStore } from "../data/store.js";
-import { Notice, Refusal } from "./layout.js";
+import { ActionButton } from "./action-button.js";
+import { withoutPause } from "./faults.js";
+import { Notice } from "./layout.js";
 
 export const StatusContext = createContext<Live<ConsoleStatus>>({});
 
@@ -15,17 +17,12 @@ const TABS = [
   { page: "health", label: "Health", icon: "health" },
 ] as const;
 
-function faultCount({ missing_services, troubles, dead_letters, services }: ConsoleStatus): number {
-  const differing = services.some((copy) => copy.config_differs);
-  return missing_services.length + troubles.length + Number(dead_letters.count > 0) + Number(differing);
-}
-
 /** What surrounds every page: the way about, and whatever is true of the whole installation. */
 export function Frame({ page, children }: { page: string; children: ComponentChildren }) {
   const status = useLive<ConsoleStatus>("status", ["status"]);
   const link = useStore(connection);
   const isOut = link === "lost" || status.error !== undefined;
-  const faults = status.value ? faultCount(status.value) : 0;
+  const faults = status.value ? withoutPause(status.value.faults).length : 0;
   return (
     <div class="frame">
       <header class="rail">
@@ -54,14 +51,18 @@ export function Frame({ page, children }: { page: string; children: ComponentChi
       </header>
       <main>
         {isOut && status.value && (
-          <Notice tone="wait" title="Reconnecting" text={status.error ?? "What you see may be out of date."} />
+          <Notice
+            tone="wait"
+            title="Reconnecting"
+            text={`${status.error ?? ""} What you see may be out of date.`.trim()}
+          />
         )}
         {status.value?.paused && (
           <Notice
             tone="wait"
             title="Nightkeep is paused"
             text="No attempt starts."
-            aside={<PauseButton to="resume" />}
+            aside={<ActionButton path="resume?only=work" label="Resume" />}
           />
         )}
         {status.value?.mode === "observe" && (
@@ -92,18 +93,6 @@ function Icon({ name }: { name: keyof typeof PATHS }) {
     <svg class="icon" viewBox="0 0 24 24" aria-hidden="true">
       <path d={PATHS[name]} />
     </svg>
-  );
-}
-
-export function PauseButton({ to }: { to: "pause" | "resume" }) {
-  const { act, isBusy, error } = useAction();
-  return (
-    <div class="actions">
-      <button type="button" class="button" disabled={isBusy} onClick={() => act(to)}>
-        {to === "pause" ? "Pause work" : "Resume"}
-      </button>
-      <Refusal error={error} />
-    </div>
   );
 }
 

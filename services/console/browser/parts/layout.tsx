@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
-import { useEffect } from "preact/hooks";
+import { useEffect, useLayoutEffect } from "preact/hooks";
 import type { Live } from "../data/live.js";
+import { restoreScroll } from "../route.js";
 import { readable } from "./text.js";
 import type { Tone } from "./widgets.js";
 
@@ -50,12 +51,17 @@ export function Empty({ title, children }: Titled) {
   );
 }
 
+/** Nightkeep's messages put what is to be typed in backticks. */
+function withCode(text: string) {
+  return text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 === 1 ? <code key={index}>{part}</code> : part));
+}
+
 export function Notice({ tone, title, text, aside }: Omit<Titled, "children"> & { tone: Tone; text?: string }) {
   return (
     <div class={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
       <div>
         <strong>{readable(title)}</strong>
-        {text && <p class="prose">{readable(text)}</p>}
+        {text && <p class="prose">{withCode(readable(text))}</p>}
       </div>
       {aside}
     </div>
@@ -76,6 +82,8 @@ export function Stat({ label, value, note, tone }: { label: string; value: strin
 
 /** Keeps showing the last value while the console is away: the frame says that it is. */
 export function Loaded<T>({ live, children }: { live: Live<T>; children: (value: T) => ComponentChildren }) {
+  const isLoaded = live.value !== undefined;
+  useLayoutEffect(() => (isLoaded ? restoreScroll() : undefined), [isLoaded]);
   if (live.value !== undefined) return <>{children(live.value)}</>;
   if (live.error) return <Notice tone="bad" title="This could not be loaded" text={live.error} />;
   return <div class="loading" role="status" aria-label="Loading" />;

@@ -8,6 +8,14 @@ export function TaskBadge({ task }: { task: Pick<PublicTask, "state" | "waiting_
   return <Badge state={task.state} label={task.waiting_for ? `needs ${task.waiting_for}` : task.state} />;
 }
 
+export function NewTaskLink() {
+  return (
+    <a class="button primary" href="#/new">
+      New task
+    </a>
+  );
+}
+
 interface TaskListProps<T> {
   tasks: T[];
   /** The line under the goal. */

@@ -90,3 +90,14 @@ export function When({ at, asTimeOfDay }: { at: string; asTimeOfDay?: boolean })
 export function dayLabel(day: string): string {
   return DAY.format(new Date(`${day}T12:00`));
 }
+
+/** It wraps where other text would be cut, since the end of a path says most. */
+export function Path({ path }: { path: string }) {
+  const start = path.lastIndexOf("/") + 1;
+  return (
+    <code class="path">
+      <span class="muted">{path.slice(0, start)}</span>
+      <span class="file-name">{path.slice(start)}</span>
+    </code>
+  );
+}

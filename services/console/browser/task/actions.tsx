@@ -1,127 +1,119 @@
-import { useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import type { TaskDetail } from "#shared/app/tasks.js";
-import { useAction } from "../data/live.js";
-import { Refusal, Verbatim } from "../parts/layout.js";
-import { readable, revealed, spaced } from "../parts/text.js";
-import { When } from "../parts/widgets.js";
-import { Patch } from "./diff.js";
+import { hasNewsSince, lastMilestone } from "#shared/domain/task/seen.js";
+import { Confirmation } from "../parts/confirmation.js";
+import { Markdown } from "../parts/markdown.js";
 
-const WORDING = {
-  cancel: {
-    open: "Cancel task",
-    title: "Cancel this task?",
-    text: "Its running step stops, and its branch is withdrawn unless a person has touched it.",
-    confirm: "Yes, cancel it",
+interface Wording {
+  open: string;
+  title: string;
+  confirm: string;
+  textOf(task: TaskDetail): string;
+  note?: { placeholder: string; isOptional?: boolean };
+}
+
+/** By the last part of each action's route. */
+const ACTIONS: Record<"answer" | "revise" | "retry" | "cancel", Wording> = {
+  answer: {
+    open: "Answer",
+    title: "Answer the agent",
+    confirm: "Send",
+    textOf: () => "It goes on with your answer, from whatever it had changed.",
+    note: { placeholder: "Your answer" },
+  },
+  revise: {
+    open: "Ask for a revision",
+    title: "Revise this offer",
+    confirm: "Send",
+    textOf: () => "The agent adds a commit to the same branch, and every gate runs again.",
+    note: { placeholder: "What should change?" },
   },
   retry: {
     open: "Retry",
     title: "Try this task again?",
-    text: "With a note, the agent goes on from its last change. Without one, it starts afresh.",
     confirm: "Try again",
+    textOf: () => "With a note, the agent goes on from its last change. Without one, it starts afresh.",
+    note: { placeholder: "What should it do differently? (optional)", isOptional: true },
   },
-  answer: {
-    open: "Answer",
-    title: "Answer the agent",
-    text: "It goes on with your answer, from whatever it had changed.",
-    confirm: "Send",
+  cancel: {
+    open: "Cancel task",
+    title: "Cancel this task?",
+    confirm: "Yes, cancel it",
+    textOf: ({ branch, url }) =>
+      branch
+        ? `This withdraws its offer. ${url ? "Its pull request is closed, and the" : "The"} branch ${branch} is deleted unless a person has committed to it.`
+        : "Its running step stops, and nothing is offered. You can retry it later.",
   },
 };
+type Action = keyof typeof ACTIONS;
 
-function Confirmed({ task, action }: { task: string; action: keyof typeof WORDING }) {
-  const dialog = useRef<HTMLDialogElement>(null);
-  const [note, setNote] = useState("");
-  const { act, isBusy, error } = useAction();
-  const wording = WORDING[action];
-  async function confirm(): Promise<void> {
-    if (await act(`tasks/${task}/${action === "cancel" ? action : "retry"}`, note.trim() ? { note } : {}))
-      dialog.current?.close();
-  }
-  return (
-    <>
-      <button type="button" class="button" onClick={() => dialog.current?.showModal()}>
-        {wording.open}
-      </button>
-      <dialog ref={dialog} aria-label={wording.title}>
-        <div class="card-body">
-          <h2>{wording.title}</h2>
-          <p class="muted">{wording.text}</p>
-          {action !== "cancel" && (
-            <textarea
-              rows={4}
-              aria-label="Note"
-              placeholder={action === "answer" ? "Your answer" : "What should it do differently? (optional)"}
-              value={note}
-              onInput={(event) => setNote(event.currentTarget.value)}
-            />
-          )}
-          <Refusal error={error} />
-          <div class="actions">
-            <button type="button" class="button" onClick={() => dialog.current?.close()}>
-              Back
-            </button>
-            <button type="button" class="button primary" disabled={isBusy} onClick={confirm}>
-              {wording.confirm}
-            </button>
-          </div>
-        </div>
-      </dialog>
-    </>
-  );
+function actionsFor({ state, waiting_for }: TaskDetail): Action[] {
+  if (state === "merged") return [];
+  if (["failed", "cancelled", "declined", "done"].includes(state)) return ["retry"];
+  if (state === "offered") return ["revise", "cancel"];
+  return waiting_for === "answer" ? ["answer", "cancel"] : ["cancel"];
 }
 
-export function TaskActions({ task: { id, state, url, waiting_for } }: { task: TaskDetail }) {
-  const action = ["failed", "cancelled", "declined", "done"].includes(state) ? "retry" : "cancel";
+/** A dialog belongs to the task as it was when the dialog opened. The server is told which that was, too. */
+export function TaskActions({ task }: { task: TaskDetail }) {
+  const [open, setOpen] = useState<{ action: Action; shown: TaskDetail }>();
+  // They outlast their dialogs, so that having to look again loses no words.
+  const [drafts, setDrafts] = useState<Partial<Record<Action, string>>>({});
+
+  function dialog(action: Action, shown: TaskDetail) {
+    const { title, confirm, textOf, note } = ACTIONS[action];
+    const seen = lastMilestone(shown);
+    const draft = drafts[action] ?? "";
+    const request = { path: `tasks/${shown.id}/${action}?seen=${seen}`, body: draft.trim() ? { note: draft } : {} };
+    return (
+      <Confirmation
+        {...{ title, confirm }}
+        text={textOf(shown)}
+        tone={action === "cancel" ? "danger" : "primary"}
+        request={note && !note.isOptional && !draft.trim() ? undefined : request}
+        news={hasNewsSince(task, seen) ? `It is now ${task.state}. ${task.reason}` : undefined}
+        onClose={(wasTaken) => {
+          setOpen(undefined);
+          if (wasTaken) setDrafts({});
+        }}
+      >
+        {action === "answer" && shown.question && (
+          <div class="quoted">
+            <Markdown text={shown.question} />
+          </div>
+        )}
+        {note && (
+          <textarea
+            rows={4}
+            aria-label="Note"
+            placeholder={note.placeholder}
+            value={draft}
+            onInput={(event) => setDrafts({ ...drafts, [action]: event.currentTarget.value })}
+          />
+        )}
+      </Confirmation>
+    );
+  }
+
   return (
     <div class="actions">
-      {waiting_for === "answer" && <Confirmed task={id} action="answer" />}
-      {state !== "merged" && <Confirmed key={action} task={id} action={action} />}
       {/* The address comes from a forge, and one of another scheme could run script. */}
-      {url && /^https?:\/\//i.test(url) && (
-        <a class="button primary" href={url} target="_blank" rel="noreferrer">
+      {task.url && /^https?:\/\//i.test(task.url) && (
+        <a class="button primary" href={task.url} target="_blank" rel="noreferrer">
           Open pull request
         </a>
       )}
+      {actionsFor(task).map((action) => (
+        <button
+          key={action}
+          type="button"
+          class={action === "answer" ? "button primary" : "button"}
+          onClick={() => setOpen({ action, shown: task })}
+        >
+          {ACTIONS[action].open}
+        </button>
+      ))}
+      {open && dialog(open.action, open.shown)}
     </div>
-  );
-}
-
-/** Its buttons answer this one question by its id, so a late tap cannot answer a later one. */
-export function Approval({ approval }: { approval: TaskDetail["approvals"][number] }) {
-  const { id, question, causes, artifact, step, commit, expires_at } = approval;
-  const { act, isBusy, error } = useAction();
-  const bare = (text: string) => text.replace(/\.$/, "");
-  const isSaidByCauses = question === causes.map(({ detail }) => `${bare(detail)}.`).join(" ");
-  return (
-    <section class="approval wait" aria-label={`Approval ${id}`}>
-      <h2>Waiting for your approval</h2>
-      {!isSaidByCauses && <p class="prose">{revealed(question)}</p>}
-      {causes.length > 0 && (
-        <ul class="causes">
-          {causes.map(({ label, detail }) => (
-            <li key={`${label} ${detail}`}>
-              <span class="badge wait">{spaced(label)}</span> <span class="prose">{readable(detail)}</span>
-            </li>
-          ))}
-        </ul>
-      )}
-      {artifact && (artifact.startsWith("diff --git ") ? <Patch patch={artifact} /> : <Verbatim text={artifact} />)}
-      <div class="actions">
-        <button type="button" class="button primary" disabled={isBusy} onClick={() => act(`approvals/${id}/approve`)}>
-          Approve
-        </button>
-        <button type="button" class="button" disabled={isBusy} onClick={() => act(`approvals/${id}/deny`)}>
-          Deny
-        </button>
-        <span class="muted">
-          For {step ? `step ${step}` : `commit ${commit?.slice(0, 8)}`} only.{" "}
-          {expires_at && (
-            <>
-              It expires <When at={expires_at} />.
-            </>
-          )}
-        </span>
-      </div>
-      <Refusal error={error} />
-    </section>
   );
 }

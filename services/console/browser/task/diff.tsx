@@ -6,6 +6,7 @@ import { useLoaded } from "../data/live.js";
 import { getJson } from "../data/session.js";
 import { Card, Empty, Loaded, Notice } from "../parts/layout.js";
 import { revealed } from "../parts/text.js";
+import { Path } from "../parts/widgets.js";
 import { type PatchFile, parsePatch } from "./patch.js";
 
 /** Files start closed once this many lines are on the page. */
@@ -17,7 +18,7 @@ function FileChange({ file, startsOpen }: { file: PatchFile; startsOpen: boolean
   return (
     <details class="fold" open={isOpen} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
-        <code class="grow">{revealed(file.path)}</code>
+        <Path path={revealed(file.path)} />
         <span class="tally good">+{file.added}</span>
         <span class="tally bad">−{file.removed}</span>
       </summary>

@@ -8,10 +8,11 @@ import { useLoaded } from "../data/live.js";
 import { getJson } from "../data/session.js";
 import { Card, Empty, Loaded, Verbatim } from "../parts/layout.js";
 import { readable } from "../parts/text.js";
-import { When } from "../parts/widgets.js";
+import { Path, When } from "../parts/widgets.js";
 
 type TranscriptRow = Awaited<ReturnType<typeof readTranscript>>[number];
 
+const IS_PATH = /^(?=\S{1,400}$).*\//;
 const PAGE_LINES = 500;
 const LINES_SHOWN_AT_FIRST = 200;
 
@@ -41,7 +42,11 @@ function Folded({ label, gist, whole, tone }: { label: string; gist: string; who
     <details class={`turn ${tone ?? "plain"}`} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
         <b>{readable(label)}</b>
-        <code class="grow">{firstLine(readable(gist.slice(0, 1000)), 200) || "(nothing)"}</code>
+        {IS_PATH.test(gist) ? (
+          <Path path={readable(gist)} />
+        ) : (
+          <code class="grow">{firstLine(readable(gist.slice(0, 1000)), 200) || "(nothing)"}</code>
+        )}
       </summary>
       {isOpen && <Verbatim text={whole} />}
     </details>

@@ -167,7 +167,7 @@ test("an owner gives work, answers its question, reads and revises its offer, an
   const name = await card("Change").getByText("sum.js", { exact: true }).boundingBox();
   expect(name.x + name.width).toBeLessThan(PHONE.width);
   expect(await page.locator("main .card").first().innerText()).toMatch(
-    /^What changed and why\s+Make sum add\s+Why\s+A person asked for it: Mend the totals.*not verified\s+It subtracted, so every total/s,
+    /^What changed and why\s+In the agent's words\s+not verified\s+It subtracted, so every total.*Why\s+A person asked for it: Mend the totals/s,
   );
   expect(await card("Fetch and merge").locator("pre").innerText()).toBe(
     "git fetch origin nightkeep/bbb2 &&\ngit switch main &&\ngit merge 0ffe4000",

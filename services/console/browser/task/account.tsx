@@ -47,12 +47,13 @@ export function OfferAccount({ task }: { task: TaskDetail }) {
   return (
     <Card title="What changed and why">
       <div class="card-body">
-        {title && <h3 class="offer-title">{readable(title)}</h3>}
+        {/* An agent's title is the start of its summary, and must not stand outside the mark on that. */}
+        {title && !task.is_agents_summary && <h3 class="offer-title">{readable(title)}</h3>}
+        <SummaryText task={task} />
         <div>
           <p class="label">Why</p>
           <p class="prose">{readable(cause)}</p>
         </div>
-        <SummaryText task={task} />
         <div>
           <p class="label">Verified</p>
           <p>

@@ -16,7 +16,7 @@ export interface Fault {
 
 interface Findings {
   paused: boolean;
-  services: { service: string; instance: string; config_differs: boolean }[];
+  services: { service: string; instance: string; config_hash: string; config_differs: boolean }[];
   missing_services: string[];
   repos: { name: string; head: { branch: string } | null; checks: { name: string; outcome: string }[] }[];
   troubles: Trouble[];
@@ -63,9 +63,13 @@ const RESTARTS_TO_TELL = 3;
 
 function restartingServices({ services, starts }: Findings): Fault[] {
   const living = new Set(services.map(({ instance }) => instance));
+  const configs = new Set(services.map(({ config_hash }) => config_hash));
   const lives = SERVICE_NAMES.flatMap((name) => {
     const own = starts.filter(({ service }) => service === name);
-    const ended = own.filter(({ instance }) => !living.has(instance));
+    // A copy that stopped to take a new config has not failed.
+    const ended = own.filter(
+      (each) => !living.has(each.instance) && (!each.has_stopped || configs.has(each.config_hash)),
+    );
     const isKnown = own.length > 0 || services.some(({ service }) => service === name);
     return isKnown ? { name, ends: ended.length, stops: ended.filter(({ has_stopped }) => has_stopped).length } : [];
   });

@@ -24,7 +24,9 @@ const presenceStore = recordStore("presence", presenceSchema, patient(35_000));
 export const STARTS_KEPT_MINUTES = 30;
 
 /** A service that keeps crashing is present most of the time, so only its starts give it away. */
-const startSchema = z.object({ v: z.literal(1), service: z.string(), instance: z.string(), has_stopped: z.boolean() });
+const startSchema = presenceSchema
+  .pick({ v: true, service: true, instance: true, config_hash: true })
+  .extend({ has_stopped: z.boolean() });
 export type Start = z.infer<typeof startSchema>;
 const startStore = recordStore("starts", startSchema, STARTS_KEPT_MINUTES * 60_000);
 
@@ -36,10 +38,10 @@ export async function announcePresence(
 ) {
   const store = presenceStore(bus);
   const presence: Presence = { v: 1, ...copy, host: hostname(), started_at: new Date().toISOString() };
-  const { service, instance } = copy;
+  const { service, instance, config_hash } = copy;
   const noteStart = (has_stopped: boolean) =>
     startStore(bus)
-      .put(instance, { v: 1, service, instance, has_stopped })
+      .put(instance, { v: 1, service, instance, config_hash, has_stopped })
       .catch(ifProblem(() => {}));
   let revision = 0;
   // A full disk is reported by the work that it stops, and must not end the service here.

@@ -44,9 +44,10 @@ test("the digest and the status lead with a dead service, a red check and a paus
   expect((await buildDigest(bus, config, NOW)).faults[1]).toMatchObject({ kind: "red", task: "fix1" });
 });
 
-test("a service that keeps dying is told while it is up, and restarts of the whole installation are not", async () => {
+test("a service that keeps dying is told while it is up, and restarts of all or for a new config are not", async () => {
   const { stack, bus, config, titles } = await installation();
   for (const _ of [1, 2, 3, 4]) await (await standInFor(bus, config))();
+  for (const hash of ["a", "b", "c"]) await (await standInFor(bus, { hash }, ["planner"]))();
   await standInFor(bus, config, allBut("filter"));
   let filter = await stack.start("filter");
   await until("all is well", async () => (await titles()).length === 0);

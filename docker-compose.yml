@@ -168,17 +168,22 @@ services:
     volumes: [*config, *skills, *nats-token, *git-login, /data]
 
   # Never started by `up`. It writes nightkeep.toml into this folder: docker compose run --rm init URL
-  init:
+  init: &init
     <<: *nightkeep
     profiles: [tools]
     restart: "no"
     user: "0:0"
     cap_add: [SETUID, SETGID]
-    entrypoint: [sh, /opt/nightkeep/deploy/container/init.sh, /project]
+    entrypoint: [sh, /opt/nightkeep/deploy/container/init.sh, /project, init]
     command: []
     environment: *common
-    env_file: [*models-file, *models-keys]
+    env_file: [*models-file, *models-keys, *forge-file, *forge-keys]
     volumes: [".:/project", *git-login]
+
+  # The same for one more repo: docker compose run --rm add URL
+  add:
+    <<: *init
+    entrypoint: [sh, /opt/nightkeep/deploy/container/init.sh, /project, add]
 
   prometheus:
     <<: *confined

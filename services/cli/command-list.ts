@@ -28,6 +28,7 @@ export const COMMANDS: Record<string, CommandEntry> = {
     load: () => import("./commands/rehearse.js"),
   },
   init: { summary: "write a config from what a repo shows", load: () => import("./commands/init.js") },
+  add: { summary: "add a repo to the config", load: () => import("./commands/add.js") },
   doctor: { summary: "find what would fail, and say how to mend it", load: () => import("./commands/doctor.js") },
   demo: { summary: "watch the whole pipeline, with a scripted model", load: () => import("./commands/demo.js") },
   up: { summary: "run all services", load: () => import("./commands/up.js") },

@@ -23,6 +23,11 @@ export function shellWord(text: string): string {
   return `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }
 
+/** The same, with quotes only where they are needed. */
+export function plainWord(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : shellWord(text);
+}
+
 /** Fills `test_one`. The name is one shell word, whether or not the template has quotes around `{name}`. */
 export function testOneCommand(template: string, name: string): string {
   const word = shellWord(name);

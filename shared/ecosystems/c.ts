@@ -7,7 +7,7 @@ export const C_EXIT = exitCall(/(?<![\w>])(_?[eE]xit|quick_exit|halt)/);
 
 export const c: Ecosystem = {
   name: "c",
-  programs: "cmake",
+  programs: "cmake ctest",
   manifests: "conanfile.{txt,py} vcpkg.json",
   runners: C_RUNNERS,
   failures: {

@@ -1,3 +1,4 @@
+import type { Project, Recipe } from "./recipe.js";
 import type { Section } from "./sections.js";
 
 /**
@@ -8,8 +9,12 @@ export interface Ecosystem {
   name: string;
   /** In a repo of several, the lowest that has tests gives `compile` and `test`. */
   rank?: number;
-  /** The commands for a repo whose root holds such a project. `found` has those of the lower ranks. */
-  detect?(files: ProjectFiles, found: Recipe[]): Promise<Recipe | undefined>;
+  /** The commands for a folder that holds such a project. `found` has those of the lower ranks. */
+  detect?(project: Project, found: Recipe[]): Promise<Recipe | undefined>;
+  /** How CI installs such a project's dependencies, and how it runs its tests. */
+  ci?: { installs: RegExp; tests: RegExp };
+  /** Where a project says that it downloads from. The groups of `address` are `url`, or `github` for a shorthand. */
+  downloads?: { file: RegExp; address: RegExp };
   /** What a plan's steps may run without approval, unless `sandbox.allow` is set. */
   programs?: string;
 
@@ -40,28 +45,6 @@ export interface Ecosystem {
 
   languages?: Language[];
   toolchain?: Toolchain;
-}
-
-/** A repo's files as a sandbox will have them: what is committed, not what lies about in a checkout. */
-export interface ProjectFiles {
-  paths: string[];
-  /** "" for a file that is not there. */
-  read(path: string): Promise<string>;
-}
-
-/** How one kind of project is installed, built and tested. */
-export interface Recipe {
-  kind: string;
-  /** What must be on PATH. */
-  program: string;
-  setup?: string;
-  compile?: string;
-  test?: string;
-  testOne?: string;
-  /** Offered as a comment: a linter that is already red would start work that nobody asked for. */
-  lint?: string;
-  cache?: string[];
-  env?: Record<string, string>;
 }
 
 /** A manifest mixes what to install, how to check and what the package is. The keys are dotted paths. */
@@ -169,13 +152,15 @@ export interface Toolchain {
   registries?: string;
   /** Variables for its tools that do not heed HTTPS_PROXY. */
   throughProxy?(proxy: URL): Record<string, string>;
+  /** Folders of the system that it reads, other than those in /usr and /etc. */
+  folders?: string;
   /** Folders of /etc, as regular expressions. */
   etc?: string;
   /** Folders of the sandbox's home that hold downloaded packages. Each run of setup starts with an earlier one's. */
   packageCaches?: string;
   /** Variables under which the package manager makes do with those. */
   offline?: Record<string, string>;
-  /** Shell that runs before each setup, and shell that fills the caches after one that had the network. */
+  /** Shell that runs before each setup, which it has as `$1`, and shell that fills the caches after one that had the network. */
   beforeSetup?: string;
   afterSetup?: string;
   /** Folders of the sandbox's home in which a compiler keeps its output by content. */

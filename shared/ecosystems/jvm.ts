@@ -1,12 +1,10 @@
 import { testOneCommand } from "#shared/domain/command.js";
 import { C_EXIT } from "./c.js";
-import type { Ecosystem, ProjectFiles, Recipe } from "./ecosystem.js";
+import type { Ecosystem } from "./ecosystem.js";
 import { sectionsIn } from "./sections.js";
 
 export const jvm: Ecosystem = {
   name: "jvm",
-  rank: 45,
-  detect: mavenRecipe,
   programs: "mvn gradle",
   manifests: `pom.xml {build,settings}.gradle{,.kts} gradle.lockfile libs.versions.toml {gradle,maven}-wrapper.properties
     build.sbt deps.edn project.clj`,
@@ -75,17 +73,3 @@ export const jvm: Ecosystem = {
     settings: "conf/settings.xml",
   },
 };
-
-async function mavenRecipe({ paths }: ProjectFiles): Promise<Recipe | undefined> {
-  if (!paths.includes("pom.xml")) return undefined;
-  const mayFindNone = "-Dsurefire.failIfNoSpecifiedTests=false -DfailIfNoTests=false";
-  return {
-    kind: "maven",
-    program: "mvn",
-    // Maven downloads what runs the tests only when it is about to, so this goes that far and selects none.
-    setup: `mvn -B -q -fn test -Dmaven.compiler.failOnError=false '-Dtest=*Test*#none' ${mayFindNone} && mvn -B -q clean`,
-    // Without the flag, one red module hides the tests of all later ones.
-    test: "mvn -B -o -fae test",
-    testOne: `mvn -B -o test -Dtest={name} ${mayFindNone}`,
-  };
-}

@@ -1,9 +1,12 @@
 // One line for each ecosystem.
 export { c } from "./c.js";
+export { cmake } from "./cmake.js";
 export { common } from "./common.js";
 export { go } from "./go.js";
+export { gradle } from "./gradle.js";
 export { jvm } from "./jvm.js";
 export { make } from "./make.js";
+export { maven } from "./maven.js";
 export { node } from "./node.js";
 export { others } from "./others.js";
 export { php } from "./php.js";

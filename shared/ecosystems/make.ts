@@ -1,4 +1,6 @@
-import type { Ecosystem, ProjectFiles, Recipe } from "./ecosystem.js";
+import type { Ecosystem } from "./ecosystem.js";
+import type { ProjectFiles, Recipe } from "./recipe.js";
+
 export const make: Ecosystem = {
   name: "make",
   rank: 100,
@@ -19,13 +21,19 @@ async function makeRecipe({ paths, read }: ProjectFiles): Promise<Recipe | undef
   const rules = (await read(file)).match(/^\w[\w ./-]*(?=::?(?![:=]))/gm) ?? [];
   const targets = new Set(rules.flatMap((rule) => rule.split(" ")));
   const make = (...names: string[]) => names.filter((name) => targets.has(name)).map((name) => `make ${name}`)[0];
+  const check = (run?: string, fix?: string) => (run ? { run, fix, from: file } : undefined);
   return {
     kind: "make",
+    manifest: file,
     program: "make",
     // Not "install", which usually means installing the project itself.
     setup: make("deps", "setup", "bootstrap"),
     compile: make("build", "all"),
     test: make("test", "tests", "check"),
-    lint: make("lint"),
+    testsNeedBuild: true,
+    checks: {
+      lint: check(make("lint"), make("lint-fix", "fix")),
+      format: check(make("format-check", "check-format", "fmt-check", "check-fmt"), make("format", "fmt")),
+    },
   };
 }

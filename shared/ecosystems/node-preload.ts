@@ -77,7 +77,7 @@ if (runner && require("worker_threads").isMainThread) {
 }`;
 
 export const ASK_FOR_NAMES = `
-if ${["vitest", "jest", "mocha", "uvu", "tape"].map((runner) => `[ -e node_modules/.bin/${runner} ]`).join(" || ")} || [ -e pnpm-workspace.yaml ]; then
+if ${["vitest", "jest", "mocha", "uvu", "tape"].map((runner) => `[ -e node_modules/.bin/${runner} ]`).join(" || ")} || [ -e pnpm-workspace.yaml ] || [ "\${1#cd *npm }" != "$1" ] || [ "\${1#cd *yarn }" != "$1" ]; then
   cat > /tmp/.name-tests.cjs <<'END' && export NODE_OPTIONS="--require /tmp/.name-tests.cjs $NODE_OPTIONS"
 ${NODE_PRELOAD}
 END

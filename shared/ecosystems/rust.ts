@@ -1,12 +1,17 @@
 import { testOneCommand } from "#shared/domain/command.js";
-import { type Ecosystem, exitCall, type ProjectFiles, type Recipe } from "./ecosystem.js";
+import { type Ecosystem, exitCall } from "./ecosystem.js";
+import { findRun, firstOf, type Project, type Recipe, withoutFlags } from "./recipe.js";
 import { RUST_RUNNERS } from "./rust-runners.js";
 import { sectionsIn } from "./sections.js";
+
+const CARGO_TEST = /^cargo( \+\S+)? (test|nextest run)\b(?!.* --no-run)/;
 
 export const rust: Ecosystem = {
   name: "rust",
   rank: 10,
   detect: rustRecipe,
+  ci: { installs: /^(cargo (fetch|update|install)|rustup)\b/, tests: CARGO_TEST },
+  downloads: { file: /^Cargo\.(toml|lock)$/, address: /(?:\bgit = "|source = "(?:git|sparse)\+)(?<url>[^"]+)/g },
   programs: "cargo rustc",
   manifests: "Cargo.toml Cargo.lock rust-toolchain{,.toml} .cargo/config{,.toml}",
   manifestFormats: {
@@ -83,18 +88,50 @@ export const rust: Ecosystem = {
   },
 };
 
-async function rustRecipe({ paths, read }: ProjectFiles): Promise<Recipe | undefined> {
-  if (!paths.includes("Cargo.toml")) return undefined;
-  const all = /^\[workspace[\].]/m.test(await read("Cargo.toml")) ? " --workspace" : "";
+const NEEDS_MORE = /nightly|unstable| -Z| --(target|profile|partition|archive-file|ignored)\b/;
+const QUIETER = /^(-v+|--verbose|--release|--no-fail-fast|--nocapture|--locked|--color(=.*)?|-q|--quiet)$/;
+
+/** Without the flag, one red test file hides the tests of all later ones. */
+function adopt(run: string): string | undefined {
+  if (NEEDS_MORE.test(run)) return undefined;
+  const rest = withoutFlags(run.replace(CARGO_TEST, ""), QUIETER, /^--color$/).replace(/(^| )--$/, "");
+  return `cargo test --no-fail-fast ${rest}`.trim();
+}
+
+async function rustRecipe(project: Project): Promise<Recipe | undefined> {
+  const { has, read, ci, hasCi, isInstalled } = project;
+  if (!has("Cargo.toml")) return undefined;
+  const tested = project.testJob.filter(({ run }) => CARGO_TEST.test(run));
+  const isWhole = tested.length === 0 || findRun(tested, / --(workspace|all)( |$)/);
+  const all = isWhole && /^\[workspace[\].]/m.test(await read("Cargo.toml")) ? " --workspace" : "";
+
+  const [formats, lints] = [findRun(ci, /^cargo( \+\S+)? fmt\b/), findRun(ci, /^cargo( \+\S+)? clippy\b/)];
+  const settings = firstOf(project, "rustfmt.toml", ".rustfmt.toml");
+  const isUnformatted = formats ? formats.run.includes("nightly") : hasCi && !settings;
+  const given = withoutFlags(lints?.run.replace(/^.*? clippy/, "") ?? `${all} -- -D warnings`, QUIETER, /^--color$/);
   return {
     kind: "rust",
+    manifest: "Cargo.toml",
     program: "cargo",
-    setup: paths.includes("Cargo.lock") ? "cargo fetch --locked" : "cargo fetch",
+    setup: has("Cargo.lock") ? "cargo fetch --locked" : "cargo fetch",
     compile: `cargo build${all}`,
-    // Without the flag, one red test file hides the tests of all later ones.
     test: `cargo test${all} --no-fail-fast`,
     testOne: `cargo test${all} {name}`,
-    lint: `cargo clippy${all} -- -D warnings`,
+    checks: {
+      lint: {
+        run: `cargo clippy ${given}`.trim(),
+        fix: `cargo clippy --fix --allow-dirty --allow-no-vcs ${given.replace(/(^| )--( .*|$)/, "")}`.trim(),
+        from: lints?.from ?? "Cargo.toml",
+        isOff: (lints ? NEEDS_MORE.test(lints.run) : hasCi) || !isInstalled("cargo-clippy"),
+      },
+      format: {
+        run: "cargo fmt --all -- --check",
+        fix: "cargo fmt --all",
+        from: formats?.from ?? settings ?? "Cargo.toml",
+        isOff: isUnformatted || !isInstalled("cargo-fmt"),
+      },
+    },
     cache: ["target"],
+    adopt,
   };
 }

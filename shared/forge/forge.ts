@@ -17,6 +17,10 @@ export interface ForgeKind {
   name: string;
   /** The default of `forge.token_env`. */
   tokenEnv: string;
+  /** What `init` goes by: other usual names for the token, the names of its servers, and a folder that only it reads. */
+  otherTokenEnvs: string[];
+  hosts: RegExp;
+  ownFolder?: RegExp;
   /** From `forge.api_url`, or else from where the repo is. Undefined if neither tells. */
   apiUrl(given: string | undefined, location: RepoLocation): string | undefined;
   exampleApiUrl: string;

@@ -70,7 +70,15 @@ function survey({ mounts, memoryBytes, passEnv, env, privatePaths }: Confinement
   const system = SYSTEM.filter((path) => existsSync(path));
   const links = system.filter((path) => lstatSync(path).isSymbolicLink());
   const etc = readdirSync("/etc").flatMap((name) => (ETC_FOLDERS.test(name) ? `/etc/${name}` : []));
-  const wanted = [...system, ...etc, ...CERTIFICATES, ...toolchains.paths, ...asked, process.execPath];
+  const wanted = [
+    ...system,
+    ...etc,
+    ...allOf(TOOLCHAINS, "folders"),
+    ...CERTIFICATES,
+    ...toolchains.paths,
+    ...asked,
+    process.execPath,
+  ];
   const binds = [...new Set(wanted)].filter((path) => existsSync(path) && !links.includes(path));
 
   const view = new Map<string, "shown" | "masked">();
@@ -100,7 +108,8 @@ function survey({ mounts, memoryBytes, passEnv, env, privatePaths }: Confinement
     env: {
       ...baseEnvironment(),
       ...Object.fromEntries(Object.entries(toolchains.locations).filter(([, path]) => isVisible(path))),
-      PATH: [...new Set(bins.filter(isVisible))].join(":"),
+      // Setup can install a missing tool into the last of these.
+      PATH: [...new Set([...bins.filter(isVisible), `${HOME_PATH}/.local/bin`])].join(":"),
       ...env,
     },
     passEnv,

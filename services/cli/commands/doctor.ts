@@ -3,6 +3,7 @@ import stringWidth from "string-width";
 import { commandTo } from "#shared/base/advice.js";
 import type { Config } from "#shared/config/config.js";
 import { loadConfig } from "#shared/config/load.js";
+import { namesOf } from "#shared/config/lookup.js";
 import { createRedactor } from "#shared/config/redact.js";
 import { claimServiceFolder, dataRoot } from "#shared/runtime/data-folder.js";
 import { probeSandbox } from "#shared/sandbox/probe.js";
@@ -22,8 +23,8 @@ import { addExamples, EXIT, paint, print, say, showProgress } from "../output.js
 import { padded } from "../table.js";
 import { withBus } from "../with-bus.js";
 
-/** The quick looks come first, and the repos' own commands last. */
-async function examineAll(examine: Examine, config: Config): Promise<void> {
+/** The quick looks come first, and the repos' own commands last. Gives the repos in which no test was seen to run. */
+async function examineAll(examine: Examine, config: Config): Promise<string[]> {
   const { repos, sandbox, search } = config;
   await examine("config", () =>
     repos.length > 0
@@ -40,7 +41,7 @@ async function examineAll(examine: Examine, config: Config): Promise<void> {
   const tools = process.env.NIGHTKEEP_TOOLS_COMMAND;
   if (tools) {
     await examine("the rest", () => warning(`To try the sandbox, providers and repos too, run: ${tools} doctor`));
-    return;
+    return namesOf(repos);
   }
   const canRun = await examine("sandbox", () => probeSandbox().then(() => ok("bubblewrap runs commands.")));
   for (const each of config.providers) await examine(`provider ${each.name}`, () => lookAtProvider(config, each));
@@ -48,12 +49,14 @@ async function examineAll(examine: Examine, config: Config): Promise<void> {
   if (sandbox.passEnv.length > 0) await examine("sandbox.pass_env", () => lookAtPassedVariables(sandbox.passEnv));
   const { url } = search;
   if (url) await examine("search", () => lookAtSearch(url));
-  if (!hasDisk) return;
+  if (!hasDisk) return namesOf(repos);
   const dataDir = await claimServiceFolder(dataRoot(), "doctor");
   await sweepWorkspaces(dataDir);
   if (canRun) await examine("worktrees", () => lookAtOverlays(sandbox, dataDir));
-  for (const repo of repos) await examineRepo(examine, config, repo, dataDir, canRun);
+  const untested: string[] = [];
+  for (const repo of repos) if (!(await examineRepo(examine, config, repo, dataDir, canRun))) untested.push(repo.name);
   await untilRemoved();
+  return untested;
 }
 
 const COLOURS = { ok: "green", warn: "yellow", fail: "red" } as const;
@@ -96,11 +99,14 @@ async function doctor(): Promise<void> {
       say(renderFinding(finding, width));
     },
   );
-  await examineAll(examine, config);
+  const untested = await examineAll(examine, config);
   const failed = findings.filter((finding) => finding.status === "fail").map((finding) => finding.subject);
-  print({ v: 1, ok: failed.length === 0, findings }, (result) =>
-    result.ok ? `\nReady. Start with ${commandTo("up")}.` : `\nMend these, then run it again: ${failed.join(", ")}.`,
-  );
+  print({ v: 1, ok: failed.length === 0, untested, findings }, () => {
+    if (failed.length > 0) return `\nMend these, then run it again: ${failed.join(", ")}.`;
+    if (untested.length > 0)
+      return `\nNothing failed, but no test was seen to run in ${untested.join(", ")}. Look into that before you start ${commandTo("up")}.`;
+    return `\nReady. Start with ${commandTo("up")}.`;
+  });
   if (failed.length > 0) process.exitCode = EXIT.failed;
 }
 

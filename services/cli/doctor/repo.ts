@@ -14,14 +14,17 @@ import { type Examine, failure, type Outcome, ok, warning } from "./finding.js";
 import { lookAtForge } from "./remote-services.js";
 import { examineInSandbox } from "./sandboxed.js";
 
-/** `dataDir` is this run's own. Without `canRun`, the sandbox is broken and nothing is tried in it. */
+/**
+ * `dataDir` is this run's own. Without `canRun`, the sandbox is broken and nothing is tried in it. Says whether any
+ * test was seen to run.
+ */
 export async function examineRepo(
   examine: Examine,
   config: Config,
   repo: RepoConfig,
   dataDir: string,
   canRun: boolean,
-) {
+): Promise<boolean> {
   const about: Examine = (subject, look) => examine(`${repo.name}: ${subject}`, look);
   const { forge } = repo;
   if (forge) await about("forge", () => lookAtForge(forge));
@@ -30,10 +33,14 @@ export async function examineRepo(
     const fetched = mirror.fetch();
     const isReachable = await about("fetch", async () => describeHead(await fetched));
     const commit = isReachable ? (await fetched)?.commit : undefined;
-    if (!commit) return;
+    if (!commit) return false;
+    if (Object.keys(repo.checks).length === 0)
+      await about("checks", () =>
+        failure("It has none, so Nightkeep can tell neither what is broken nor what is mended. Set `test`."),
+      );
     if (config.mode === "work") await about("push", () => lookAtPush(mirror, repo, commit));
     const cacheDir = ensureFolder(dataRoot(), "cache");
-    if (canRun) await examineInSandbox(about, config, repo, { dataDir, cacheDir, mirror, commit });
+    return canRun && (await examineInSandbox(about, config, repo, { dataDir, cacheDir, mirror, commit }));
   } finally {
     await removeTree(mirror.gitDir);
   }

@@ -1,72 +1,82 @@
-import { stripVTControlCharacters } from "node:util";
 import { patient } from "#shared/base/patience.js";
+import { counted } from "#shared/base/text.js";
 import type { Config, RepoConfig } from "#shared/config/config.js";
-import { missingCommand } from "#shared/ecosystems/ecosystems.js";
-import { readInventory, totalOf } from "#shared/judge/checks/inventory.js";
-import { findLack } from "#shared/judge/checks/lacks.js";
+import { type BatchOptions, runBatch } from "#shared/judge/checks/batch.js";
+import { configuredChecks } from "#shared/judge/checks/checker.js";
+import { totalOf } from "#shared/judge/checks/inventory.js";
 import { describeLack } from "#shared/judge/checks/machine-fault.js";
-import { describeEnd, runSandboxed } from "#shared/sandbox/run.js";
-import {
-  closeWorkspace,
-  copyWorkspace,
-  openWorkspace,
-  type Workspace,
-  type WorkspaceRequest,
-} from "#shared/sandbox/workspace.js";
+import type { CheckRun } from "#shared/judge/checks/run-check.js";
+import { isStatic } from "#shared/judge/criteria.js";
+import { runSandboxed } from "#shared/sandbox/run.js";
+import { describeRefusals } from "#shared/sandbox/setup-failure.js";
+import { closeWorkspace, openWorkspace, type Workspace } from "#shared/sandbox/workspace.js";
+import { showProgress } from "../output.js";
 import { type Examine, failure, type Outcome, ok, warning } from "./finding.js";
 
-type Source = Pick<WorkspaceRequest, "dataDir" | "cacheDir" | "mirror" | "commit">;
+type Source = Pick<BatchOptions, "dataDir" | "cacheDir" | "mirror"> & { commit: string };
 
 const SHOWN_LINES = 12;
 const LOOKUP_TIMEOUT_MS = patient(60_000);
 
-/** Runs setup and each check as the verifier does: `compile` once, then every other check in its own copy. */
-export async function examineInSandbox(examine: Examine, config: Config, repo: RepoConfig, source: Source) {
-  const request = { ...source, repo, sandbox: config.sandbox, setupCommit: source.commit, privatePaths: [config.path] };
-  const opening = openWorkspace({ ...request, isJudged: true });
+/** Runs setup and each check as the verifier does. Says whether any test was seen to run. */
+export async function examineInSandbox(
+  examine: Examine,
+  config: Config,
+  repo: RepoConfig,
+  { commit, ...source }: Source,
+) {
+  const { signal } = new AbortController();
+  const options = { ...source, repo, sandbox: config.sandbox, privatePaths: [config.path], signal };
+  const checkout = { commit, setupCommit: commit };
+  const opening = openWorkspace({ ...options, ...checkout, isJudged: true });
   await examine(repo.setup ? "setup" : "checkout", async () => {
-    const result = await opening;
-    return result.ok ? ok(repo.setup ? `\`${repo.setup}\` works.` : "It needs no setup.") : failure(result.reason);
+    const opened = await opening;
+    if (!opened.ok) return failure(opened.reason);
+    const { refusedHosts = [] } = opened.workspace;
+    if (refusedHosts.length > 0) return warning(`\`${repo.setup}\` succeeds. ${describeRefusals(refusedHosts)}`);
+    return ok(repo.setup ? `\`${repo.setup}\` works.` : "It needs no setup.");
   });
   const opened = await opening;
-  if (!opened.ok) return;
-  const { workspace } = opened;
-  try {
-    for (const { name, command } of config.agents) {
-      if (command) await examine(`agent ${name}`, () => lookForProgram(workspace, command[0]));
-    }
-    if (Object.keys(repo.checks).length === 0) {
-      await examine("checks", () => warning("It has none, so every change waits for approval. Set `test`."));
-    }
-    for (const [name, { run }] of Object.entries(repo.checks)) {
-      await examine(`check ${name}`, async () => {
-        if (name === "compile") return lookAtCheck(workspace, run, repo.timeoutMs);
-        const copy = await copyWorkspace(workspace);
-        return lookAtCheck(copy, run, repo.timeoutMs).finally(() => closeWorkspace(copy));
-      });
-    }
-  } finally {
-    await closeWorkspace(workspace);
+  if (!opened.ok) return false;
+  for (const { name, command } of config.agents) {
+    if (command) await examine(`agent ${name}`, () => lookForProgram(opened.workspace, command[0]));
   }
+  await closeWorkspace(opened.workspace);
+
+  const onStart = (_: string, check: string) => showProgress(`Trying ${repo.name}: check ${check}…`);
+  const runs = await runBatch({ ...options, onStart }, checkout, configuredChecks(repo));
+  for (const run of runs)
+    await examine(`check ${run.name}`, async () =>
+      lookAtRun(repo, run, await describeLack(source.mirror, commit, run.lack)),
+    );
+  return runs.some((run) => !isLinter(repo, run) && (run.outcome === "fail" || testsIn(run) > 0));
 }
 
-async function lookAtCheck(workspace: Workspace, run: string, timeoutMs: number): Promise<Outcome> {
-  const result = await runSandboxed(workspace, { argv: ["sh", "-c", run], tier: "execute", timeoutMs });
-  if (result.exitCode === 0) return ok(`\`${run}\` passes in ${(result.durationMs / 1000).toFixed(1)} s.`);
-  const lines = result.output.trimEnd().split("\n").slice(-SHOWN_LINES);
-  const tail = lines.map((line) => `\n| ${line.slice(0, 200)}`).join("");
-  if (result.ended !== "exit") return failure(`\`${run}\` did not finish. ${describeEnd(result)}${tail}`);
-  const ending = result.output.slice(-100_000);
-  const missing = missingCommand(result.exitCode, ending)?.trim().slice(0, 300);
-  if (missing) {
-    const remedy = "Correct the command, install it in `setup` or on PATH, or add its folder to `sandbox.mounts`.";
-    return failure(`\`${run}\` cannot start in the sandbox (${missing}). ${remedy}`);
+const testsIn = ({ inventory }: CheckRun) => totalOf(inventory, "passed", "failed", "script");
+const isLinter = (repo: RepoConfig, run: CheckRun) =>
+  isStatic({ name: run.name, isSingleTest: false, base: run }, repo);
+
+function lookAtRun(repo: RepoConfig, run: CheckRun, lack: string | undefined): Outcome {
+  const { run: command, fix } = repo.checks[run.name] ?? {};
+  const lines = (run.failure ?? run.output).trimEnd().split("\n").slice(-SHOWN_LINES);
+  const tail = lines.flatMap((line) => (line ? `\n| ${line.slice(0, 200)}` : [])).join("");
+  if (run.outcome === "error") return failure(run.reason + tail);
+  if (run.outcome === "pass") {
+    const passes = `\`${command}\` passes in ${(run.duration_ms / 1000).toFixed(1)} s`;
+    if (testsIn(run) > 0) return ok(`${passes}, with ${counted(testsIn(run), "test")}.`);
+    if (!/test/i.test(run.name)) return ok(`${passes}.`);
+    const remedy = "See that it runs the real tests. If it does, have it print their names, TAP or a JUnit report.";
+    return warning(`${passes}, but it reports no tests, so it may be green whatever is broken. ${remedy}`);
   }
-  const failedTests = totalOf(readInventory(ending), "failed");
-  const lack = await describeLack(workspace, workspace.commit, findLack(stripVTControlCharacters(ending), failedTests));
-  if (lack) return failure(`\`${run}\` fails in the sandbox. ${lack}${tail}`);
-  const doubt = "If it passes outside the sandbox, look for a variable or an uncommitted file that it needs.";
-  return warning(`\`${run}\` is red (exit ${result.exitCode}), so Nightkeep will try to fix it. ${doubt}${tail}`);
+  if (lack) return failure(`\`${command}\` fails in the sandbox. ${lack}${tail}`);
+  const failed = totalOf(run.inventory, "failed");
+  const red = failed > 0 ? `is red in ${failed} of ${counted(testsIn(run), "test")}` : "is red";
+  const doubt = isLinter(repo, run)
+    ? "If the repo does not keep to it, remove the check."
+    : "If it passes outside the sandbox, look for a variable or an uncommitted file that it needs.";
+  return warning(
+    `\`${command}\` ${red}, so Nightkeep will try to fix it${fix ? ", first with its `fix`" : ""}. ${doubt}${tail}`,
+  );
 }
 
 async function lookForProgram(workspace: Workspace, program: string): Promise<Outcome> {

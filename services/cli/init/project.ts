@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { Problem } from "#shared/base/problem.js";
 import { resolvePath } from "#shared/config/fields.js";
 import { isLocalPath } from "#shared/domain/repo-url.js";
-import type { ProjectFiles } from "#shared/ecosystems/ecosystem.js";
+import type { ProjectFiles } from "#shared/ecosystems/recipe.js";
 import { listFilesAt, readFileAt } from "#shared/git/files.js";
 import type { GitStore } from "#shared/git/local.js";
 import { openMirror } from "#shared/git/mirror.js";
@@ -17,6 +17,8 @@ export interface Project extends ProjectFiles {
   url: string;
   /** Set for a checkout, whose HEAD moves as its owner switches branches. */
   branch?: string;
+  /** Where a checkout was cloned from. */
+  origin?: string | undefined;
   hasCommits: boolean;
 }
 
@@ -35,13 +37,14 @@ async function localProject(path: string): Promise<Project> {
   if (!existsSync(path)) throw new Problem(`${path} does not exist.`, "Give the path or the url of a git repository.");
   const gitDir = await askGit(path, "rev-parse", "--absolute-git-dir");
   if (gitDir === undefined) {
-    throw new Problem(`${path} is not a git repository that this user owns.`, "Name one: `nightkeep init PATH`.");
+    throw new Problem(`${path} is not a git repository that this user owns.`, "Give the path or the url of one.");
   }
   const checkout = await askGit(path, "rev-parse", "--show-toplevel");
   const remote = { name: path, url: checkout ?? gitDir };
   const branch = checkout && (await mainBranch(checkout, [...(await remoteBranches(remote)).keys()]));
   const head = await remoteHead({ ...remote, branch });
-  if (head || !checkout) return { url: remote.url, branch, ...(await filesAt({ gitDir }, head?.commit)) };
+  const origin = checkout && (await askGit(checkout, "config", "remote.origin.url"));
+  if (head || !checkout) return { url: remote.url, branch, origin, ...(await filesAt({ gitDir }, head?.commit)) };
   const listing = await askGit(checkout, "ls-files", "-z", "--cached", "--others", "--exclude-standard");
   const read = (file: string) => readFile(join(checkout, file), "utf8").catch(() => "");
   return { url: checkout, branch, hasCommits: false, paths: listing?.split("\0").slice(0, -1) ?? [], read };

@@ -1,4 +1,4 @@
-import { appendFile, mkdir, readFile, writeFile } from "node:fs/promises";
+import { appendFile, chmod, mkdir, readFile, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, resolve } from "node:path";
 import { messageOf, Problem } from "#shared/base/problem.js";
 import { askGit } from "#shared/git/user-checkout.js";
@@ -15,6 +15,20 @@ export async function createFile(path: string, text: string): Promise<boolean> {
   }
   await exclude(path);
   return true;
+}
+
+/** The file is whole at every moment, for a running `up` and on a full disk. A link to it stays one. */
+export async function replaceFile(path: string, text: string): Promise<void> {
+  const file = await realpath(path);
+  const draft = `${file}.${process.pid}.new`;
+  try {
+    await writeFile(draft, text, { mode: 0o600 });
+    await chmod(draft, (await stat(file)).mode);
+    await rename(draft, file);
+  } catch (error) {
+    await rm(draft, { force: true }).catch(() => {});
+    throw new Problem(`Cannot write ${path} (${messageOf(error)}).`, "Run this as a user who may write to its folder.");
+  }
 }
 
 /** Uses the checkout's private ignore list: changing .gitignore would itself be a change. */

@@ -5,8 +5,8 @@ import { decodeText } from "#shared/base/text.js";
 import type { Config, RepoConfig } from "#shared/config/config.js";
 import { configPath, emptyConfig, loadConfig, parseConfig } from "#shared/config/load.js";
 import { repoSchema } from "#shared/config/repo-schema.js";
+import { detectCommands } from "#shared/detect/detect.js";
 import { locate } from "#shared/domain/repo-url.js";
-import { detectCommands } from "#shared/ecosystems/detect.js";
 import { git, gitLine } from "#shared/git/local.js";
 import type { Mirror } from "#shared/git/mirror.js";
 import { localPathOf } from "#shared/git/remote.js";
@@ -47,7 +47,7 @@ export async function findRules(sides: Sides, overrides: Overrides): Promise<Rul
   return { config: emptyConfig(), repo: await detectRepo(root, base, overrides), notes };
 }
 
-/** A repo's entry as `init` would write it for these files. */
+/** A repo's entry as `init` would write it for these files, less the linters and the fence, which nobody has tried yet. */
 export async function detectRepo(url: string, files: CommitFiles, overrides: Overrides): Promise<RepoConfig> {
   const found = await detectCommands({ paths: [...files.paths], read: files.read }).catch(
     ifProblem((problem) => {
@@ -55,8 +55,17 @@ export async function detectRepo(url: string, files: CommitFiles, overrides: Ove
       return undefined;
     }),
   );
-  const { setup, compile, test, testOne, otherChecks, cache, env } = found ?? {};
-  const entry = { url, setup, compile, test, test_one: testOne, checks: otherChecks, cache, env };
+  const { setup, compile, test, testOne, checks = {}, cache, services, env = {} } = found ?? {};
+  const entry = {
+    url,
+    ...{ setup: setup?.run, compile: compile?.run, test: test?.run, test_one: testOne?.run },
+    checks: Object.fromEntries(
+      Object.entries(checks).flatMap(([name, { run }]) => (/-(compile|test)$/.test(name) ? [[name, run]] : [])),
+    ),
+    cache: cache?.value,
+    services: services?.value,
+    env: Object.fromEntries(Object.entries(env).map(([name, { value }]) => [name, value])),
+  };
   return overridden(repoSchema("/").parse(entry), overrides);
 }
 
@@ -119,11 +128,13 @@ export async function entryFor(root: string, { repos }: Config): Promise<RepoCon
   const remotes = (await askGit(root, "config", "--get-regexp", String.raw`^remote\..*\.(push)?url$`)) ?? "";
   const gitDir = resolve(root, (await askGit(root, "rev-parse", "--git-common-dir")) ?? ".");
   const urls = [root, gitDir, ...remotes.split("\n").flatMap((line) => /^\S+ (.+)/.exec(line)?.[1] ?? [])];
-  const identityOf = (url: string) => {
-    const { host, names } = locate(url);
-    if (host) return [host, ...names].join("/").toLowerCase();
-    const path = url.startsWith("file://") ? (localPathOf(url) ?? url) : resolve(root, url);
-    return (realPathOf(path) ?? path).replace(/\/\.git$/, "");
-  };
-  return urls.flatMap((url) => repos.filter((repo) => identityOf(repo.url) === identityOf(url)))[0];
+  return urls.flatMap((url) => repos.filter((repo) => identityOf(repo.url) === identityOf(url, root)))[0];
+}
+
+/** The same for all spellings of one repo's address. A relative path goes from `root`. */
+export function identityOf(url: string, root = "."): string {
+  const { host, names } = locate(url);
+  if (host) return [host, ...names].join("/").toLowerCase();
+  const path = url.startsWith("file://") ? (localPathOf(url) ?? url) : resolve(root, url);
+  return (realPathOf(path) ?? path).replace(/\/\.git$/, "");
 }

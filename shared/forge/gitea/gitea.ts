@@ -3,6 +3,9 @@ import type { ForgeKind } from "../forge.js";
 export const gitea: ForgeKind = {
   name: "gitea",
   tokenEnv: "GITEA_TOKEN",
+  otherTokenEnvs: ["FORGEJO_TOKEN"],
+  hosts: /(^|\.)(gitea|forgejo|codeberg)\./i,
+  ownFolder: /^\.(gitea|forgejo)\//,
   apiUrl(given, { origin, names }) {
     const site = given ?? (origin && [origin, ...names.slice(0, -2)].join("/"));
     return site && `${site.replace(/\/api\/v1$/, "")}/api/v1`;

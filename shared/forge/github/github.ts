@@ -3,6 +3,8 @@ import type { ForgeKind } from "../forge.js";
 export const github: ForgeKind = {
   name: "github",
   tokenEnv: "GITHUB_TOKEN",
+  otherTokenEnvs: ["GH_TOKEN"],
+  hosts: /(^|\.)(github[.-]|ghe\.com$)/i,
   apiUrl(given, { host = "", origin }) {
     // An ssh host may be an alias, so only a web address is taken for a GitHub Enterprise server.
     const isEnterprise = origin !== undefined && !/(^|\.)github\.com$/.test(host);

@@ -30,10 +30,13 @@ it("is valid with no config and no .env, and confines every container", () => {
     expect(JSON.stringify(service), name).not.toMatch(/privileged":|docker\.sock|container_name/);
     for (const port of service.ports ?? []) expect(port.host_ip, name).toBe("127.0.0.1");
   }
-  expect(namesWhere(services, ({ user, cap_add }) => !/^([1-9]|nobody)/.test(user) || cap_add)).toEqual(["init"]);
+  expect(namesWhere(services, ({ user, cap_add }) => !/^([1-9]|nobody)/.test(user) || cap_add)).toEqual([
+    "add",
+    "init",
+  ]);
   expect(services.init.cap_add).toEqual(["SETUID", "SETGID"]);
   const isKeptUp = ({ restart, healthcheck }) => restart === "unless-stopped" && healthcheck;
-  expect(namesWhere(services, (service) => !isKeptUp(service))).toEqual(["init", "prepare", "tools"]);
+  expect(namesWhere(services, (service) => !isKeptUp(service))).toEqual(["add", "init", "prepare", "tools"]);
   expect(namesWhere(services, (service) => service.security_opt.length > 1)).toEqual(["executor", "tools", "verifier"]);
   // A published port would stop a second copy.
   expect(namesWhere(services, (service) => service.ports)).toEqual(["console", "grafana", "nats", "prometheus"]);

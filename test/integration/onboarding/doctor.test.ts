@@ -52,7 +52,8 @@ const matching = (patterns) =>
 it("passes what init wrote, with no tokens spent, nothing pushed and no worktree left", async () => {
   const api = await startApi();
   const repo = makeRepo({
-    Makefile: "deps:\n\ttouch dep\nbuild:\n\tcp dep built\ntest:\n\ttest -f /workspace/built\n",
+    Makefile:
+      "deps:\n\ttouch dep\nbuild:\n\tcp dep built\ntest:\n\ttest -f /workspace/built && printf 'TAP version 13\\nok 1 - built\\n1..1\\n'\n",
   });
   const env = { ANTHROPIC_API_KEY: KEY, ANTHROPIC_BASE_URL: api.url, ANTHROPIC_MODEL: "small-1" };
   const stack = await makeStack({ env, nats: false });
@@ -177,4 +178,24 @@ it("keeps its messages in one column beside long names", async () => {
   const starts = stdout.match(/^(ok|warn) +\S.*? {2,}/gm).map(({ length }) => length);
   expect(stdout).toContain("a-long-project: check integration  `true` passes");
   expect(new Set(starts).size).toBe(1);
+});
+
+it("is never ready for a repo that nothing checks, or in which no test is seen to run", async () => {
+  const { url } = makeRepo({ a: "" });
+  const stack = await makeStack({ nats: false });
+  const lastLine = async (repo) => {
+    stack.writeConfig(stringify({ repos: [{ url, ...repo }] }));
+    const { code, stdout } = await stack.cli(["doctor"]);
+    return [code, stdout.trim().split("\n").at(-1), stdout];
+  };
+  expect(await lastLine({})).toEqual([
+    1,
+    "Mend these, then run it again: app: checks.",
+    expect.stringContaining("It has none"),
+  ]);
+  expect(await lastLine({ test: "echo a demo" })).toEqual([
+    0,
+    expect.stringMatching(/^Nothing failed, but no test was seen to run in app/),
+    expect.stringMatching(/warn .* but it reports no tests/),
+  ]);
 });

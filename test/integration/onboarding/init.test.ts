@@ -10,11 +10,12 @@ import { cleanEnv, scratch, writeFiles } from "../../support/scratch.js";
 
 const project = { "package.json": '{"scripts":{"test":"node --test"}}', "src/a.js": "" };
 
-async function init(cwd, ...args) {
+async function nightkeep(cwd, args, env = {}) {
   const cli = packageFile("dist/services/cli/main.js");
-  const run = startNode([cli, "init", "--json", ...args], { cwd, env: cleanEnv(scratch()) });
+  const run = startNode([cli, "--json", ...args], { cwd, env: cleanEnv(scratch(), env) });
   return { code: await run.exited, ...JSON.parse(run.stdout) };
 }
+const init = (cwd, ...args) => nightkeep(cwd, ["init", ...args]);
 
 it("configures the main branch as committed, and leaves the checkout's status as it was", async () => {
   const repo = makeRepo(project, { name: "mon café" });
@@ -61,4 +62,49 @@ it("writes nothing for a folder that is not a repo", async () => {
   const dir = scratch();
   expect(await init(dir)).toMatchObject({ code: 2, error: expect.stringContaining("not a git repository") });
   expect(readdirSync(dir)).toEqual([]);
+});
+
+it("takes the forge from the remote, and watches the remote once there is a token", async () => {
+  const repo = makeRepo(project);
+  repo.git("remote", "set-url", "origin", "git@github.com:acme/app.git");
+  const [without, given] = [scratch(), scratch()];
+
+  expect((await init(without, repo.dir)).notes.join()).toContain("put a token in GITHUB_TOKEN");
+  expect(loadConfig(join(without, "nightkeep.toml")).repos).toMatchObject([{ url: repo.dir, forge: undefined }]);
+  await nightkeep(given, ["init", repo.dir], { GH_TOKEN: "made-up" });
+  expect(loadConfig(join(given, "nightkeep.toml")).repos).toMatchObject([
+    { url: "git@github.com:acme/app.git", forge: { kind: "github", repo: "acme/app", tokenEnv: "GH_TOKEN" } },
+  ]);
+});
+
+it("adds a repo to a config, and leaves all that was there as it was", async () => {
+  const [first, second, dir] = [makeRepo(project), makeRepo({ "go.mod": "" }), scratch()];
+  const file = join(dir, "nightkeep.toml");
+  const before = `# Mine\r\n[[repos]]\r\nurl = "${first.url}" # the first\r\n\r\n[limits]\r\nmax_attempts = 3 # no newline`;
+  writeFiles(dir, { "nightkeep.toml": before });
+
+  const added = await nightkeep(dir, ["add", second.url]);
+
+  expect(added).toMatchObject({ code: 0, test: "go test -v ./..." });
+  const after = readFileSync(file, "utf8");
+  expect(after.slice(0, before.length)).toBe(before);
+  expect(after).not.toMatch(/[^\r]\n/);
+  expect(loadConfig(file)).toMatchObject({
+    limits: { maxAttempts: 3 },
+    repos: [{ name: "app" }, { name: added.name, url: second.url }],
+  });
+
+  expect(await nightkeep(dir, ["add", pathToFileURL(first.url).href])).toMatchObject({
+    code: 2,
+    error: expect.stringContaining('already has this repo, as "app"'),
+  });
+  expect(await nightkeep(dir, ["add", first.url, "--name", "APP"])).toMatchObject({
+    code: 2,
+    error: expect.stringContaining("nothing was written"),
+  });
+  expect(readFileSync(file, "utf8")).toBe(after);
+  expect(await nightkeep(scratch(), ["add", first.url])).toMatchObject({
+    code: 2,
+    error: expect.stringContaining("nightkeep init"),
+  });
 });

@@ -35,7 +35,7 @@ test("a new repo is watched without a restart of up, and the running task goes o
   await until("the task is offered", () => app.offers().length === 1);
   expect(app.remote("show", `${app.offers()[0]}:a.txt`)).toBe("a\nmore");
   await up.until("the new repo is checked", () => /Checked the head.*repo=added/.test(up.stderr));
-  expect((await stack.json("tasks")).tasks).toMatchObject([{ attempts: 1 }]);
+  expect(await stack.json("tasks")).toMatchObject([{ attempts: 1 }]);
   expect(await up.stop()).toBe(0);
 });
 

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { configText } from "#services/cli/init/config-text.js";
 import { isProblem } from "#shared/base/problem.js";
 import { parseConfig } from "#shared/config/load.js";
-import { detectCommands } from "#shared/ecosystems/detect.js";
+import { detectCommands } from "#shared/detect/detect.js";
 
 const holds = (...args) => fc.assert(fc.asyncProperty(...args), { seed: 8, numRuns: 300 });
 const someLines = (...lines) => fc.subarray(lines).map((some) => `${some.join("\n")}\n`);
@@ -25,6 +25,14 @@ const FILES = {
   "Cargo.toml": someLines("[workspace]", "[package]"),
   Makefile: someLines("test: build", "build:", "deps lint:", "check := 1"),
   "pyproject.toml": someLines("[project]", "[project.optional-dependencies]\ntest = []", "[tool.poetry]"),
+  ".github/workflows/ci.yml": someLines(
+    "on: push\njobs:\n  test:\n    steps:",
+    "      - run: npm test",
+    "      - run: |\n          cd web\n          npm run test",
+  ),
+  ".gitlab-ci.yml": someLines("services: [postgres]", "unit:\n  script: [pip install mock, pytest -q]"),
+  "tox.ini": someLines("[testenv]", "deps =\n  six", "commands = pytest {posargs}"),
+  "CMakeLists.txt": someLines("enable_testing()"),
   "tests/test_app.py": someLines("import unittest"),
   ...Object.fromEntries(
     ["go.mod", "yarn.lock", "package-lock.json", "uv.lock", "requirements.txt"].map((name) => [name, fc.constant("")]),

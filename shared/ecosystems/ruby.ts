@@ -58,7 +58,8 @@ export const ruby: Ecosystem = {
 
 async function rubyRecipe(project: Project): Promise<Recipe | undefined> {
   const { has, paths } = project;
-  const hasSpecs = paths.some((path) => /^spec\/.*_spec\.rb$/.test(path));
+  const specs = paths.filter((path) => /^(spec\/.*|[^/]*)_spec\.rb$/.test(path));
+  const hasSpecs = specs.length > 0;
   const hasTests = paths.some((path) => /^test\/(.*\/)?(test_.*|.*_test)\.rb$/.test(path));
   const manifest = firstOf(project, "Gemfile", ...(hasSpecs || hasTests ? ["Rakefile", ".rspec"] : []));
   if (!manifest) return undefined;
@@ -70,7 +71,11 @@ async function rubyRecipe(project: Project): Promise<Recipe | undefined> {
   const units = isRails
     ? "bin/rails test -v"
     : exec + (/TestTask|task +:?['"]?test\b/.test(rakefile) ? "rake test" : eachFile);
-  const test = hasSpecs ? `${schema}${exec}rspec` : hasTests ? schema + units : undefined;
+  const test = hasSpecs
+    ? `${schema}${exec}rspec${specs.some((path) => path.startsWith("spec/")) ? "" : " ."}`
+    : hasTests
+      ? schema + units
+      : undefined;
 
   const gems = await Promise.all(paths.filter((path) => /^(Gemfile|[^/]+\.gemspec)$/.test(path)).map(project.read));
   const linter =

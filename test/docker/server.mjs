@@ -13,7 +13,18 @@ const SOURCE = join(import.meta.dirname, "../..");
 const IS_GUEST = Boolean(process.env.NIGHTKEEP_TEST_GUEST);
 const IS_SLOW = process.env.NIGHTKEEP_TEST_GUEST === "emulated";
 const PATIENCE_MS = IS_SLOW ? 1_500_000 : 900_000;
-const BUILT = ["prepare", "signal-source", "filter", "planner", "executor", "verifier", "console", "tools", "init"];
+const BUILT = [
+  "prepare",
+  "signal-source",
+  "filter",
+  "planner",
+  "executor",
+  "verifier",
+  "console",
+  "tools",
+  "init",
+  "add",
+];
 const [CONSOLE_PORT, NATS_PORT] = [17740, 14222];
 
 const FILES = {
@@ -103,7 +114,7 @@ export function openServer(name, commit = "HEAD") {
 
   function writeOverride({ hasInit }) {
     const [mounts] = blocksOf("Repos and servers on the host");
-    const own = mounts.replaceAll('"/srv/git:', `"${repos}:`).replace(hasInit ? "" : /.*init:.*\n/, "");
+    const own = mounts.replaceAll('"/srv/git:', `"${repos}:`).replace(hasInit ? "" : /.*(init|add):.*\n/g, "");
     const model = `{ image: ${name}-prepare, pull_policy: never, init: true, command: [node, /model.mjs], volumes: ["${top}/model.mjs:/model.mjs:ro"] }`;
     writeFileSync(join(folder, "docker-compose.override.yml"), own);
     appendFileSync(join(folder, "docker-compose.override.yml"), `  model: ${model}\n`);

@@ -1,3 +1,5 @@
+import { isUtf8 } from "node:buffer";
+import { readFile } from "node:fs/promises";
 import type { Command } from "commander";
 import { commandTo } from "#shared/base/advice.js";
 import { isProblem, orProblem, Problem } from "#shared/base/problem.js";
@@ -59,8 +61,11 @@ export function define(command: Command): void {
     .argument("<path>", "a git repository: a checkout, a bare one, or a url")
     .option("--name <name>", "what commands call it; by default the url's last part")
     .action(async (where: string, { name }: { name?: string }) => {
-      const text = readConfigText(configPath());
-      const config = parseConfig(text, configPath());
+      const read = readConfigText(configPath());
+      const config = parseConfig(read, configPath());
+      // Reading evens out line endings, which are to stay as they are.
+      const bytes = await readFile(config.path);
+      const text = isUtf8(bytes) && !bytes.includes(0) ? bytes.toString() : read;
       print(await withProject(where, (project) => add(project, text, config, name)), render);
     });
   addExamples(command, {

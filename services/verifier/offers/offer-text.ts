@@ -1,5 +1,7 @@
 // The headings and the plain sentences are Nightkeep's own. Anyone may have had a hand in what is fenced or indented.
+
 import { clip, counted } from "#shared/base/text.js";
+import { causeOf, MAX_GOAL_CHARS } from "#shared/domain/task/account.js";
 import { approvedCauses, currentRevision, type Reply, type Task } from "#shared/domain/task/task.js";
 import type { Gate } from "#shared/domain/verdict.js";
 import { fenced, indented, wrapped } from "#shared/forge/inert-text.js";
@@ -9,30 +11,11 @@ import { agentsAccount } from "./title.js";
 const MAX_SECTION_CHARS = 3500;
 const MAX_EVIDENCE_CHARS = 800;
 const MAX_SUMMARY_CHARS = 1500;
-const MAX_GOAL_CHARS = 300;
 
 export const trailerOf = ({ id }: Pick<Task, "id">) => `Nightkeep-Task: ${id}`;
 
 const warningsOf = ({ judgement }: Task) => (judgement?.warnings ?? []).map(({ detail }) => detail).join("\n");
 const placeOf = ({ base }: Task) => (base ? `${base.branch} at ${base.commit.slice(0, 12)}` : "");
-
-function causeOf(task: Task): string {
-  const { fix, source, origin, base, bump, goal } = task;
-  if (fix?.breakage) return `The check ${fix.check} is red on ${base?.branch}: ${fix.breakage}`;
-  if (fix)
-    return `The check ${fix.check} is red on ${base?.branch}. It was first seen red at ${fix.first_red.slice(0, 12)}.`;
-  const trigger = {
-    person: "A person asked for it",
-    rule: bump ? "A dependency bot's red pull request calls for it" : "A rule started it",
-    observer: "The Observer proposed it",
-    skill: `The skill ${origin.skill} ran`,
-    project: "A review of the project",
-    recurring: "A recurring goal was overdue",
-    backlog: `The backlog item ${origin.backlog_id} asks for it`,
-  }[source];
-  const signal = origin.signal_kind ? `, after a ${origin.signal_kind} signal` : "";
-  return `${trigger}${signal}${origin.spare_window ? ", on spare quota" : ""}: ${clip(goal, MAX_GOAL_CHARS)}`;
-}
 
 /** What was done, and by whose account. */
 function accountOf(task: Task): [heading: string, text: string] {

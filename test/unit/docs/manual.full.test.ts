@@ -40,7 +40,7 @@ function anchors(page) {
 }
 
 it("links only to files and headings that exist", () => {
-  const links = [...PAGES, "CONTRIBUTING.md", "AGENTS.md"].flatMap((page) =>
+  const links = [...PAGES, "CONTRIBUTING.md", "AGENTS.md", "test/trials/README.md"].flatMap((page) =>
     captures(prose(page), /\]\((?!https?:)([^)]+)\)/g).map((to) => ({ page, to })),
   );
   const broken = links.filter(({ page, to }) => {

@@ -53,10 +53,10 @@ export function install(build, home = scratch(), more = {}) {
     return note(`\`${command}\`${code ? ` with exit code ${code}` : ""} prints`, JSON.parse(run.stdout));
   }
 
-  const request = (path, { service = "console", token = TOKEN, ...init } = {}) =>
+  const request = (path, { service = "console", token = TOKEN, headers = {}, ...init } = {}) =>
     fetch(`http://127.0.0.1:${stack.ports[service]}${path}`, {
       ...init,
-      headers: { authorization: `Bearer ${token}` },
+      headers: { ...headers, authorization: `Bearer ${token}` },
     });
 
   /** Calls a route such as "GET /api/tasks/ID", which must answer `status`. Gives its JSON, or else the response. */

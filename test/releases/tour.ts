@@ -4,11 +4,15 @@ import { call, say, startModel } from "../support/model.js";
 import { makeRepo } from "../support/repo.js";
 import { writeFiles } from "../support/scratch.js";
 import { until } from "../support/wait.js";
+import { RELEASES } from "./builds.js";
 import { install } from "./installation.js";
 import { leaveWorkOpen, setScene, shell, workThroughTheNight } from "./night.js";
 
 /** docs/signals.md calls the others internal. */
 const SUBJECTS = ["nightkeep.signal.>", "nightkeep.activity", "nightkeep.task.>"];
+
+/** The first release has no `add`, and no routes to submit, revise or search. */
+const isFirstRelease = (build) => build === RELEASES[0];
 
 async function listen(keep) {
   const nats = await keep.connect();
@@ -60,6 +64,29 @@ async function answerEveryWay({ keep, runTo }) {
   await keep.api("POST /api/tasks/ID/retry", { id, body: '{"note":"Again"}' });
   await keep.cli("cancel", id);
   await keep.cli("retry", id, "--note", "Once more");
+}
+
+/** The pause keeps each task where its request leaves it. */
+async function submitReviseAndSearch(keep, offered) {
+  const body = JSON.stringify({
+    goal: "Greet over HTTP",
+    repo: "app",
+    type: "implementation",
+    priority: 1,
+    tool_calls: 3,
+    plan: stringify({ steps: [shell("greet", "echo hello")] }),
+  });
+  const request = { body, headers: { "idempotency-key": "tour" } };
+  await keep.answers(201, "POST /api/tasks", request);
+  await keep.answers(200, "POST /api/tasks", request);
+  await keep.answers(400, "POST /api/tasks", { body: "{}" });
+
+  const revision = { id: offered.id, body: '{"note":"Say more"}' };
+  await keep.answers(400, "POST /api/tasks/ID/revise", { ...revision, body: "{}" });
+  await keep.api("POST /api/tasks/ID/revise", revision);
+
+  await keep.watch("the search finds the task", "/api/search/tasks?q=Greet", ({ items }) => items.length > 0);
+  await keep.api("GET /api/search/tasks?q=Greet&filter=active&limit=10");
 }
 
 async function look(keep, tasks) {
@@ -136,6 +163,7 @@ export async function tourServices(build) {
   await keep.cli("resume");
   await keep.api("POST /api/resume");
   await answerEveryWay(scene);
+  if (!isFirstRelease(build)) await submitReviseAndSearch(keep, tasks.offered);
   await keep.stop();
   return keep.facts;
 }
@@ -152,6 +180,10 @@ export async function tourCommands(build) {
     return keep.cli("run", "--plan", "plan.toml", "--priority", "1", "--tool-calls", "3");
   };
   await keep.cli("init", repo.url);
+  if (!isFirstRelease(build)) {
+    await keep.exits(2, "add", repo.url);
+    await keep.cli("add", makeRepo({ Makefile: "test:\n\ttrue\n" }).url, "--name", "other");
+  }
   const configure = (settings) => writeFiles(keep.home, { "nightkeep.toml": stringify(settings) });
   configure({ no_such_key: 1 });
   await keep.exits(2, "up");

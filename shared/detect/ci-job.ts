@@ -117,7 +117,7 @@ export function withVariables(text: string, env: Record<string, string>): string
     RUNNER_TEMP: "/tmp",
     ...env,
   };
-  return text.replace(/'[^']*'|\$(?:\{([A-Z_]\w*)\}|([A-Z_]\w*))/g, (whole, braced, bare) => {
+  return text.replace(/'[^']*'|\$(?:\{([A-Za-z_]\w*)\}|([A-Za-z_]\w*))/g, (whole, braced, bare) => {
     const name: string | undefined = braced ?? bare;
     return !name || /^(HOME|PWD|PATH)$/.test(name) ? whole : (known[name] ?? UNKNOWN);
   });

@@ -9,7 +9,7 @@ import { hostsOf } from "./hosts.js";
 import { commandsOf, joined } from "./project-commands.js";
 import { type FoundProject, findProjects } from "./projects.js";
 import { entryOf, type ServiceEntry, withStartedServices } from "./services.js";
-import { findJobByName, variablesOf } from "./test-job.js";
+import { findJobByName, jobsOf, variablesOf } from "./test-job.js";
 
 export interface Sourced<T> {
   value: T;
@@ -42,7 +42,7 @@ function servicesOf(projects: FoundProject[], jobs: CiJob[]) {
   const byPort = new Map<number, Sourced<ServiceEntry>>();
   const notes = new Set<string>();
   const tested = projects.filter(({ inCi, recipe }) => inCi ?? recipe.test);
-  for (const { from, services } of tested.flatMap(({ inCi }) => inCi?.job ?? findJobByName(jobs) ?? [])) {
+  for (const { from, services } of tested.flatMap(({ inCi }) => (inCi ? jobsOf(inCi) : (findJobByName(jobs) ?? [])))) {
     for (const service of services) {
       const found = entryOf(service);
       if (found && !byPort.has(found.port)) byPort.set(found.port, { value: found.entry, from });
@@ -97,10 +97,10 @@ export async function detectCommands({ paths, read }: ProjectFiles, isInstalled 
     for (const { name, ...check } of checks)
       commands.checks[label + name] = { ...placed(check), fix: check.fix && inFolder(check.fix) };
 
-    const [firstTest] = inCi?.tests ?? [];
-    if (firstTest)
-      for (const [name, value] of Object.entries(variablesOf(firstTest)))
-        commands.env[name] ??= { value, from: firstTest.from };
+    for (const test of inCi
+      ? [inCi, ...inCi.others.filter(({ job }) => job.from !== inCi.job.from)].flatMap(({ tests }) => tests.slice(0, 1))
+      : [])
+      for (const [name, value] of Object.entries(variablesOf(test))) commands.env[name] ??= { value, from: test.from };
     for (const [name, value] of Object.entries(recipe.env ?? {}))
       commands.env[name] ??= { value, from: manifestOf(found) };
     if (recipe.program && !isInstalled(recipe.program)) notes.add(`${recipe.program} is not on PATH. Install it.`);

@@ -61,7 +61,8 @@ function evaluate(expression: string, contexts: Contexts) {
 
 function filled(text: string, contexts: Contexts): string {
   return text.replace(/\$\{\{(.*?)\}\}/gs, (_, expression: string) => {
-    const port = /job\.services\..*ports\W+(\d+)/.exec(expression)?.[1];
+    const inner = /job\.services\..*ports\W+(\d+)/.exec(expression)?.[1];
+    const port = inner && String(publishedPort(JSON.stringify(contexts.ports).match(`\\d+:${inner}\\b`)?.[0]) ?? inner);
     const isOwn = !/\bgithub\.(?!workspace|event_name|sha\b)/.test(expression);
     return port ?? ((isOwn && evaluate(expression, contexts)) || undefined)?.coerceString() ?? UNKNOWN;
   });
@@ -139,6 +140,7 @@ function readJob({ path, id, workflow, job, matrix, actions }: JobSource): CiJob
   const contexts: Contexts = {
     matrix,
     env,
+    ports: Object.values(job.services).map(({ ports }) => ports),
     inputs: defaultsOf(calledSchema.safeParse(workflow.on).data?.workflow_call.inputs),
     runner: { os: "Linux", arch: "X64", temp: "/tmp" },
     github: { workspace: "/workspace", event_name: "pull_request", sha: "HEAD" },

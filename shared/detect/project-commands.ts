@@ -1,12 +1,13 @@
 // One project's commands: its ecosystem's recipe, with CI's own commands in the place of the guessed ones.
 import { posix } from "node:path";
 import { plainWord } from "#shared/domain/command.js";
-import type { Found } from "#shared/ecosystems/recipe.js";
+import { type Found, withoutFlags } from "#shared/ecosystems/recipe.js";
 import type { FoundProject } from "./projects.js";
 import { IN_ENVIRONMENT, isKnown, needsMore, placeOf, textBehind } from "./test-job.js";
 
-/** Further ones are mostly the same tests under other flags. */
+/** More are mostly the same tests under other flags, or parts of what the usual command runs whole. */
 const MAX_TEST_COMMANDS = 3;
+const SHARD = /^--(shard|splits|group|partition)(=|$)/;
 
 export function joined(parts: (Found | undefined)[]): Found | undefined {
   const present = parts.filter((part) => part !== undefined);
@@ -20,7 +21,10 @@ export function joined(parts: (Found | undefined)[]): Found | undefined {
 
 async function testsInCi({ project, ecosystem, recipe, inCi }: FoundProject): Promise<Found[]> {
   const taken = new Map<string, Found>();
-  for (const { run, from } of inCi?.tests ?? []) {
+  for (const { run: whole, from } of inCi ? [inCi, ...inCi.others].flatMap(({ tests }) => tests) : []) {
+    const run = /--(shard|splits|partition)\b/.test(whole)
+      ? withoutFlags(whole, SHARD, /^--(shard|splits|group|partition)$/).replace(/ --$/, "")
+      : whole;
     const isUsual = ecosystem?.ci?.tests.test(run);
     const plain = recipe.prefix ? run.replace(IN_ENVIRONMENT, "") : run;
     const canRun = async () => !/^(just|task) /.test(run) && !needsMore(`${plain} ${await textBehind(run, project)}`);
@@ -29,7 +33,8 @@ async function testsInCi({ project, ecosystem, recipe, inCi }: FoundProject): Pr
     const own = isOwn ? (recipe.prefix ?? "") + plain : isUsual ? recipe.adopt?.(run) : undefined;
     if (own) taken.set(own, { run: own, from });
   }
-  return [...taken.values()].slice(0, MAX_TEST_COMMANDS);
+  // Scripts of other names run other tests, which no one command may cover.
+  return taken.size <= MAX_TEST_COMMANDS || !recipe.test || recipe.kind === "node" ? [...taken.values()] : [];
 }
 
 /** Its commands run in its own folder, and `from` names files from the repo's root. */

@@ -6,7 +6,7 @@ import { ECOSYSTEMS } from "#shared/ecosystems/ecosystems.js";
 import { isManifest } from "#shared/ecosystems/files.js";
 import type { Project, ProjectFiles, Recipe } from "#shared/ecosystems/recipe.js";
 import type { CiCommand, CiJob } from "./ci-job.js";
-import { findTestJob, isKnown, isOwnTest, mayBeTest, type TestJob } from "./test-job.js";
+import { findTestJob, isKnown, isOwnTest, jobsOf, mayBeTest, type TestJob } from "./test-job.js";
 
 export interface FoundProject {
   folder: string;
@@ -46,7 +46,7 @@ function projectIn(repo: Repo, folder: string, testJob?: TestJob): Project {
     paths,
     has: (path) => present.has(path),
     read: async (path) => (present.has(path) ? repo.read(prefix + path) : ""),
-    testJob: here(testJob ? [testJob.job] : []),
+    testJob: here(jobsOf(testJob)),
     ci: here(repo.jobs),
     hasCi: repo.jobs.length > 0,
     isInstalled: repo.isInstalled,
@@ -100,8 +100,11 @@ export async function findProjects(repo: Repo): Promise<{ chosen: FoundProject[]
     const above = all.filter((each) => hasTests(each) && (each.folder === "." || folder.startsWith(`${each.folder}/`)));
     // A broken manifest down there is most likely a fixture.
     for (const each of await projectsIn(repo, folder).catch(ifProblem(() => []))) {
-      const isMember = above.some(({ ecosystem }) => ecosystem === each.ecosystem);
-      if (all.some(({ ecosystem, recipe }) => ecosystem === each.ecosystem && recipe.isWorkspace)) continue;
+      const isMember = !each.recipe.standsAlone && above.some(({ ecosystem }) => ecosystem === each.ecosystem);
+      const workspace = all.find(({ ecosystem, recipe }) => ecosystem === each.ecosystem && recipe.isWorkspace);
+      if (workspace && !(each.inCi && each.recipe.kind === "node")) continue;
+      // The workspace installs for its members.
+      if (workspace) each.recipe = { ...each.recipe, setup: undefined, checks: {} };
       const isPart = above.length > 0 && /^(make|cmake)$/.test(each.recipe.kind);
       if (
         hasTests(each) &&

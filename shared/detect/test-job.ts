@@ -22,17 +22,39 @@ function scoreOf({ traits, isRoutine, services }: CiJob): number {
   return merits - 4 * count(SPECIAL) - Math.min(1, count(LESS_USUAL)) * 2 - 4 * Number(served < services.length);
 }
 
+const TESTS_NOTHING =
+  / (--?(version|help|list\w*|collect-?only|co|changed\w*|onlyChanged|findRelatedTests|dry-run|show-only)|-N)\b/;
+
 export interface TestJob {
   job: CiJob;
   tests: CiCommand[];
+  /** Usual jobs that run other tests, as when CI splits them over jobs or a matrix. */
+  others: Omit<TestJob, "others">[];
 }
 
 /** The most usual job that runs such a command. One that is special in every way is no guide. */
 export function findTestJob(jobs: CiJob[], isTest: (command: CiCommand) => boolean): TestJob | undefined {
-  return jobs
-    .map((job) => ({ job, tests: job.commands.filter((each) => isKnown(each) && isTest(each)), score: scoreOf(job) }))
+  const [best, ...rest] = jobs
+    .map((job) => ({
+      job,
+      tests: job.commands.filter((each) => isKnown(each) && isTest(each) && !TESTS_NOTHING.test(each.run)),
+      score: scoreOf(job),
+    }))
     .filter(({ tests, score }) => tests.length > 0 && score >= 0)
-    .sort((a, b) => b.score - a.score)[0];
+    .sort((a, b) => b.score - a.score);
+  if (!best) return undefined;
+  const seen = new Set(best.tests.map(({ run }) => run));
+  const isNew = ({ run }: CiCommand) => !seen.has(run) && seen.add(run);
+  const isUsual = ({ isRoutine, traits, services }: CiJob) =>
+    isRoutine && !traits.match(SPECIAL) && services.every(kindOf) && (services.length > 0 || !traits.match(LESS_USUAL));
+  const others = rest.filter(({ job }) => isUsual(job)).map(({ job, tests }) => ({ job, tests: tests.filter(isNew) }));
+  return { ...best, others: others.filter(({ tests }) => tests.length > 0) };
+}
+
+/** Its own job first. Of a matrix only one, since its combinations install other versions of the same things. */
+export function jobsOf(inCi: TestJob | undefined): CiJob[] {
+  const all = inCi ? [inCi, ...inCi.others].map(({ job }) => job) : [];
+  return all.filter(({ from }, index) => all.findIndex((each) => each.from === from) === index);
 }
 
 /** Where the tests run inside another repo's action, only the name shows the job. */

@@ -59,7 +59,7 @@ function adopt(run: string): string | undefined {
   return `go test -v ${rest}`.trim();
 }
 
-async function goRecipe({ has, ci }: Project): Promise<Recipe | undefined> {
+async function goRecipe({ has, paths, ci }: Project): Promise<Recipe | undefined> {
   if (!has("go.mod")) return undefined;
   const sources = "git ls-files -z '*.go' ':!:*testdata/*' ':!:vendor/*' | xargs -0r gofmt";
   const fromOf = (pattern: RegExp) => findRun(ci, pattern)?.from ?? "go.mod";
@@ -76,6 +76,7 @@ async function goRecipe({ has, ci }: Project): Promise<Recipe | undefined> {
       // gofmt exits 0 whatever it finds.
       format: { run: `! ${sources} -l 2>&1 | grep .`, fix: `${sources} -w`, from: fromOf(/gofmt|go fmt/) },
     },
+    standsAlone: paths.some((path) => path.endsWith("_test.go")),
     adopt,
   };
 }

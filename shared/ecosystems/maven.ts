@@ -22,7 +22,7 @@ async function mavenRecipe(project: Project): Promise<Recipe | undefined> {
   if (!project.has("pom.xml")) return undefined;
   const inCi = findRun(project.testJob, TESTS);
   const isWrapped = project.has("mvnw") && (inCi?.run.includes("mvnw") || !project.isInstalled("mvn"));
-  const chosen = inCi?.run.match(/ (-P ?(?!\S*(?:cov|jacoco|release|sonar|sign))\S+|-pl \S+|-am\b)/g)?.join("") ?? "";
+  const chosen = inCi?.run.match(/ (-P ?(?!\S*(?:cov|jacoco|release|sonar|sign))\S+)/g)?.join("") ?? "";
   const mvn = `${isWrapped ? "sh mvnw" : "mvn"} -B${chosen}`;
   const mayFindNone = "-Dsurefire.failIfNoSpecifiedTests=false -DfailIfNoTests=false";
   const hasSpotless = (await project.read("pom.xml")).includes("spotless-maven-plugin");

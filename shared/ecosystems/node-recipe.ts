@@ -59,12 +59,16 @@ export async function nodeRecipe(project: Project): Promise<Recipe | undefined> 
 
   function tests(name: string): string | undefined {
     const runner = runnerOf(name);
+    // An audit asks the registry, and says nothing of the code.
+    if (manager === "npm" && /\baud(it)?\b/.test(root.scripts[`post${name}`] ?? ""))
+      return [run(`pre${name}`), `${run(name)} --ignore-scripts`].filter(Boolean).join(" && ");
     if (!runner || /--(reporter|verbose)/.test(root.scripts[name] ?? "")) return run(name);
     return withFlag(name, runner === "jest" ? "--verbose" : "--reporter=verbose");
   }
 
   function adopt(command: string): string | undefined {
-    if (NOT_HERE.test(command) || /\b(lint|e2e|types?|format)\b/.test(command)) return undefined;
+    if (NOT_HERE.test(command) || /\b(lint|e2e|types?|format|spell\w*|size|docs|licen[cs]es?|audit)\b/.test(command))
+      return undefined;
     const [, word = "", rest = ""] = CALLS_SCRIPT.exec(command.replace(/ --if-present$/, "")) ?? [];
     const name = /^(t|it|cit)$/.test(word) ? "test" : word;
     if (!run(name)) return word === "" || rest !== "" ? command.replace(/^yarn\b/, call) : undefined;
@@ -97,6 +101,7 @@ export async function nodeRecipe(project: Project): Promise<Recipe | undefined> 
     isWorkspace: isWorkspace && test !== undefined,
     testsNeedBuild: true,
     checks: lintersOf(root, { run, withFlag, exec }),
+    hosts: dependencies.includes("prisma") ? ["binaries.prisma.sh"] : [],
     env: {
       // Keeps runners out of watch mode.
       CI: "true",

@@ -15,6 +15,7 @@ import { findRun, type Project, type Recipe, withoutFlags } from "./recipe.js";
 
 const TEST_FILE = /^([\w-]+\/)*(test\w*|\w+_tests?)\.py$/;
 const SETTINGS = ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", ".pytest.ini", "Pipfile"];
+const MAX_TESTS_READ = 100;
 const ACTIVATE = ". .venv/bin/activate && ";
 
 const UV_OPTION = String.raw`--(?:extra|(?:only-|no-)?group|with|python|package|resolution)[ =]\S+|-p \S+|-\S+`;
@@ -67,6 +68,13 @@ async function toxCommand(project: Project, pyproject: Pyproject | undefined): P
   return lines.map(verbose).find((run) => run && !run.includes("{"));
 }
 
+/** unittest would pass over plain test functions, and be green without them. */
+async function areUnittests({ read }: Project, tests: string[]): Promise<boolean> {
+  const text = (await Promise.all(tests.slice(0, MAX_TESTS_READ).map(read))).join("\n");
+  const isForPytest = /^((async )?def test|class Test\w*(\((object)?\))?:|(import|from) pytest)/m.test(text);
+  return tests.length <= MAX_TESTS_READ && !isForPytest && /\bunittest\b(?!\.mock| import mock)/.test(text);
+}
+
 export async function pythonRecipe(project: Project): Promise<Recipe | undefined> {
   const { has, paths } = project;
   const isWorkspace = has("uv.lock") && (await project.read("pyproject.toml")).includes("[tool.uv.workspace]");
@@ -83,8 +91,7 @@ export async function pythonRecipe(project: Project): Promise<Recipe | undefined
   const mentions = [...settings, ...texts, ...project.testJob.map(({ run }) => run)].join("\n");
   const usesPytest = mentions.includes("pytest") || paths.some((path) => /(^|\/)conftest\.py$/.test(path));
   const isDjango = !usesPytest && has("manage.py");
-  const isUnittest =
-    isDjango || (!usesPytest && firstTest !== undefined && /\bunittest\b/.test(await project.read(firstTest)));
+  const isUnittest = isDjango || (!usesPytest && (await areUnittests(project, tests)));
   const pyproject = await readPyproject(project);
   const linters = await pythonLinters(project, plain);
   const installing = await installerOf(project, pyproject, {
@@ -185,9 +192,7 @@ async function installerOf(
   ].flat();
   const isBuilt = has("setup.py") || pyproject?.["build-system"] !== undefined;
   if (declared.length === 0 && !isBuilt && (!use.needsPytest || isInstalled("pytest"))) return undefined;
-  const plugins = [/^addopts[^\n]*(\n\s+.*)*--cov/m.test(use.mentions) && "pytest-cov"].filter(
-    (name) => name !== false,
-  );
+  const plugins = [/^addopts.*(\n[ \t].*)*--cov/m.test(use.mentions) && "pytest-cov"].filter((name) => name !== false);
   const all = { ...needs, packages: [...needs.packages, ...(use.needsPytest ? ["pytest", ...plugins] : [])] };
   return { tools: [], steps: await pipSteps(project, all, isPackage), from: needs.from };
 }

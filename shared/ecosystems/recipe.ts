@@ -42,6 +42,8 @@ export interface Recipe {
   testOne?: string | undefined;
   /** Its commands cover the projects of its kind in the folders below it. */
   isWorkspace?: boolean;
+  /** No command of a project above it covers it. */
+  standsAlone?: boolean;
   /** Its tests run what `compile` has built. */
   testsNeedBuild?: boolean;
   /** Linters and formatters. */

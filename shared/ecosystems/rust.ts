@@ -92,7 +92,9 @@ const NEEDS_MORE = /nightly|unstable| -Z| --(target|profile|partition|archive-fi
 const QUIETER = /^(-v+|--verbose|--release|--no-fail-fast|--nocapture|--locked|--color(=.*)?|-q|--quiet)$/;
 
 /** Without the flag, one red test file hides the tests of all later ones. */
-function adopt(run: string): string | undefined {
+function adopt(given: string): string | undefined {
+  // nextest's profiles are its own, and only say how to report.
+  const run = given.includes("nextest") ? withoutFlags(given, /^(-P|--profile(=.*)?)$/, /^(-P|--profile)$/) : given;
   if (NEEDS_MORE.test(run)) return undefined;
   const rest = withoutFlags(run.replace(CARGO_TEST, ""), QUIETER, /^--color$/).replace(/(^| )--$/, "");
   return `cargo test --no-fail-fast ${rest}`.trim();

@@ -80,15 +80,19 @@ export function setupFailure(command: string, result: SandboxResult & { fence?: 
   const { ended, fence } = result;
   const output = stripVTControlCharacters(result.output);
   const tail = output.slice(-REPORTED_OUTPUT);
+  // A refused host may be the cause, or only a program's telemetry, so it is named beside any other.
+  const refusals = fence?.refused.length ? describeRefusals(fence.refused) : "";
   const failure = (cause: string, { isOutage = false } = {}) =>
-    new SetupFailure(`Setup (\`${command}\`) failed. ${cause}\n${tail}`.trim(), isOutage);
-  if (fence?.refused.length) return failure(describeRefusals(fence.refused));
+    new SetupFailure(
+      `${[`Setup (\`${command}\`) failed.`, refusals, cause].filter(Boolean).join(" ")}\n${tail}`.trim(),
+      isOutage,
+    );
   if (fence?.unreachable.length)
     return failure(`${UNREACHABLE} No answer came from ${fence.unreachable.join(", ")}.`, { isOutage: true });
 
   const isCutOff = NO_NETWORK.test(tail);
   if (fence && isCutOff) return failure(PAST_THE_FENCE);
-  if (isCutOff || NETWORK_FAULT.test(tail))
+  if (!refusals && (isCutOff || NETWORK_FAULT.test(tail)))
     return failure(ended === "exit" ? UNREACHABLE : describeEnd(result), { isOutage: true });
   if (ended !== "exit") return failure(describeEnd(result));
 
@@ -96,7 +100,8 @@ export function setupFailure(command: string, result: SandboxResult & { fence?: 
   const errors = lines.filter((line) => !/^(npm )?\W?warn/i.test(line));
   for (const [sign, cause] of CAUSES) {
     const line = errors.findLast((each) => sign.test(each));
-    if (line) return failure(`${cause} It printed: ${line}`);
+    // The proxy refuses as a registry does.
+    if (line && !(refusals && /40[13]/.test(line))) return failure(`${cause} It printed: ${line}`);
   }
-  return failure(`${describeEnd(result)} Try it in a fresh clone, and mend the repo's \`setup\`.`);
+  return failure(refusals ? "" : `${describeEnd(result)} Try it in a fresh clone, and mend the repo's \`setup\`.`);
 }

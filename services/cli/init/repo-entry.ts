@@ -15,11 +15,14 @@ export interface RepoDraft {
   forge?: FoundForge | undefined;
 }
 
+const withoutPassword = (url: string) => (/^https?:/i.test(url) ? withoutCredentials(url) : url);
+
 /** A checkout whose remote is on a forge is watched there, once there is a token: a pull request needs its branch there. */
 export async function draftRepo(project: Project, configPath: string) {
   const commands = await detectCommands(project);
   const forge = await detectForge(project.origin ?? project.url, project.paths, process.env);
-  const watched = forge && !forge.lacks ? forge.url : project.url;
+  // A password in the checkout's remote is not to be copied into another file.
+  const watched = forge && !forge.lacks && project.origin ? withoutPassword(forge.url) : project.url;
   const draft: RepoDraft = {
     url: watched === dirname(configPath) ? "." : watched,
     branch: project.branch,
@@ -61,7 +64,7 @@ export function repoLines({ name, url, branch, commands, forge }: RepoDraft): st
     setting("name", name),
     setting("url", url, "offers arrive there as nightkeep/* branches"),
     forge?.lacks && forge.url !== url
-      ? off(setting("url", withoutCredentials(forge.url), "the remote origin; use it with forge"))
+      ? off(setting("url", withoutPassword(forge.url), "the remote origin; use it with forge"))
       : "",
     setting("branch", branch, "from the checkout"),
     forge?.lacks ? off(forgeLine) : forgeLine,

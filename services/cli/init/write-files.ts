@@ -1,4 +1,4 @@
-import { appendFile, chmod, mkdir, readFile, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
+import { appendFile, chmod, chown, mkdir, readFile, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, resolve } from "node:path";
 import { messageOf, Problem } from "#shared/base/problem.js";
 import { askGit } from "#shared/git/user-checkout.js";
@@ -23,7 +23,9 @@ export async function replaceFile(path: string, text: string): Promise<void> {
   const draft = `${file}.${process.pid}.new`;
   try {
     await writeFile(draft, text, { mode: 0o600 });
-    await chmod(draft, (await stat(file)).mode);
+    const { mode, uid, gid } = await stat(file);
+    await chmod(draft, mode);
+    if (process.getuid?.() === 0) await chown(draft, uid, gid);
     await rename(draft, file);
   } catch (error) {
     await rm(draft, { force: true }).catch(() => {});

@@ -9,7 +9,7 @@ import { failureText } from "#shared/ecosystems/failure-text.js";
 import { latin1, records, tryGit } from "#shared/git/local.js";
 import { ignoring, inWorktree } from "#shared/sandbox/checkout.js";
 import { contentOf, stampOf } from "#shared/sandbox/given-files.js";
-import { describeEnd, type SandboxResult } from "#shared/sandbox/result.js";
+import { describeEnd, NO_NETWORK, type SandboxResult } from "#shared/sandbox/result.js";
 import { runSandboxed } from "#shared/sandbox/run.js";
 import type { Workspace } from "#shared/sandbox/workspace.js";
 import { type Inventory, inventorySchema, namesTests, readInventory, totalOf } from "./inventory.js";
@@ -146,8 +146,9 @@ function outcomeOf(
   const failures = totalOf(inventory, "failed", "broken");
   const missing = failures === 0 ? missingCommand(ran.exitCode, output) : undefined;
   if (missing) {
-    const remedy =
-      "Install it on PATH or in the repo's `setup`, add its folder to `sandbox.mounts`, or correct the command.";
+    const remedy = NO_NETWORK.test(missing)
+      ? "It needs the network, which only `setup` has. Install what it downloads there."
+      : "Install it on PATH or in the repo's `setup`, add its folder to `sandbox.mounts`, or correct the command.";
     return { outcome: "error", reason: `\`${command}\` cannot start (${missing.trim().slice(0, 300)}). ${remedy}` };
   }
   return { outcome: "fail", reason: `\`${command}\` exited with status ${ran.exitCode}.` };

@@ -66,14 +66,14 @@ it("writes nothing for a folder that is not a repo", async () => {
 
 it("takes the forge from the remote, and watches the remote once there is a token", async () => {
   const repo = makeRepo(project);
-  repo.git("remote", "set-url", "origin", "git@github.com:acme/app.git");
+  repo.git("remote", "set-url", "origin", "https://me:made-up@github.com/acme/app.git");
   const [without, given] = [scratch(), scratch()];
 
   expect((await init(without, repo.dir)).notes.join()).toContain("put a token in GITHUB_TOKEN");
   expect(loadConfig(join(without, "nightkeep.toml")).repos).toMatchObject([{ url: repo.dir, forge: undefined }]);
   await nightkeep(given, ["init", repo.dir], { GH_TOKEN: "made-up" });
   expect(loadConfig(join(given, "nightkeep.toml")).repos).toMatchObject([
-    { url: "git@github.com:acme/app.git", forge: { kind: "github", repo: "acme/app", tokenEnv: "GH_TOKEN" } },
+    { url: "https://github.com/acme/app.git", forge: { kind: "github", repo: "acme/app", tokenEnv: "GH_TOKEN" } },
   ]);
 });
 

@@ -228,3 +228,75 @@ it("keeps a job's name inside its comment, and passes over a workflow that canno
   };
   expect(await detect(files)).toMatchObject({ protect: [], text: expect.stringContaining('job test protect = "x"') });
 });
+
+const matrixOf = (run, values) => ({ test: job([run], { strategy: { matrix: { part: values } } }) });
+const SCRIPTS = npm({ test: "mocha", "test:unit": "mocha u", "test:api": "mocha a", "test:spelling": "cspell" });
+
+it.each([
+  [
+    "two jobs",
+    SCRIPTS,
+    { unit: job(["npm run test:unit"]), api: job(["npm run test:api"]) },
+    "npm run test:unit && npm run test:api",
+  ],
+  [
+    "a job that tests something else",
+    SCRIPTS,
+    { spelling: job(["npm run test:spelling"]), build: job(["npm test"]) },
+    "npm test",
+  ],
+  ["shards", SCRIPTS, matrixOf("npm test -- --shard=${{ matrix.part }}/2", [1, 2]), "npm test"],
+  ["changed files", SCRIPTS, { test: job(["npx jest --changedSince=main", "npm test -- $files"]) }, "npm test"],
+  [
+    "an audit",
+    npm({ pretest: "tsc", test: "tape", posttest: "npm audit" }),
+    {},
+    "npm run pretest && npm test --ignore-scripts",
+  ],
+  ["modules", { "pom.xml": "" }, matrixOf("mvn verify -pl ${{ matrix.part }}", ["core", "web"]), "mvn -B -o -fae test"],
+  ["many packages", { "go.mod": "" }, matrixOf("go test ./${{ matrix.part }}/...", [..."abcd"]), "go test -v ./..."],
+  [
+    "nextest",
+    { "Cargo.toml": "" },
+    { test: job(["cargo nextest run --profile ci", "cargo test --doc"]) },
+    "cargo test --no-fail-fast && cargo test --no-fail-fast --doc",
+  ],
+  ["a version", PYTHON, { test: job(["pytest --version", "tox"]) }, "python3 -m pytest -v"],
+  [
+    "plain functions beside unittest",
+    { "tests/test_a.py": "import unittest", "tests/test_b.py": "def test_b(): 1" },
+    {},
+    "python3 -m pytest -v",
+  ],
+])("runs all the tests where CI has %s", async (_name, files, jobs, wanted) => {
+  expect((await detect({ ...files, ...workflow(jobs) })).checks.test.run).toEqual(wanted);
+});
+
+it("checks a Go module inside another, and a workspace's member that CI tests by itself", async () => {
+  expect((await detect({ "go.mod": "", "sdk/go.mod": "", "sdk/a_test.go": "" })).checks).toHaveProperty("sdk-test");
+  const jobs = { test: job(["npm ci", "npm test", { run: "npm test", "working-directory": "packages/a" }]) };
+  const files = {
+    ...npm({ test: "mocha" }, { workspaces: ["packages/*"] }),
+    "packages/a/package.json": '{"scripts":{"test":"mocha"},"dependencies":{"b":"1"}}',
+  };
+  expect(await detect({ ...files, ...workflow(jobs) })).toMatchObject({
+    setup: "npm ci",
+    checks: { "packages-a-test": { run: "cd packages/a && npm test" } },
+  });
+});
+
+it("gives a variable the port that a service is published on", async () => {
+  const more = {
+    services: { redis: { image: "redis", ports: ["6380:6379"] } },
+    env: { PORT: "${{ job.services.redis.ports[6379] }}" },
+  };
+  expect(await detect({ "go.mod": "", ...workflow({ test: job(["go test"], more) }) })).toMatchObject({
+    services: [{ port: 6380 }],
+    env: { PORT: "6380" },
+  });
+});
+
+it("reads a long list of pytest's options", async () => {
+  const options = `[tool:pytest]\naddopts =\n${"        --strict\n".repeat(60)}`;
+  expect((await detect({ "setup.py": "", "setup.cfg": options, "tests/test_a.py": "" })).setup).toMatch(/ pytest$/);
+});

@@ -9,6 +9,7 @@ import { hasEnded, stageSchema, TASK_STATES, waitsForPerson } from "#shared/doma
 import { type ActorContext, serviceActor } from "#shared/runtime/service-actor.js";
 import { followQueue, queueStore } from "#shared/store/queue.js";
 import { movesFor, nextDueMs, queueRepairer, tidyUp } from "./reconcile.js";
+import { CLUSTER_LOOK_MS, clusterWatcher } from "./watch-cluster.js";
 
 /** While a task is held, or waits for something that has no time. */
 const BUSY_PASS_MS = 1000;
@@ -68,6 +69,7 @@ async function reconcile(context: ActorContext): Promise<void> {
         changes = 0;
         await queueStore(bus).compact();
       }),
+      context.config.nats.replicas > 1 && every(CLUSTER_LOOK_MS, CLUSTER_LOOK_MS, clusterWatcher(context)),
       every(FIRST_TIDY_MS, TIDY_EVERY_MS, () => tidyUp(context)),
     ]);
   } finally {

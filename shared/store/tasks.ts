@@ -23,6 +23,7 @@ const orderSchema = z.object({ v: z.literal(1), task: z.string() });
 const READS_AT_ONCE = 200;
 
 export const taskStore = recordStore("tasks", taskSchema);
+export const TASK_STREAM = "KV_nightkeep_tasks";
 
 export function getTask(bus: Bus, id: string): Promise<Task | undefined> {
   return taskStore(bus).get(id);
@@ -94,7 +95,7 @@ export async function latestTasks(bus: Bus, limit: number, onUnreadable?: (probl
 export async function tasksWrittenAfter(bus: Bus, sequence: number) {
   // Reading a record makes the bucket, where there is none yet.
   if (sequence === 0) await getTask(bus, "");
-  const page = await readMessages(bus, "KV_nightkeep_tasks", { fromSequence: sequence + 1, limit: READS_AT_ONCE });
+  const page = await readMessages(bus, TASK_STREAM, { fromSequence: sequence + 1, limit: READS_AT_ONCE });
   const read = page.map(({ data, subject }) => orProblem(() => decode(taskSchema, data, subject)));
   return {
     tasks: read.flatMap((task) => (isProblem(task) ? [] : task)),

@@ -1,4 +1,5 @@
 import { freePort, NEWER_NATS, startNats } from "../support/nats.js";
+import { until } from "../support/wait.js";
 
 const program = process.env.NIGHTKEEP_NATS_SERVER || NEWER_NATS;
 
@@ -14,6 +15,19 @@ export async function startCluster() {
   }
   return {
     env: { NATS_URL: names.map((name) => nodes[name].url).join(",") },
+    /** Restarts each server that does not catch up, as its owner is told to. Gives how often it had to. */
+    async mend(bus) {
+      const behind = async () => {
+        const { cluster } = await bus.persist(() => bus.manager.streams.info("KV_nightkeep_tasks"));
+        return cluster.replicas.filter(({ current }) => !current).map(({ name }) => name);
+      };
+      for (let restarts = 0; ; restarts++) {
+        if (await until("all have caught up", async () => (await behind()).length === 0, 60_000).catch(() => false))
+          return restarts;
+        if (restarts === 3) throw new Error(`NATS server ${await behind()} never catches up`);
+        for (const name of await behind()) await nodes[name].restart();
+      }
+    },
     /** The one that leads the task store. */
     leader: async (bus) =>
       nodes[(await bus.persist(() => bus.manager.streams.info("KV_nightkeep_tasks"))).cluster.leader],

@@ -38,10 +38,13 @@ it("offers each task once through kills, a full disk, silent remotes and a lost 
   const kills = planKills(seed, Math.ceil((0.3 * tasks) / ROUND.length));
   // The last kill of a server is for good, and comes early enough that much work follows it.
   const lostAt = kills.findLastIndex(({ victim }, index) => victim === "nats" && index < 0.75 * kills.length);
+  let mended = 0;
   const faults = kills.map(({ victim, which, delayMs, downMs }, index) => async () => {
     await sleep(delayMs);
     if (victim !== "nats") return fleet.killAndRestart(victim, which);
     if (index > lostAt) return fleet.killAndRestart("executor", which);
+    // Or two of the three would be lost.
+    mended += await cluster.mend(fleet.bus);
     const leader = await fleet.waitUntil("the task store has a leader", () => cluster.leader(fleet.bus));
     await leader.kill();
     if (index < lostAt) await sleep(downMs).then(leader.restart);
@@ -49,8 +52,11 @@ it("offers each task once through kills, a full disk, silent remotes and a lost 
   faults.splice(Math.floor(faults.length / 3), 0, () => fillForAWhile(fleet));
 
   const seconds = await workThrough(workload, fleet, faults);
+  await fleet.waitUntil("the owner is told of the lost server", async () =>
+    (await openTroubles(fleet.bus)).some(({ title }) => title === "A NATS server is behind"),
+  );
   const takeovers = fleet.takeovers();
   const figures = await expectNothingLostOrRepeated(workload, fleet);
   expect([takeovers, silent.calls()]).not.toContain(0);
-  console.log(JSON.stringify({ seed, kills: kills.length, takeovers, ...figures, seconds }));
+  console.log(JSON.stringify({ seed, kills: kills.length, takeovers, mended, ...figures, seconds }));
 });

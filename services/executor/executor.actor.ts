@@ -8,6 +8,7 @@ import { followPause, isPaused } from "#shared/store/control.js";
 import { unblockChanged } from "#shared/store/providers.js";
 import { Capacity, firstNeedOf } from "./capacity.js";
 import { StepPool } from "./pool/step-pool.js";
+import { prefetcher } from "./prefetch.js";
 import { runTask } from "./run-task.js";
 
 serviceActor(async (context) => {
@@ -29,6 +30,7 @@ serviceActor(async (context) => {
   workOnTasks(context, {
     stages: ["execute"],
     wakeup,
+    onQueue: prefetcher(context),
     admits: (entry, queue) =>
       !capacity.waitsFor(entry.repo) &&
       !heldBackBy(entry, queue, { mode, paused, maxOpenOffers: limits.maxOpenOffers }),

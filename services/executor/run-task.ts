@@ -1,5 +1,6 @@
 // A task's way through the executor. run-steps.ts takes it on through each step, and actions.ts says what a step does.
 
+import { formatUsd } from "#shared/app/figures.js";
 import { ifProblem, Problem, Setback } from "#shared/base/problem.js";
 import { Reservation, reserveBudget } from "#shared/budget/reservation.js";
 import type { Config } from "#shared/config/config.js";
@@ -42,6 +43,8 @@ async function attempt(executor: Executor, held: HeldTask, capacity: TaskCapacit
   const parking = await waitForProviders(context, held.task);
   if (parking) return parking;
 
+  // If it fails, the step starts a thread of its own.
+  if (attemptSteps(held.task).some(usesAgent)) void executor.pool.warmUp().catch(() => {});
   // Before the budget is reserved, which other tasks would have to do without while a remote hangs.
   const mirror = await openMirror(context.dataDir, { ...repo, aside: (call) => capacity.aside(repo.name, call) });
   const base = await fetchBase(mirror, held).catch(ifProblem(({ message }) => Promise.reject(new Setback(message))));
@@ -97,7 +100,8 @@ async function reserveAttempt(context: ActorContext, held: HeldTask): Promise<Re
   const isDaily = claims.some(({ account }) => account.name === DAILY_ACCOUNT);
   const source = isDaily ? "today's budget" : "its provider's quota";
   const tokens = Math.max(...claims.map(({ amount }) => amount.tokens));
-  const reason = `It waits until ${source} can cover a whole attempt, which may use ${tokens} tokens.`;
+  const usd = isDaily && config.limits.dailyUsd !== undefined ? Math.max(...claims.map(({ amount }) => amount.usd)) : 0;
+  const reason = `It waits until ${source} can cover a whole attempt, which may use ${tokens} tokens${usd > 0 ? ` and ${formatUsd(usd)}` : ""}.`;
   return { type: "park", waitingFor: "budget", reason };
 }
 

@@ -20,9 +20,12 @@ export function allOf<Key extends string>(owners: Partial<Record<NoInfer<Key>, s
   return wordsIn(...owners.map((owner) => owner[key]));
 }
 
+const BY_EXTENSION = new Map(
+  LANGUAGES.toReversed().flatMap((language) => wordsIn(language.extensions).map((each) => [each, language])),
+);
+
 export function languageOf(path: string, text = ""): Language | undefined {
-  const extension = /\.(\w+)$/.exec(path)?.[1] ?? "";
-  const byName = LANGUAGES.find(({ extensions }) => wordsIn(extensions).includes(extension));
+  const byName = BY_EXTENSION.get(/\.(\w+)$/.exec(path)?.[1] ?? "");
   if (byName || !text.startsWith("#!")) return byName;
   const firstLine = text.slice(0, 100).split("\n")[0] ?? "";
   return LANGUAGES.find(({ shebang }) => shebang?.test(firstLine)) ?? SHELL;

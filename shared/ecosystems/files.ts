@@ -8,17 +8,21 @@ function matcher(globs: string[], nocase = false): (path: string) => boolean {
   const isPlain = (glob: string) => !/[*{[/]/.test(glob);
   const names = new Set(globs.filter(isPlain).map(fold));
   const options = { ...GLOB_OPTIONS, nocase };
-  const matchesName = picomatch(
+  // One expression each, and no leading `**`, at which a search would start again from every character.
+  const bodyOf = (glob: string) => picomatch.makeRe(glob, options).source.replace(/^\^/, "");
+  const anyOf = (start: string, some: string[]) =>
+    new RegExp(`${start}(?:${[...some.map(bodyOf), "(?!)"].join("|")})`, nocase ? "si" : "s");
+  const ofName = anyOf(
+    "^",
     globs.filter((glob) => !isPlain(glob) && !glob.includes("/")),
-    options,
   );
-  const matchesPath = picomatch(
-    globs.filter((glob) => glob.includes("/")).map((glob) => `**/${glob}`),
-    options,
+  const ofPath = anyOf(
+    "(?:^|/)",
+    globs.filter((glob) => glob.includes("/")),
   );
   return (path) => {
     const name = path.slice(path.lastIndexOf("/") + 1);
-    return names.has(fold(name)) || matchesName(name) || matchesPath(path);
+    return names.has(fold(name)) || ofName.test(name) || ofPath.test(path);
   };
 }
 

@@ -1,4 +1,6 @@
+import { isAscii } from "node:buffer";
 import { outputOf, type ProgramOptions } from "#shared/base/program.js";
+import { RecentAnswers } from "#shared/base/remember.js";
 import { SUBMODULE_MODE } from "#shared/domain/change.js";
 import { type GitStore, git, objectId, recordBytes, records, tryGit } from "./local.js";
 
@@ -15,16 +17,30 @@ export interface GrepMatch {
   text: string;
 }
 
-export async function entriesAt(store: GitStore, commit: string, encoding?: "latin1"): Promise<TreeEntry[]> {
-  const listing = await git(store, ["ls-tree", "-r", "-z", objectId(commit)]);
-  return records(listing, encoding).map((entry) => {
-    const tab = entry.indexOf("\t");
-    return { mode: entry.slice(0, 6), id: entry.slice(tab - 40, tab), path: entry.slice(tab + 1) };
+/** One task asks for the same two or three commits a dozen times. */
+const listings = new RecentAnswers<Record<"utf8" | "latin1", readonly TreeEntry[]>>(4, 20_000);
+
+/** Callers share the result, so what follows from it can be worked out `oncePer` result. */
+export async function entriesAt(store: GitStore, commit: string, encoding: "utf8" | "latin1" = "utf8") {
+  const both = await listings.get(`${store.gitDir} ${objectId(commit)}`, async () => {
+    const listing = await git(store, ["ls-tree", "-r", "-z", commit]);
+    const read = (as: typeof encoding) =>
+      records(listing, as).map((entry): TreeEntry => {
+        const tab = entry.indexOf("\t");
+        return { mode: entry.slice(0, 6), id: entry.slice(tab - 40, tab), path: entry.slice(tab + 1) };
+      });
+    const utf8 = read("utf8");
+    return { utf8, latin1: isAscii(listing) ? utf8 : read("latin1") };
   });
+  return both[encoding];
 }
 
 /** Sets these entries in the index that `options` names. Paths are in latin1, and mode "0" removes one. */
-export async function putInIndex(store: GitStore, entries: TreeEntry[], options: ProgramOptions): Promise<void> {
+export async function putInIndex(
+  store: GitStore,
+  entries: readonly TreeEntry[],
+  options: ProgramOptions,
+): Promise<void> {
   const input = recordBytes(entries.map(({ mode, id, path }) => `${mode} ${id}\t${path}`));
   await git(store, ["update-index", "--replace", "-z", "--index-info"], { ...options, input });
 }

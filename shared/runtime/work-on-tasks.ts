@@ -27,6 +27,8 @@ export interface TaskWorker<S extends TaskSlot> {
   /** Whether the task may start now. It is asked again at each change of the queue, and whenever `wakeup` is woken. */
   admits?(entry: QueueEntry, queue: QueueEntry[]): boolean;
   wakeup?: Wakeup;
+  /** Sees the tasks of every stage, at each change. */
+  onQueue?(queue: Iterable<QueueEntry>): void;
   /** Names the kind of slot that a task needs. Tasks of one kind go on starting while another kind is full. */
   kindOfSlot?(entry: QueueEntry): string;
   /** A slot is found before the claim, so a task is never held by a worker that cannot start it. */
@@ -136,6 +138,7 @@ export function workOnTasks<S extends TaskSlot>(context: ActorContext, worker: T
     for (const [id, held] of holding) {
       if (held.isHeld && entries.get(id)?.holder !== context.instance) void held.refresh().catch(() => {});
     }
+    worker.onQueue?.(entries.values());
     wakeup.wake();
   }
 

@@ -13,7 +13,7 @@ import { copyTree, removeTree, restoreAccess } from "./host-files.js";
 import { copyIn, type Layer, layOver, withOverlay } from "./layers.js";
 import { unmountOverlay } from "./overlay.js";
 import { outputLayers, packageLayer, type SavedSetup } from "./saved-setup.js";
-import { attributesOf, holdTreeNear, treeIn } from "./saved-tree.js";
+import { attributesOf, commitOf, holdTreeNear, treeIn } from "./saved-tree.js";
 import { isRoot, sandboxUid } from "./user.js";
 import { makeFolders, makeOwnedFolder, trashFolder } from "./workspace-folders.js";
 import { type BuildCache, type Confinement, layoutOf, type Workspace } from "./workspace-layout.js";
@@ -34,7 +34,7 @@ export interface Site {
 
 export interface Start {
   commit: string;
-  entries: TreeEntry[];
+  entries: readonly TreeEntry[];
   /** A saved run of setup, and whether to take all that it left or only what it downloaded. */
   setup?: { saved: SavedSetup; takes: "output" | "packages" } | undefined;
   /** For setup with the network: real files, whose access times tell what it read, and no build cache. */
@@ -69,30 +69,35 @@ export async function assemble(site: Site, start: Start): Promise<Workspace> {
     const hasOutput = entry !== undefined && setup?.takes === "output";
     const layers: Layer[] = [];
     let tree = hasOutput ? entry : undefined;
+    let exactly = hasOutput && setup.saved.isExact ? setup.saved.commit : undefined;
     if (isLaidOver && !tree) {
       const key = cacheKey("tree", [withoutCredentials(mirror.remote.url), attributesOf(entries), sandboxUid]);
       tree = keep(await holdTreeNear(mirror, { cacheDir: site.cacheDir, key }, commit, signal)).path;
-      layers.push({ place: "dir", folder: treeIn(tree).dir, copyTo: async () => {} });
+      exactly = await commitOf(tree);
+      layers.push({ place: "dir", folder: treeIn(tree).dir });
     }
     if (hasOutput) layers.push(...outputLayers(entry, setup.saved, signal));
     if (entry) layers.push(packageLayer(entry, signal));
-    const written = isBare ? [] : (setup?.saved.written ?? []);
-    layers.push(...(await buildLayers(buildCaches, written, keep, signal)));
+    const ofSetup = isBare ? [] : (setup?.saved.written ?? []);
+    const cached = await buildLayers(buildCaches, ofSetup, keep, signal);
+    layers.push(...cached);
+    // A build cache may hide a file that another commit did not track.
+    if (cached.some(({ place }) => place === "dir")) exactly = undefined;
     workspace = await (isLaidOver ? layOver : copyIn)(workspace, layers);
     if (!isLaidOver) unlock(workspace);
 
     const built = buildCaches.flatMap(({ place, folder }) => (place === "dir" ? latin1(folder) : []));
     const isAlike = !hasOutput || setup.saved.attributes === attributesOf(entries);
-    const submodules = await checkOut(workspace, {
+    const written = await checkOut(workspace, {
       entries,
-      over: isLaidOver && tree ? { index: treeIn(tree).index, isAlike } : undefined,
-      excludes: patternsFor([...written, ...built]),
+      over: isLaidOver && tree ? { index: treeIn(tree).index, isAlike, exactly } : undefined,
+      excludes: patternsFor([...ofSetup, ...built]),
       refs: site.refs,
       remote: mirror.remote,
       trusted: site.trustedCommit,
       signal,
     });
-    return { ...workspace, submodules };
+    return { ...workspace, ...written };
   } catch (error) {
     await closeWorkspace(workspace);
     throw error;

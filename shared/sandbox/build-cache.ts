@@ -1,5 +1,6 @@
 import { join, posix } from "node:path";
 import { runProgram } from "#shared/base/program.js";
+import { oncePer } from "#shared/base/remember.js";
 import { allOf, TOOLCHAINS } from "#shared/ecosystems/ecosystems.js";
 import { isManifest } from "#shared/ecosystems/files.js";
 import type { TreeEntry } from "#shared/git/files.js";
@@ -15,18 +16,20 @@ import type { BuildCache, Workspace } from "./workspace-layout.js";
 /** Build output in the worktree gets this date, so that no tool takes it for newer than a source file. */
 const LONG_AGO = "2000-01-01";
 
+const manifestsIn = oncePer((entries: readonly TreeEntry[]) => entries.filter(({ path }) => isManifest(path)));
+
 /** Folders in the worktree are good for one set of dependencies. The tools' own caches, in the home, go by content. */
 export function buildCachesOf(
   cacheDir: string,
   configured: string[],
   family: unknown,
   machine: () => unknown,
-  entries: TreeEntry[],
+  entries: readonly TreeEntry[],
 ): BuildCache[] {
   const named = configured
     .map((folder) => posix.normalize(folder).replace(/\/$/, ""))
     .filter((folder) => !/^(\/|(\.|\.\.|\.git)(\/|$))/.test(folder));
-  const manifests = entries.filter(({ path }) => isManifest(path));
+  const manifests = manifestsIn(entries);
   const cacheOf = (place: BuildCache["place"], inputs: unknown) => (folder: string) => ({
     cacheDir,
     key: cacheKey("build", [family, folder, inputs]),

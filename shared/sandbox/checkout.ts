@@ -35,9 +35,12 @@ function inFolder({ root, dir, overlay }: Workspace, path: string, index: string
 }
 
 export interface CheckOutOptions extends LfsSource {
-  entries: TreeEntry[];
-  /** The index of a saved checkout that lies under the worktree, and whether it was made with the same attributes. */
-  over?: { index: string; isAlike: boolean } | undefined;
+  entries: readonly TreeEntry[];
+  /**
+   * The index of a saved checkout that lies under the worktree, and whether it was made with the same attributes. With
+   * `exactly`, its tracked files are known to be that commit's, so only the difference needs a look.
+   */
+  over?: { index: string; isAlike: boolean; exactly?: string | undefined } | undefined;
   /** Ignore patterns for what the caches have put in the worktree. */
   excludes: Buffer;
   refs: CloneRefs;
@@ -45,7 +48,7 @@ export interface CheckOutOptions extends LfsSource {
 
 /**
  * Writes the commit's files as a clone would, over whatever the caches have put in the worktree. Gives its submodules'
- * paths (latin1).
+ * paths (latin1), and whether any file is LFS content.
  */
 export async function checkOut(workspace: Workspace, { entries, over, excludes, refs, ...source }: CheckOutOptions) {
   const { commit } = workspace;
@@ -58,10 +61,15 @@ export async function checkOut(workspace: Workspace, { entries, over, excludes, 
     // An entry that is put in anew has no times, so git writes its file again.
     if (!over.isAlike) await putInIndex(workspace, entries, inWorktree(workspace));
   }
-  const sideBySide = [
-    git(workspace, ["read-tree", "--reset", "-u", commit], inWorktree(workspace, { signal })),
-    providePipe(layout.pipes),
-  ] as const;
+  const readTree = (...args: string[]) =>
+    git(workspace, ["read-tree", "-u", ...args, commit], inWorktree(workspace, { signal }));
+  async function writeFiles(): Promise<void> {
+    const from = over?.isAlike ? over.exactly : undefined;
+    if (from === commit) return;
+    // It fails where this mirror lacks that commit, or a file that setup wrote is in the way.
+    await (from ? readTree("-m", from).catch(() => readTree("--reset")) : readTree("--reset"));
+  }
+  const sideBySide = [writeFiles(), providePipe(layout.pipes)];
   // After a failure the folder is removed, and nothing may still be writing to it.
   await Promise.allSettled(sideBySide);
   await Promise.all(sideBySide);
@@ -81,14 +89,14 @@ export async function checkOut(workspace: Workspace, { entries, over, excludes, 
     writeFile(layout.head, commit),
   ]);
   await Promise.all([grantWrittenToSandbox(layout.dir, workspace.dir), grantToSandbox(layout.sandboxGit)]);
-  return links;
+  return { submodules: links, hasLfs: lfsFiles.length > 0 };
 }
 
 /** Puts each LFS file's content in the place of its pointer, and gives those files. No command has run there yet. */
 async function fillInLfs(
   store: GitStore,
   source: LfsSource,
-  { commit, dir, entries }: { commit: string; dir: string; entries: TreeEntry[] },
+  { commit, dir, entries }: { commit: string; dir: string; entries: readonly TreeEntry[] },
 ): Promise<TreeEntry[]> {
   const paths = entries.map(({ path }) => path);
   if (!paths.some(isAttributesFile)) return [];

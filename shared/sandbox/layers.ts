@@ -6,7 +6,7 @@ export interface Layer {
   place: Place;
   folder: string;
   /** Copies in what a workspace needs of the folder, other than tracked files. */
-  copyTo(target: string): Promise<void>;
+  copyTo?(target: string): Promise<void>;
 }
 
 /** Later layers hide earlier ones. */
@@ -16,7 +16,7 @@ export function layOver(workspace: Workspace, layers: Layer[]): Promise<Workspac
 }
 
 export async function copyIn(workspace: Workspace, layers: Layer[]): Promise<Workspace> {
-  for (const { place, copyTo } of layers) await copyTo(workspace[place]);
+  for (const { place, copyTo } of layers) await copyTo?.(workspace[place]);
   return workspace;
 }
 

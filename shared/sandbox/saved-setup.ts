@@ -32,6 +32,8 @@ const recordSchema = z.object({
   files: z.number(),
   /** The tracked files that it changed or removed, as the commit has them. */
   changed: z.array(z.object({ path: z.string(), id: z.string() })),
+  /** Its tracked files are as git wrote them: setup changed none, and none is LFS content or a submodule. */
+  isExact: z.boolean().optional(),
   /** When its package caches were begun, if later runs may start from them. */
   cachesSinceMs: z.number().nullable(),
 });
@@ -79,7 +81,12 @@ export function packageLayer(entry: string, signal?: AbortSignal): Layer {
 }
 
 /** After the checkout: what setup did to tracked files that `entries` has unchanged, and to this very commit's `.git`. */
-export async function restoreEdits(entry: string, workspace: Workspace, record: SetupRecord, entries: TreeEntry[]) {
+export async function restoreEdits(
+  entry: string,
+  workspace: Workspace,
+  record: SetupRecord,
+  entries: readonly TreeEntry[],
+) {
   const ids = new Map(entries.map(({ path, id }) => [path, id]));
   const paths = record.changed.filter(({ path, id }) => ids.get(path) === id).map(({ path }) => path);
   if (paths.length > 0) {

@@ -1,7 +1,8 @@
 // A checkout that is kept with git's index of it. A workspace laid over it writes only the files that differ.
-import { mkdir, writeFile } from "node:fs/promises";
+import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { hashOf } from "#shared/base/hash.js";
+import { oncePer } from "#shared/base/remember.js";
 import { isAttributesFile } from "#shared/git/attributes.js";
 import type { TreeEntry } from "#shared/git/files.js";
 import { type GitStore, git, records } from "#shared/git/local.js";
@@ -14,13 +15,17 @@ const COMMIT = "commit";
 
 export const treeIn = (entry: string) => ({ dir: join(entry, "tree"), index: join(entry, "index") });
 
+export const commitOf = (entry: string) => readFile(join(entry, COMMIT), "utf8");
+
 function inTree(entry: string, signal?: AbortSignal) {
   const { dir, index } = treeIn(entry);
   return { cwd: dir, env: { GIT_WORK_TREE: dir, GIT_INDEX_FILE: index }, signal };
 }
 
 /** A file that is the same in two commits is checked out the same only if this is. */
-export const attributesOf = (entries: TreeEntry[]) => hashOf(entries.filter(({ path }) => isAttributesFile(path)));
+export const attributesOf = oncePer((entries: readonly TreeEntry[]) =>
+  hashOf(entries.filter(({ path }) => isAttributesFile(path))),
+);
 
 /** Has the index note each file's present owner and times, or every workspace would write the file again. */
 export async function refreshIndex(store: GitStore, entry: string, signal?: AbortSignal): Promise<void> {

@@ -9,7 +9,7 @@ const MAX_LINE_CHARS = 300;
 
 /** How tools say that the project needs another version of them. */
 export const WRONG_VERSION =
-  /Detected (Maven|JDK) [Vv]ersion.* not in the allowed range|invalid (target|source) release: |release version \d+ not supported|go\.mod requires go >= |rustc [\d.]+ is not supported by|requires rustc [\d.]+ or newer|EBADDEVENGINES|ERR_PNPM_UNSUPPORTED_ENGINE/;
+  /Detected (Maven|JDK) [Vv]ersion.* not in the allowed range|invalid (target|source) release: |Source option \d+ is no longer supported|release version \d+ not supported|go\.mod requires go >= |rustc [\d.]+ is not supported by|requires rustc [\d.]+ or newer|EBADDEVENGINES|ERR_PNPM_UNSUPPORTED_ENGINE/;
 
 const anyOf = (...signs: RegExp[]) => new RegExp(signs.map(({ source }) => source).join("|"));
 

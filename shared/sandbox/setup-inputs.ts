@@ -1,11 +1,13 @@
 // What a run of setup was made from. The file system says so: each file's access time is set back before the run, and
 // those that have moved afterwards were read.
-import type { Stats } from "node:fs";
+import { lstatSync, type Stats } from "node:fs";
 import { lstat, readdir, readFile, utimes } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { z } from "zod";
 import { hashOf } from "#shared/base/hash.js";
 import { runProgram } from "#shared/base/program.js";
+import { oncePer } from "#shared/base/remember.js";
 import { SYMLINK_MODE } from "#shared/domain/change.js";
 import { isManifest } from "#shared/ecosystems/files.js";
 import type { TreeEntry } from "#shared/git/files.js";
@@ -17,7 +19,7 @@ import { layoutOf, type Workspace } from "./workspace-layout.js";
 /** A commit as setup would meet it. Paths are in latin1. */
 export interface SetupSubject {
   commit: string;
-  entries: TreeEntry[];
+  entries: readonly TreeEntry[];
   refs: CloneRefs;
 }
 
@@ -32,12 +34,17 @@ type Reads = z.infer<typeof readsSchema>;
 export const inputsSchema = readsSchema.extend({ digests: z.object({ read: z.string(), possible: z.string() }) });
 export type SetupInputs = z.infer<typeof inputsSchema>;
 
+const digestsFor = oncePer((_: readonly TreeEntry[]) => new Map<string, SetupInputs["digests"]>());
+
 /**
  * `stale`: setup read something that has changed. `doubtful`: it may have, by asking whether a new file exists or by
  * asking git, which leaves no trace of what was asked.
  */
 export function freshnessOf(inputs: SetupInputs, subject: SetupSubject): "fresh" | "doubtful" | "stale" {
-  const { read, possible } = digestsOf(inputs, subject);
+  const known = digestsFor(subject.entries);
+  const key = hashOf([inputs, subject.commit, subject.refs]);
+  const { read, possible } = known.get(key) ?? digestsOf(inputs, subject);
+  known.set(key, { read, possible });
   if (read !== inputs.digests.read) return "stale";
   return possible === inputs.digests.possible ? "fresh" : "doubtful";
 }
@@ -62,6 +69,15 @@ function foldersOf(paths: string[]): string[] {
   return [...folders];
 }
 
+function statsIfAny(path: Buffer): Stats | undefined {
+  try {
+    return lstatSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+const STATS_AT_ONCE = 1000;
 const LONG_AGO_S = 1;
 const wasAccessed = (stats: Stats | undefined) => stats?.atimeMs !== LONG_AGO_S * 1000;
 
@@ -77,8 +93,13 @@ export async function watchInputs({ root, dir }: Workspace, subject: SetupSubjec
   const files = subject.entries.filter(({ mode }) => mode <= SYMLINK_MODE).map(({ path }) => path);
   const folders = foldersOf(subject.entries.map(({ path }) => path));
   const gitHead = join(sandboxGit, "HEAD");
-  const statsOf = (paths: string[]) =>
-    Promise.all(paths.map((path) => lstat(pathBytes(dir, path)).catch(() => undefined)));
+  // Waiting for each costs ten times as much as the call itself.
+  async function statsOf(paths: string[]) {
+    const stats: (Stats | undefined)[] = [];
+    for (const path of paths)
+      if (stats.push(statsIfAny(pathBytes(dir, path))) % STATS_AT_ONCE === 0) await setImmediate();
+    return stats;
+  }
 
   const touch = ["-0", "touch", "-achd", `@${LONG_AGO_S}`, "--", gitHead];
   await runProgram("xargs", touch, { cwd: dir, input: recordBytes([...files, ...folders].map((path) => `./${path}`)) });

@@ -147,6 +147,7 @@ async function runWithNetwork(setup: Setup, warm: SavedSetup | undefined, draft:
       submodules: workspace.submodules,
       attributes: attributesOf(trusted.entries),
       changed: trusted.entries.filter(({ path }) => changedPaths.has(path)),
+      isExact: changed.length + workspace.submodules.length === 0 && !workspace.hasLfs,
       refusedHosts: result.fence?.refused,
       cachesSinceMs: setup.isApproved ? null : (warm?.cachesSinceMs ?? Date.now()),
     };

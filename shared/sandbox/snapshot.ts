@@ -11,6 +11,7 @@ import { ignoring, inWorktree } from "./checkout.js";
 import { untouchedFiles } from "./given-files.js";
 import { hasRealParents, pathBytes, restoreAccess } from "./host-files.js";
 import { layoutOf, type Workspace } from "./workspace-layout.js";
+import { markOfWrites } from "./written-since.js";
 
 const MAX_FILES = 20_000;
 const MAX_BYTES = 100 * 2 ** 20;
@@ -24,6 +25,17 @@ const FIRST_TRY_MS = patient(5000);
  * No command may be writing meanwhile. Too large a change is a Problem.
  */
 export async function snapshot(workspace: Workspace): Promise<string> {
+  const [mark, last] = [markOfWrites(workspace), latest.get(workspace)];
+  if (last && mark === last.mark) return last.commit;
+  const commit = await commitChanges(workspace);
+  if (mark) latest.set(workspace, { mark, commit });
+  else latest.delete(workspace);
+  return commit;
+}
+
+const latest = new WeakMap<Workspace, { mark: string; commit: string }>();
+
+async function commitChanges(workspace: Workspace): Promise<string> {
   const { head, index } = layoutOf(workspace.root);
   const previous = await readFile(head, "utf8");
   const changed = await stage(workspace, FIRST_TRY_MS).catch(async (error) => {

@@ -41,6 +41,7 @@ export interface Workspace {
   commit: string;
   /** Paths of the commit's submodules, in latin1. A snapshot leaves them as they are. */
   submodules: string[];
+  hasLfs?: boolean;
   confinement: Confinement;
   buildCaches?: BuildCache[];
   /** Without it, the worktree and the home are plain folders. */

@@ -49,7 +49,7 @@ export async function examineInSandbox(
     await examine(`check ${run.name}`, async () =>
       lookAtRun(repo, run, await describeLack(source.mirror, commit, run.lack)),
     );
-  return runs.some((run) => !isLinter(repo, run) && (run.outcome === "fail" || testsIn(run) > 0));
+  return runs.some((run) => testsIn(run) > 0);
 }
 
 const testsIn = ({ inventory }: CheckRun) => totalOf(inventory, "passed", "failed", "script");

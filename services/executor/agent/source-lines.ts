@@ -16,6 +16,7 @@ const MAX_PHRASES = 40;
 const MAX_MESSAGES = 3;
 const MAX_MENTIONS = 3;
 const MAX_NAMES = 30;
+const MAX_SEARCHED = 2000;
 /** A name that is defined more often says nothing of which one is meant. */
 const MAX_DEFINITIONS = 3;
 
@@ -25,6 +26,11 @@ export async function sourceLines(store: GitStore, commit: string, failure: stri
   if (frames.length === 0) return "";
   const paths = await listFilesAt(store, commit);
   const listing = new Listing(store, commit, diff);
+  const search = searchNear(
+    listing,
+    paths,
+    frames.slice(0, 100).flatMap((frame) => inRepo(frame, paths)),
+  );
 
   const named: Excerpt[] = [];
   for (const { path, line } of frames.slice(0, 100).flatMap((frame) => inRepo(frame, paths))) {
@@ -35,10 +41,31 @@ export async function sourceLines(store: GitStore, commit: string, failure: stri
   }
   // A trace that leads into the source shows the way already. A failed assertion's names only the test.
   const inSource = named.filter(({ isTest }) => !isTest);
-  const called = inSource.length > 0 ? inSource : await addSubject(listing, named, failure, paths);
+  const called = inSource.length > 0 ? inSource : await addSubject(listing, search, named, failure, paths);
   // Calls are matched by name alone, so a further step mostly goes astray.
-  await addAll(listing, await calleesOf(listing, called, 1), MAX_CHARS_WITH_CALLEES);
+  await addAll(listing, await calleesOf(listing, search, called, 1), MAX_CHARS_WITH_CALLEES);
   return listing.text();
+}
+
+type Search = (pattern: string, limit: number) => Promise<GrepMatch[]>;
+
+/** Each search unpacks its files anew, so in a large repo it takes those whose folders are nearest to the trace. */
+function searchNear({ store, commit }: Listing, paths: string[], frames: Frame[]): Search {
+  const traced = [...new Set(frames.map(({ path }) => posix.dirname(path)))]
+    .slice(0, MAX_MENTIONS)
+    .map((folder) => folder.split("/"));
+  function distanceOf(path: string): number {
+    const folders = path.split("/").slice(0, -1);
+    const apart = (other: string[]) => {
+      const shared = folders.findIndex((name, depth) => name !== other[depth]);
+      return folders.length + other.length - 2 * (shared < 0 ? folders.length : shared);
+    };
+    return Math.min(...traced.map(apart));
+  }
+  const sources = paths.length > MAX_SEARCHED ? paths.filter(isSource) : [];
+  const nearest = sources.map((path) => ({ path, distance: distanceOf(path) })).sort((a, b) => a.distance - b.distance);
+  const within = nearest.slice(0, MAX_SEARCHED).map(({ path }) => path);
+  return (pattern, limit) => grepAt(store, commit, pattern, { limit, paths: within });
 }
 
 async function addAll(listing: Listing, places: Frame[], maxChars: number): Promise<Excerpt[]> {
@@ -48,12 +75,18 @@ async function addAll(listing: Listing, places: Frame[], maxChars: number): Prom
 }
 
 /** What failing tests are about. Their calls may end at a general entry, from which a table or an interface leads on. */
-async function addSubject(listing: Listing, tests: Excerpt[], failure: string, paths: string[]): Promise<Excerpt[]> {
-  const called = await calleesOf(listing, tests, MAX_DEFINITIONS);
+async function addSubject(
+  listing: Listing,
+  search: Search,
+  tests: Excerpt[],
+  failure: string,
+  paths: string[],
+): Promise<Excerpt[]> {
+  const called = await calleesOf(listing, search, tests, MAX_DEFINITIONS);
   const namesake = tests[0] && namesakeOf(tests[0].path, paths);
   const isMissed = namesake && !called.some(({ path }) => path === namesake);
   if (isMissed) await listing.addWhole(namesake, MAX_CHARS_WITH_NAMESAKE);
-  const hinted = [...(await messagesOf(listing, failure)), ...(await mentionsOf(listing, failure))];
+  const hinted = [...(await messagesOf(search, failure)), ...(await mentionsOf(search, failure))];
   return addAll(listing, [...hinted, ...called], MAX_CHARS);
 }
 
@@ -68,20 +101,20 @@ function namesakeOf(test: string, paths: string[]): string | undefined {
 }
 
 /** The first places where a string in the source has three words in a row that the failure quotes. */
-async function messagesOf({ store, commit }: Listing, failure: string): Promise<Frame[]> {
+async function messagesOf(search: Search, failure: string): Promise<Frame[]> {
   // The first line is Nightkeep's own.
   const found = failure.replace(/^.*/, "").matchAll(/\b(?=([a-z]{2,} [a-z]{2,} [a-z]{2,})\b)/g);
   const phrases = [...new Set([...found].map(([, phrase]) => phrase))].slice(0, MAX_PHRASES);
   if (phrases.length === 0) return [];
-  const matches = await grepAt(store, commit, `["'][^"']*(${phrases.join("|")})`, { limit: 2000 });
+  const matches = await search(`["'][^"']*(${phrases.join("|")})`, 2000);
   return matches.filter(isCode).slice(0, MAX_MESSAGES);
 }
 
 /** A test's title often names a function or an option. This gives its definition, or else its few uses. */
-async function mentionsOf({ store, commit }: Listing, failure: string): Promise<Frame[]> {
+async function mentionsOf(search: Search, failure: string): Promise<Frame[]> {
   const names = [...new Set(failure.match(/\b[a-z]+[A-Z]\w+\b(?!\()/g))].slice(0, MAX_MENTIONS);
   if (names.length === 0) return [];
-  const matches = (await grepAt(store, commit, `\\b(${names.join("|")})\\b`, { limit: 2000 })).filter(isCode);
+  const matches = (await search(`\\b(${names.join("|")})\\b`, 2000)).filter(isCode);
   return names.flatMap((name) => {
     const uses = matches.filter(({ text }) => text.split(/\W+/).includes(name));
     const definitions = uses.filter(({ path, text }) => nameDefinedBy(text, languageOf(path)) === name);
@@ -100,13 +133,18 @@ function inRepo({ path: given, line }: Frame, paths: string[]): Frame[] {
  * The definitions of what these excerpts call, starting with the calls nearest to the line in question. A name that
  * their own files do not define may have `mostElsewhere` definitions.
  */
-async function calleesOf(listing: Listing, callers: Excerpt[], mostElsewhere: number): Promise<Frame[]> {
+async function calleesOf(
+  listing: Listing,
+  search: Search,
+  callers: Excerpt[],
+  mostElsewhere: number,
+): Promise<Frame[]> {
   // A function may also be passed by its name, if that is not a plain word.
   const callsIn = (line: string) => line.match(/\b[A-Za-z_]\w{2,}(?=\()|(?<=[( ])[a-z]+[A-Z_]\w+(?=[,)])/g) ?? [];
   const calls = callers.flatMap((excerpt) => listing.nearestFirst(excerpt).flatMap(callsIn));
   const names = [...new Set(calls)].slice(0, MAX_NAMES);
   if (names.length === 0) return [];
-  const matches = await grepAt(listing.store, listing.commit, `\\b(${names.join("|")})\\b`, { limit: 20_000 });
+  const matches = await search(`\\b(${names.join("|")})\\b`, 20_000);
   const definitions = matches.flatMap((match) => {
     const name = nameDefinedBy(match.text, languageOf(match.path));
     return name && !isTestByDefault(match.path) ? { ...match, name } : [];

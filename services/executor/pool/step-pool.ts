@@ -41,6 +41,13 @@ export class StepPool {
     return this.#run("agent", job, host, signal);
   }
 
+  /** Has a thread load the agent's code, which takes about as long as a checkout. */
+  async warmUp(): Promise<void> {
+    this.#piscina ??= this.#open();
+    const piscina = await this.#piscina;
+    if (piscina.threads.length === 0) await piscina.run({}, { name: "load" });
+  }
+
   async #run<Result>(name: string, job: { timeoutMs: number }, host: object, signal: AbortSignal): Promise<Result> {
     this.#piscina ??= this.#open();
     const piscina = await this.#piscina;

@@ -25,5 +25,9 @@ export async function agent({ job, port }: PoolMessage<AgentJob>): Promise<Agent
   return runAgent(job, host, signal);
 }
 
+export async function load(): Promise<void> {
+  await import("../agent/run-agent.js");
+}
+
 // Piscina loads the default export of a new thread's file before it gives that thread any job.
 export default command;

@@ -107,6 +107,8 @@ async function runAll(
   }
 
   const { workspace } = opened;
+  let ahead: Promise<Workspace | Error> | undefined;
+  const copyAhead = () => copyWorkspace(workspace).catch((error: Error) => error);
   try {
     const repeatsCompile = isEnough && commands[0]?.name === "compile";
     const first = repeatsCompile ? undefined : repo.checks.compile;
@@ -118,7 +120,11 @@ async function runAll(
         runs.push({ ...compile, name: command.name });
         continue;
       }
-      const own = index === commands.length - 1 ? workspace : await copyWorkspace(workspace);
+      const own = await (ahead ?? (index === commands.length - 1 ? workspace : copyAhead()));
+      ahead = undefined;
+      if (own instanceof Error) throw own;
+      // An overlay's copy is small, so the next is made meanwhile. A first run's build output must be in it, though.
+      if (workspace.overlay && index < commands.length - 2 && !(isEnough && index === 0)) ahead = copyAhead();
       try {
         runs.push(after(compile, await runIn(own, command)));
         if (isEnough && index === 0 && own !== workspace) await carryBuildOutput(own, workspace);
@@ -128,6 +134,8 @@ async function runAll(
     }
     return runs;
   } finally {
+    const unused = await ahead;
+    if (unused && !(unused instanceof Error)) await closeWorkspace(unused);
     await closeWorkspace(workspace);
   }
 }

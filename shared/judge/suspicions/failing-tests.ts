@@ -20,20 +20,27 @@ export interface FailingTests {
 
 const MAX_TESTS = 30;
 const MAX_FILES = 30;
+const MAX_NAMED = 2000;
 const MAX_NEW_CHARS = 200_000;
 const IS_FILE = /^\S+\.([cm]?[jt]sx?|py|rs|go|java|rb|sh)$/;
 
 /** By file, the titles that it holds. A file that did not load, or whose tests have no names, counts whole. */
 async function filesOf({ checker, base, baseFiles }: Judging, names: string[], output: string) {
   const files = new Map<string, string[]>();
+  const likely = [...baseFiles.paths].filter(isTestByDefault);
+  // The tests come first, since git would unpack every file of the repo. A command line holds only so many names.
+  const paths = likely.length <= MAX_NAMED && !likely.join().includes("\ufffd") ? likely : [];
   for (const name of names.slice(0, MAX_TESTS)) {
     for (const part of partsOf(name)
       .filter((each) => !IS_FILE.test(each))
       .slice(0, 2)) {
       const pattern = part.replace(/[.[\\()*+?{|^$]/g, "\\$&");
-      const matches = (await grepAt(checker.mirror, base, pattern, { limit: MAX_FILES })).filter(
-        ({ path }) => isTestByDefault(path) || languageOf(path)?.inlineTests,
-      );
+      const search = async (within: string[]) =>
+        (await grepAt(checker.mirror, base, pattern, { limit: MAX_FILES, paths: within })).filter(
+          ({ path }) => isTestByDefault(path) || languageOf(path)?.inlineTests,
+        );
+      const inTests = paths.length > 0 ? await search(paths) : [];
+      const matches = inTests.length > 0 ? inTests : await search([]);
       for (const { path } of matches) files.set(path, [...(files.get(path) ?? []), part]);
       if (matches.length > 0) break;
     }

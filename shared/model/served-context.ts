@@ -32,7 +32,7 @@ const SERVERS: Partial<
   },
   "llama.cpp": {
     read: async (ask) => propsSchema.safeParse(await ask("/props")).data?.default_generation_settings.n_ctx,
-    remedy: "Start llama-server with --ctx-size 32768.",
+    remedy: "Start llama-server with --ctx-size 32768, and a model that was trained for as much.",
   },
 };
 

@@ -43,7 +43,11 @@ const CAUSES: [sign: RegExp, cause: string][] = [
     "A registry refused it. If that one is private, put its token in a variable, and name the variable in `sandbox.pass_env`.",
   ],
   [
-    /can only install (packages when|with an existing)|ERR_PNPM_OUTDATED_LOCKFILE|lockfile (needs to be updated|would have been modified)|needs to be updated but --locked|because --locked was passed|changed significantly since poetry\.lock|missing go\.sum entry|lock file is not up to date/,
+    /can only install with an existing|ERR_PNPM_NO_LOCKFILE|Unable to find lockfile|requires a (Gemfile\.lock|lockfile)/,
+    "It needs a lock file, and none is committed. Commit one, or have `setup` install without it.",
+  ],
+  [
+    /can only install packages when|ERR_PNPM_OUTDATED_LOCKFILE|lockfile (needs to be updated|would have been modified)|needs to be updated but --locked|because --locked was passed|changed significantly since poetry\.lock|missing go\.sum entry|lock file is not up to date/,
     "The lock file does not match the manifest. Update it and commit it.",
   ],
   [

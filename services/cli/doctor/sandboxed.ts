@@ -16,6 +16,8 @@ import { type Examine, failure, type Outcome, ok, warning } from "./finding.js";
 type Source = Pick<BatchOptions, "dataDir" | "cacheDir" | "mirror"> & { commit: string };
 
 const SHOWN_LINES = 12;
+const MISSING_PACKAGE =
+  /Cannot find (module|package) '[^./]|No module named|cannot load such file|vendor\/autoload\.php.*No such file/;
 const LOOKUP_TIMEOUT_MS = patient(60_000);
 
 /** Runs setup and each check as the verifier does. Says whether any test was seen to run. */
@@ -69,6 +71,8 @@ function lookAtRun(repo: RepoConfig, run: CheckRun, lack: string | undefined): O
     return warning(`${passes}, but it reports no tests, so it may be green whatever is broken. ${remedy}`);
   }
   if (lack) return failure(`\`${command}\` fails in the sandbox. ${lack}${tail}`);
+  if (!repo.setup && MISSING_PACKAGE.test(run.output))
+    return failure(`\`${command}\` lacks a package, and nothing installs any. Set the repo's \`setup\`.${tail}`);
   const failed = totalOf(run.inventory, "failed");
   const red = failed > 0 ? `is red in ${failed} of ${counted(testsIn(run), "test")}` : "is red";
   const doubt = isLinter(repo, run)

@@ -198,4 +198,9 @@ it("is never ready for a repo that nothing checks, or in which no test is seen t
     expect.stringMatching(/^Nothing failed, but no test was seen to run in app/),
     expect.stringMatching(/warn .* but it reports no tests/),
   ]);
+  expect(await lastLine({ test: `node -e "require('left-out')"` })).toEqual([
+    1,
+    "Mend these, then run it again: app: check test.",
+    expect.stringContaining("lacks a package, and nothing installs any"),
+  ]);
 });

@@ -15,8 +15,9 @@ it.each([
   ["npm warn EBADENGINE Unsupported engine\nnpm error code ERESOLVE", "conflict"],
   [
     "npm error `npm ci` can only install packages when your package.json and package-lock.json are in sync.",
-    "lock file",
+    "lock file does not match",
   ],
+  ["npm error The `npm ci` command can only install with an existing package-lock.json or", "none is committed"],
   ["a.c:1:10: fatal error: libpq-fe.h: No such file or directory", "system library"],
   ["npm error code SELF_SIGNED_CERT_IN_CHAIN", "certificate"],
   ["something else", "Try it in a fresh clone"],

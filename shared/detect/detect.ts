@@ -2,9 +2,9 @@
 import { posix } from "node:path";
 import { isOnPath } from "#shared/base/paths.js";
 import type { Found, FoundCheck, ProjectFiles } from "#shared/ecosystems/recipe.js";
-import type { CiJob } from "./ci-job.js";
-import { githubJobs } from "./github.js";
-import { gitlabJobs } from "./gitlab.js";
+import { type CiJob, readYaml } from "./ci-job.js";
+import { githubJobs, WORKFLOW } from "./github.js";
+import { gitlabJobs, PIPELINE } from "./gitlab.js";
 import { hostsOf } from "./hosts.js";
 import { commandsOf, joined } from "./project-commands.js";
 import { type FoundProject, findProjects } from "./projects.js";
@@ -70,6 +70,10 @@ export async function detectCommands({ paths, read }: ProjectFiles, isInstalled 
   const jobs = await Promise.all(written.map((job) => withStartedServices(job, files)));
   const { chosen, leftOut } = await findProjects({ ...files, jobs, isInstalled });
   const { services, notes } = servicesOf(chosen, jobs);
+  for (const [path, text] of texts) {
+    const isInvalid = (path === PIPELINE || WORKFLOW.test(path)) && readYaml(await text) === undefined;
+    if (isInvalid) notes.add(`${path} is not valid YAML, so nothing was taken from it.`);
+  }
   const commands: Commands = { checks: {}, env: {}, services, notes: [] };
   const setups: Found[] = [];
   const labels = new Set<string>();

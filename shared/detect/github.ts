@@ -5,7 +5,7 @@ import type { ProjectFiles } from "#shared/ecosystems/recipe.js";
 import { type CiCommand, type CiJob, commandsIn, optionalText, readYaml, scalar, tableOf, UNKNOWN } from "./ci-job.js";
 import { publishedPort, servicesOfAction } from "./services.js";
 
-const WORKFLOW = /^\.(github|gitea|forgejo)\/workflows\/[^/]+\.ya?ml$/;
+export const WORKFLOW = /^\.(github|gitea|forgejo)\/workflows\/[^/]+\.ya?ml$/;
 const MAX_WORKFLOWS = 50;
 const MAX_COMBINATIONS = 256;
 

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { ProjectFiles } from "#shared/ecosystems/recipe.js";
 import { type CiJob, commandsIn, optionalText, readYaml, scalar, tableOf, withVariables } from "./ci-job.js";
 
-const FILE = ".gitlab-ci.yml";
+export const PIPELINE = ".gitlab-ci.yml";
 const MAX_INCLUDES = 30;
 const MAX_NESTING = 10;
 const REFERENCE = {
@@ -34,7 +34,7 @@ const includesSchema = listOf(
 type Table = z.infer<typeof table>;
 
 async function readWithIncludes({ read }: ProjectFiles): Promise<Table> {
-  const paths = new Set([FILE]);
+  const paths = new Set([PIPELINE]);
   let whole: Table = {};
   for (const path of paths) {
     const part = table.safeParse(readYaml(await read(path), [REFERENCE])).data ?? {};
@@ -70,7 +70,7 @@ function withReferences(whole: Table, lines: unknown, depth = 0): unknown[] {
 }
 
 export async function gitlabJobs(files: ProjectFiles): Promise<CiJob[]> {
-  if (!files.paths.includes(FILE)) return [];
+  if (!files.paths.includes(PIPELINE)) return [];
   const whole = await readWithIncludes(files);
   const inherited = {
     before_script: whole.before_script,
@@ -93,7 +93,7 @@ export async function gitlabJobs(files: ProjectFiles): Promise<CiJob[]> {
       ...Object.fromEntries(matrix),
     };
     const env = Object.fromEntries(Object.entries(given).map(([key, value]) => [key, withVariables(value, given)]));
-    const from = `${FILE}, job ${name}`;
+    const from = `${PIPELINE}, job ${name}`;
     // One shell runs all of it, so a `cd` lasts.
     const commands = commandsIn([...job.before_script, ...job.script].join("\n"), { from, folder: ".", step: "", env });
     const services = job.services.map((each) => {

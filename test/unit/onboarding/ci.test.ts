@@ -300,3 +300,8 @@ it("reads a long list of pytest's options", async () => {
   const options = `[tool:pytest]\naddopts =\n${"        --strict\n".repeat(60)}`;
   expect((await detect({ "setup.py": "", "setup.cfg": options, "tests/test_a.py": "" })).setup).toMatch(/ pytest$/);
 });
+
+it.each([".github/workflows/ci.yml", ".gitlab-ci.yml"])("says that it could not read %s", async (path) => {
+  const repo = await detect({ "go.mod": "", [path]: "jobs:\n\ttest: {}\n" });
+  expect(repo.notes).toBe(`${path} is not valid YAML, so nothing was taken from it.`);
+});

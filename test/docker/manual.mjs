@@ -84,6 +84,10 @@ async function firstInstall(server) {
     assert.deepEqual(await records(), stored);
   }
   await finishPlan(server, waiting);
+
+  sh("docker compose run --rm add /srv/git/second.git");
+  follow(recreate);
+  await taskWhere(server, "the added repo is mended", ({ repo, state }) => repo === "second" && state === "offered");
 }
 
 async function upgrade(server) {

@@ -102,7 +102,8 @@ export function openServer(name, commit = "HEAD") {
   mkdirSync(join(top, "app"));
   for (const [path, content] of Object.entries(FILES)) writeFileSync(join(top, "app", path), content);
   const commitAll = "git add -A; git -c user.name=Owner -c user.email=owner@example.com commit -qm Start";
-  sh(`git init -q -b main; ${commitAll}; git clone -q --bare . ../git/app.git`, join(top, "app"));
+  const publish = ["app", "second"].map((repo) => `git clone -q --bare . ../git/${repo}.git`).join("; ");
+  sh(`git init -q -b main; ${commitAll}; ${publish}`, join(top, "app"));
   writeFileSync(join(folder, ".env"), `NIGHTKEEP_CONSOLE_PORT=${CONSOLE_PORT}\nNIGHTKEEP_NATS_PORT=${NATS_PORT}\n`);
   writeFileSync(join(folder, ".env.models"), "OPENAI_BASE_URL=http://model:8080/v1\nOPENAI_MODEL=scripted\n");
   if (IS_SLOW) follow(blocksOf("A slow host")[0]);

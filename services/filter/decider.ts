@@ -122,7 +122,9 @@ export class Decider {
     if (pending.rows.length > ROWS_LOGGED || pending.released.length > 0) log.info(tally, "Decided a batch of signals");
     else {
       for (const { id, kind, repo, outcome, reason } of pending.rows) {
-        log[outcome === "rejected" ? "warn" : "info"]({ signal: id, repo, outcome }, `${kind}: ${reason}`);
+        // Beside check_failed, the word alone would seem to be about the check.
+        const said = reason.replace(/^Passed\./, "Passed on to the planner.");
+        log[outcome === "rejected" ? "warn" : "info"]({ signal: id, repo, outcome }, `${kind}: ${said}`);
       }
     }
   }

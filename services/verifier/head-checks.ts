@@ -84,7 +84,7 @@ async function answer(context: ActorContext, repo: RepoConfig, aside: Aside, sig
           asked,
           ...head,
           tags: await tagsSeen(checker.mirror),
-          results: await resultsAt(context, checker, head.commit, fresh),
+          results: await resultsAt({ ...context, signal }, checker, head.commit, fresh),
         }
       : { outcome: "empty", asked };
   } catch (error) {
@@ -110,7 +110,7 @@ function reasonsIn(report: HeadReport): string[] {
 
 /** A head that cannot be checked is an error of its checks, so that one repo never takes the service down. */
 async function resultsAt(
-  { bus, log }: ActorContext,
+  { bus, log, signal }: ActorContext,
   checker: Checker,
   commit: string,
   fresh: boolean,
@@ -124,6 +124,7 @@ async function resultsAt(
     }
     return results;
   } catch (error) {
+    signal.throwIfAborted();
     if (isOutage(error)) throw error;
     log.warn({ repo: checker.repo.name, err: error }, "The head's checks did not finish");
     const failure = { outcome: "error", reason: messageOf(error), output: "", duration_ms: 0 } as const;

@@ -1,7 +1,7 @@
 // One project's commands: its ecosystem's recipe, with CI's own commands in the place of the guessed ones.
 import { posix } from "node:path";
 import { plainWord } from "#shared/domain/command.js";
-import { type Found, withoutFlags } from "#shared/ecosystems/recipe.js";
+import { type Found, type Project, withoutFlags } from "#shared/ecosystems/recipe.js";
 import type { FoundProject } from "./projects.js";
 import { IN_ENVIRONMENT, isKnown, needsMore, placeOf, textBehind } from "./test-job.js";
 
@@ -19,6 +19,16 @@ export function joined(parts: (Found | undefined)[]): Found | undefined {
   };
 }
 
+/** A list in braces, a process as a file, or a test in double brackets, outside quotes. */
+const BASH_ONLY = /(?<!\$)\{[^\s{}]*,[^\s{}]*\}|<\(|\[\[ /;
+
+/** CI runs a step with bash, and so a script of it that names no shell. Nightkeep's commands run with sh. */
+async function asInBash(run: string, { has, read }: Project): Promise<string> {
+  if (BASH_ONLY.test(run.replace(/'[^']*'|"[^"]*"/g, ""))) return `bash -c ${plainWord(run)}`;
+  const script = /^(?:\.\/|(?=\S+\/))(\S+)/.exec(run)?.[1];
+  return script && has(script) && !(await read(script)).startsWith("#!") ? `bash ${run}` : run;
+}
+
 async function testsInCi({ project, ecosystem, recipe, inCi }: FoundProject): Promise<Found[]> {
   const taken = new Map<string, Found>();
   for (const { run: whole, from } of inCi ? [inCi, ...inCi.others].flatMap(({ tests }) => tests) : []) {
@@ -30,8 +40,8 @@ async function testsInCi({ project, ecosystem, recipe, inCi }: FoundProject): Pr
     const canRun = async () => !/^(just|task) /.test(run) && !needsMore(`${plain} ${await textBehind(run, project)}`);
     // With CMake, `make test` is CTest in the build folder.
     const isOwn = !isUsual && (!recipe.test || (recipe.kind !== "cmake" && (await canRun())));
-    const own = isOwn ? (recipe.prefix ?? "") + plain : isUsual ? recipe.adopt?.(run) : undefined;
-    if (own) taken.set(own, { run: own, from });
+    const kept = isOwn ? plain : isUsual ? recipe.adopt?.(run) : undefined;
+    if (kept) taken.set(kept, { run: (isOwn ? (recipe.prefix ?? "") : "") + (await asInBash(kept, project)), from });
   }
   // Scripts of other names run other tests, which no one command may cover.
   return taken.size <= MAX_TEST_COMMANDS || !recipe.test || recipe.kind === "node" ? [...taken.values()] : [];
@@ -52,7 +62,7 @@ export async function commandsOf(found: FoundProject, hasServices: boolean) {
   const before = inCi?.tests[0] ? commands.slice(0, commands.indexOf(inCi.tests[0])) : [];
   for (const command of before.filter((each) => isKnown(each) && each.folder === folder)) {
     const place = await placeOf(command, project);
-    const run = prefix + command.run.replace(IN_ENVIRONMENT, "");
+    const run = prefix + (await asInBash(command.run.replace(IN_ENVIRONMENT, ""), project));
     const isLeftOut =
       (place === "test" && !hasServices && /^(psql|create)/.test(command.run)) ||
       (place === "compile" && recipe.kind === "cmake");

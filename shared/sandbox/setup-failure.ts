@@ -62,6 +62,7 @@ const CAUSES: [sign: RegExp, cause: string][] = [
 
 const UNREACHABLE =
   "It cannot reach a server. Check this machine's network, and set HTTPS_PROXY where Nightkeep starts if it needs one.";
+const UNKNOWN_CAUSE = "Try it in a fresh clone with `sh`, which is not bash, and mend `setup` in Nightkeep's config.";
 const PAST_THE_FENCE =
   "A program went past the proxy through which `setup_hosts` are reached, as git over ssh does. Have it use HTTPS_PROXY, or remove `setup_hosts`.";
 
@@ -107,5 +108,5 @@ export function setupFailure(command: string, result: SandboxResult & { fence?: 
     // The proxy refuses as a registry does.
     if (line && !(refusals && /40[13]/.test(line))) return failure(`${cause} It printed: ${line}`);
   }
-  return failure(refusals ? "" : `${describeEnd(result)} Try it in a fresh clone, and mend the repo's \`setup\`.`);
+  return failure(refusals ? "" : `${describeEnd(result)} ${UNKNOWN_CAUSE}`);
 }

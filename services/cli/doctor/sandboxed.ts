@@ -60,7 +60,9 @@ const isLinter = (repo: RepoConfig, run: CheckRun) =>
 
 function lookAtRun(repo: RepoConfig, run: CheckRun, lack: string | undefined): Outcome {
   const { run: command, fix } = repo.checks[run.name] ?? {};
-  const lines = (run.failure ?? run.output).trimEnd().split("\n").slice(-SHOWN_LINES);
+  // A runner's account of its failures starts with the first one, and any other output ends with its verdict.
+  const all = (run.failure ?? run.output).trimEnd().split("\n");
+  const lines = totalOf(run.inventory, "failed") > 0 ? all.slice(0, SHOWN_LINES) : all.slice(-SHOWN_LINES);
   const tail = lines.flatMap((line) => (line ? `\n| ${line.slice(0, 200)}` : [])).join("");
   if (run.outcome === "error") return failure(run.reason + tail);
   if (run.outcome === "pass") {

@@ -74,16 +74,15 @@ function typeOf(task: Task, text: string, paths: string[]): string {
 function wordingOf(task: Task, paths: string[]): Wording {
   const said = agentsTitle(agentsSummary(task)) ?? ownTitle(task, paths);
   const [, type, , text = said] = CONVENTIONAL.exec(said) ?? [];
-  const isRevert = !task.revising && task.judgement?.warnings.some(({ label }) => label === "revert");
-  if (isRevert) return { type: "revert", text };
   return { text, type: type?.toLowerCase() ?? typeOf(task, text, paths) };
 }
 
 export function titleOf(task: Task, paths: string[], habits: Habits): string {
-  const wording = wordingOf(task, paths);
-  const worded = inConvention(wording, habits);
-  const title = wording.type === "revert" && !/\brevert/i.test(worded) ? `Revert: ${worded}` : worded;
-  return inertLine(title, MAX_TITLE_CHARS) || `Task ${task.id}`;
+  const worded = inConvention(wordingOf(task, paths), habits);
+  const isRevert = !task.revising && task.judgement?.warnings.some(({ label }) => label === "revert");
+  // As a prefix, the word would say that what the title describes is being undone.
+  const mark = isRevert && !/\brevert/i.test(worded) ? " (a revert)" : "";
+  return (inertLine(worded, MAX_TITLE_CHARS - mark.length) || `Task ${task.id}`) + mark;
 }
 
 const IS_BOT = /\[bot\]|^(renovate|dependabot|nightkeep)\b/i;

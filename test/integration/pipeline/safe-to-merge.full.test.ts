@@ -183,7 +183,9 @@ it("still mends code that has come to name a missing program, and calls that a r
   const task = await reaches("offered");
   const detail = `It is a revert: it undoes commit ${culprit.slice(0, 12)} "Tidy up" by Owner.`;
   expect(task.warnings).toEqual([{ label: "revert", detail }]);
-  expect(repo.remote("log", "-1", "--format=%B", task.branch)).toMatch(/^Revert: .*\n\nWarnings:\n +It is a revert/);
+  expect(repo.remote("log", "-1", "--format=%B", task.branch)).toMatch(
+    /^.* \(a revert\)\n\nWarnings:\n +It is a revert/,
+  );
   expect((await stack.cli(["digest"])).stdout).toContain(`Warning: ${detail}`);
 });
 

@@ -167,7 +167,7 @@ it.each([
     "make test",
     "go test -v ./...",
   ],
-  ["a script", { "ci/run-tests.sh": "bats ." }, "./ci/run-tests.sh", "./ci/run-tests.sh"],
+  ["a script", { "ci/run-tests.sh": "bats ." }, "./ci/run-tests.sh", "bash ./ci/run-tests.sh"],
   ["a runner of no known kind", { "mix.exs": "" }, "mix test", "mix test"],
 ])("runs %s of CI's only if a sandbox can", async (_name, files, run, wanted) => {
   expect((await detect({ ...files, ...workflow({ test: job([run]) }) })).checks.test.run).toBe(wanted);
@@ -304,4 +304,12 @@ it("reads a long list of pytest's options", async () => {
 it.each([".github/workflows/ci.yml", ".gitlab-ci.yml"])("says that it could not read %s", async (path) => {
   const repo = await detect({ "go.mod": "", [path]: "jobs:\n\ttest: {}\n" });
   expect(repo.notes).toBe(`${path} is not valid YAML, so nothing was taken from it.`);
+});
+
+it("gives bash what CI would run with bash, and sh could not", async () => {
+  const steps = ["scripts/generate.sh", "./prepare.sh", "npm run unit -- test/{a,b}.js"];
+  const scripts = { "scripts/generate.sh": "touch a.{x,y}\n", "prepare.sh": "#!/bin/sh\ntouch b\n" };
+  const repo = await detect({ ...npm({ unit: "mocha" }), ...scripts, ...workflow({ test: job(steps) }) });
+  expect(repo.setup).toBe("npm ci && bash scripts/generate.sh && ./prepare.sh");
+  expect(repo.checks.test.run).toBe("bash -c 'npm run unit -- test/{a,b}.js'");
 });

@@ -113,8 +113,10 @@ it("calls a revert one, in any convention", () => {
     summary: "Restore the old default",
     judgement: { warnings: [{ label: "revert" }] },
   });
-  expect(titleOf(task, ["a.js"], NO_HABITS)).toBe("Revert: Restore the old default");
-  expect(titleOf(task, ["a.js"], { ...NO_HABITS, mustBeConventional: true })).toBe("revert: restore the old default");
+  expect(titleOf(task, ["a.js"], NO_HABITS)).toBe("Restore the old default (a revert)");
+  expect(titleOf(task, ["a.js"], { ...NO_HABITS, mustBeConventional: true })).toBe(
+    "fix: restore the old default (a revert)",
+  );
 });
 
 it("keeps a commit's lines short enough for a linter", () => {

@@ -54,17 +54,18 @@ export async function checkOut(workspace: Workspace, { entries, over, excludes, 
   const { commit } = workspace;
   const { remote, trusted, signal } = source;
   const layout = layoutOf(workspace.root);
+  const from = over?.isAlike ? over.exactly : undefined;
   if (over) {
     await copyFile(over.index, layout.index);
     // Git reads every file that is no older than its index, in case it has changed since. A saved one cannot have.
-    await utimes(layout.index, new Date(), new Date(Date.now() + 1000));
+    // Only an index that git writes anew may be dated so: a date ahead would hide an edit in this same second.
+    if (from !== commit) await utimes(layout.index, new Date(), new Date(Date.now() + 1000));
     // An entry that is put in anew has no times, so git writes its file again.
     if (!over.isAlike) await putInIndex(workspace, entries, inWorktree(workspace));
   }
   const readTree = (...args: string[]) =>
     git(workspace, ["read-tree", "-u", ...args, commit], inWorktree(workspace, { signal }));
   async function writeFiles(): Promise<void> {
-    const from = over?.isAlike ? over.exactly : undefined;
     if (from === commit) return;
     // It fails where this mirror lacks that commit, or a file that setup wrote is in the way.
     await (from ? readTree("-m", from).catch(() => readTree("--reset")) : readTree("--reset"));

@@ -45,7 +45,7 @@ it("asks no model while the checks cannot run, or their failure does not come ba
   }
 
   await sideBySide({
-    "a failing setup": () => isToldOnce(unprepared, /Mend the repo.*bad token/s),
+    "a failing setup": () => isToldOnce(unprepared, /mend `setup`.*bad token/s),
     "a test command that is not installed": () => isToldOnce(missing, /no-such-runner.*Install it/s),
     async "a flaky check"() {
       expect((await reaches(flaky, "done")).reason).toMatch(/is flaky: .* the check test failed 1 of 10 runs/);

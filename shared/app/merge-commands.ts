@@ -1,10 +1,8 @@
 import type { Config } from "#shared/config/config.js";
 import { named } from "#shared/config/lookup.js";
+import { plainWord } from "#shared/domain/command.js";
 import { isLocalPath } from "#shared/domain/repo-url.js";
 import { standingOffer, type Task } from "#shared/domain/task/task.js";
-
-/** A branch's name may hold `$` and `;`, and a path anything. */
-const shellWord = (text: string) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
 /**
  * What to type in a checkout to take the task's offer. It merges the commit and not the branch, which a revision may
@@ -17,8 +15,8 @@ export function mergeCommands({ repos }: Config, task: Task): string[] {
   // A checkout that is watched gets the branch itself, and its origin never does. Any other address may hold a password.
   const remote = url && isLocalPath(url) ? url : "origin";
   return [
-    `git fetch ${shellWord(remote)} ${shellWord(task.branch)}`,
-    `git switch ${shellWord(standing.base.branch)}`,
+    `git fetch ${plainWord(remote)} ${plainWord(task.branch)}`,
+    `git switch ${plainWord(standing.base.branch)}`,
     `git merge ${standing.offer.commit.slice(0, 12)}`,
   ];
 }

@@ -26,14 +26,11 @@ export async function sourceLines(store: GitStore, commit: string, failure: stri
   if (frames.length === 0) return "";
   const paths = await listFilesAt(store, commit);
   const listing = new Listing(store, commit, diff);
-  const search = searchNear(
-    listing,
-    paths,
-    frames.slice(0, 100).flatMap((frame) => inRepo(frame, paths)),
-  );
+  const traced = frames.slice(0, 100).flatMap((frame) => inRepo(frame, paths));
+  const search = searchNear(listing, paths, traced);
 
   const named: Excerpt[] = [];
-  for (const { path, line } of frames.slice(0, 100).flatMap((frame) => inRepo(frame, paths))) {
+  for (const { path, line } of traced) {
     const alike = named.filter((other) => isTestByDefault(other.path) === isTestByDefault(path));
     // Tests after the second must leave room for the source.
     const room = isTestByDefault(path) && alike.length >= 2 ? MAX_CHARS / 2 : MAX_CHARS;

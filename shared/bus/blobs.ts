@@ -5,7 +5,7 @@ import { Problem } from "#shared/base/problem.js";
 import { Wakeup } from "#shared/base/wakeup.js";
 import type { Bus } from "./connect.js";
 import { Stalled } from "./errors.js";
-import { ensureStream } from "./stream.js";
+import { ensureStream, purgeSubject, type StreamSpec, subjectsIn } from "./stream.js";
 
 const MAX_BLOB_BYTES = 128 * 1024 * 1024;
 const TRANSFER_TIMEOUT_MS = patient(120_000);
@@ -51,14 +51,30 @@ export class BlobStore {
     await this.#transfer((store) => store.delete(storedName(name)));
     // The store keeps a marker for each deleted name, for ever, unless that is purged too.
     const encoded = btoa(storedName(name)).replaceAll("+", "-").replaceAll("/", "_");
-    const filter = `$O.${this.#bucket}.M.${encoded}`;
-    await this.bus.persist(() => this.bus.manager.streams.purge(`OBJ_${this.#bucket}`, { filter }));
+    await purgeSubject(this.bus, this.#stream, this.#namePrefix + encoded);
   }
 
+  /** Read off the subjects, since a put or a delete would cut the client's own listing short. */
   async names(): Promise<string[]> {
-    return (await this.#transfer((store) => this.bus.startReader(() => store.list()))).map((info) =>
-      decodeURI(info.name),
+    await this.#open();
+    const subjects = await subjectsIn(this.bus, this.#stream.name, `${this.#namePrefix}>`);
+    return subjects.map((subject) =>
+      decodeURI(Buffer.from(subject.slice(this.#namePrefix.length), "base64url").toString()),
     );
+  }
+
+  get #namePrefix(): string {
+    return `$O.${this.#bucket}.M.`;
+  }
+
+  get #stream(): StreamSpec {
+    return {
+      name: `OBJ_${this.#bucket}`,
+      subjects: [`$O.${this.#bucket}.C.>`, `${this.#namePrefix}>`],
+      kind: "objects",
+      maxMessages: -1,
+      maxAgeMs: this.spec.ttlMs,
+    };
   }
 
   /** A transfer that loses its server never ends by itself, so it is started again. */
@@ -79,14 +95,7 @@ export class BlobStore {
 
   /** The client would create the stream itself, but with a `replicas` field that servers from 2.12 on refuse. */
   async #open(): Promise<ObjectStore> {
-    const bucket = this.#bucket;
-    await ensureStream(this.bus, {
-      name: `OBJ_${bucket}`,
-      subjects: [`$O.${bucket}.C.>`, `$O.${bucket}.M.>`],
-      kind: "objects",
-      maxMessages: -1,
-      maxAgeMs: this.spec.ttlMs,
-    });
-    return this.bus.open(`blobs ${bucket}`, () => this.bus.js.views.os(bucket));
+    await ensureStream(this.bus, this.#stream);
+    return this.bus.open(`blobs ${this.#bucket}`, () => this.bus.js.views.os(this.#bucket));
   }
 }

@@ -8,6 +8,7 @@ const MESSAGE_TOO_LARGE = 10054;
 const NOT_CLUSTERED = 10074;
 const NO_PEERS = 10005;
 const DUPLICATE_IN_PROGRESS = 10158;
+const NO_SUCH_MESSAGE = [10043, 10057];
 export const STREAM_NOT_FOUND = 10059;
 export const CONSUMER_DIFFERS = 10148;
 
@@ -22,6 +23,11 @@ function causeOf(error: unknown): string {
 
 export function isConflict(error: unknown): boolean {
   return WRONG_LAST_SEQUENCE.includes(apiCode(error));
+}
+
+/** What a removal is told where another write has replaced the message. */
+export function isAlreadyRemoved(error: unknown): boolean {
+  return NO_SUCH_MESSAGE.includes(apiCode(error));
 }
 
 export function isRefusedLogin(error: unknown): boolean {

@@ -6,7 +6,7 @@ import { pause, Wakeup } from "#shared/base/wakeup.js";
 import { decode, encode, hasUnknownFields, knownPartOf, parseJson, withUnknownFields } from "./codec.js";
 import { type Bus, REQUEST_MS } from "./connect.js";
 import { isConflict } from "./errors.js";
-import { matchMaxAge, matchReplicas, readMessages, readPresent, subjectsIn } from "./stream.js";
+import { matchMaxAge, matchReplicas, readMessages, removeMessage, subjectsIn } from "./stream.js";
 
 export interface BucketSpec<T> {
   /** Lower case; the bucket is `nightkeep_<name>`. */
@@ -136,11 +136,8 @@ export class RecordStore<T> {
     await this.#open();
     const messages = await readMessages(this.bus, this.#stream, {});
     const newest = messages.at(-1)?.sequence ?? 0;
-    for (const { subject, sequence, data } of messages) {
-      if (data.length > 0 || sequence > newest - keepLast) continue;
-      await this.bus.persist(() =>
-        this.bus.manager.streams.purge(this.#stream, { filter: subject, seq: sequence + 1 }),
-      );
+    for (const { sequence, data } of messages) {
+      if (data.length === 0 && sequence <= newest - keepLast) await removeMessage(this.bus, this.#stream, sequence);
     }
   }
 
@@ -217,9 +214,12 @@ export class RecordStore<T> {
 
   async #loadAll(): Promise<Map<string, Uint8Array>> {
     const kv = await this.#open();
-    const { found, isBehind } = await readPresent(this.bus, this.#stream, {});
+    const found = await readMessages(this.bus, this.#stream, {});
     const loaded = new Map(found.map(({ subject, data }) => [this.#keyOf(subject), data]));
-    // A record that was written during the read has moved past its end.
+    // A record that was written during the read has moved past its end. And a reader's count of what is left, which ends
+    // the read, may be too low while messages are removed.
+    const { state } = await this.bus.persist(() => this.bus.manager.streams.info(this.#stream));
+    const isBehind = state.messages > 0 && state.last_seq > (found.at(-1)?.sequence ?? 0);
     const missed = isBehind ? (await this.keys()).filter((key) => !loaded.has(key)) : [];
     const entries = await Promise.all(missed.map((key) => this.bus.persist(() => kv.get(encodeKey(key)))));
     for (const [index, key] of missed.entries()) loaded.set(key, entries[index]?.value ?? new Uint8Array());

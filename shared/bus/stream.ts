@@ -3,7 +3,7 @@ import { AckPolicy, type ConsumerConfig, DeliverPolicy, DiscardPolicy, nanos, Re
 import { patient } from "#shared/base/patience.js";
 import { encode } from "./codec.js";
 import type { Bus } from "./connect.js";
-import { apiCode, STREAM_NOT_FOUND, Stalled } from "./errors.js";
+import { apiCode, isAlreadyRemoved, STREAM_NOT_FOUND, Stalled } from "./errors.js";
 
 /**
  * Streams are bounded by count and age, never by bytes: NATS reserves a byte limit on disk, and will not
@@ -144,12 +144,8 @@ export async function countMessages(bus: Bus, spec: StreamSpec, subject: string,
   return num_pending;
 }
 
-export async function readMessages(bus: Bus, stream: string, range: ReadRange): Promise<StoredMessage[]> {
-  return (await readPresent(bus, stream, range)).found;
-}
-
-/** Reads no more than the stream holds at the start, however fast it is written. `isBehind`: more has come since. */
-export function readPresent(bus: Bus, stream: string, range: ReadRange) {
+/** Reads no more than the stream holds at the start, however fast it is written. */
+export function readMessages(bus: Bus, stream: string, range: ReadRange): Promise<StoredMessage[]> {
   return bus.persist(async () => {
     const info = await addReader(bus, stream, {
       deliver_policy: DeliverPolicy.StartSequence,
@@ -175,17 +171,28 @@ export function readPresent(bus: Bus, stream: string, range: ReadRange) {
       pending = now.num_pending;
     }
     consumer.delete().catch(() => {});
-    return { found, isBehind: pending > 0 };
+    return found;
   });
 }
 
-/** Removes what a log holds on one subject. */
+export async function removeMessage(bus: Bus, stream: string, sequence: number): Promise<void> {
+  await bus
+    .persist(() => bus.manager.streams.deleteMessage(stream, sequence, false))
+    .catch((error) => {
+      if (!isAlreadyRemoved(error)) throw error;
+    });
+}
+
+/**
+ * Removes what a log holds on one subject. Only for a log that has no reader of several subjects: NATS 2.9 moves such a
+ * reader to the end, past all that it has not been sent yet.
+ */
 export async function purgeSubject(bus: Bus, spec: StreamSpec, subject: string): Promise<void> {
   await ensureStream(bus, spec);
   await bus.persist(() => bus.manager.streams.purge(spec.name, { filter: subject }));
 }
 
-export async function subjectsIn(bus: Bus, stream: string): Promise<string[]> {
-  const { state } = await bus.persist(() => bus.manager.streams.info(stream, { subjects_filter: ">" }));
+export async function subjectsIn(bus: Bus, stream: string, subjects_filter = ">"): Promise<string[]> {
+  const { state } = await bus.persist(() => bus.manager.streams.info(stream, { subjects_filter }));
   return Object.keys(state.subjects ?? {});
 }

@@ -34,6 +34,34 @@ it("refuses a write that expects an old revision, also after a delete", async ()
   expect(await store.keys()).toEqual([]);
 });
 
+it("tells a watcher and a reader of every write while tombstones are removed", async () => {
+  const nats = await startNats();
+  const [store, tidier] = [counters(await openBus(nats)), counters(await openBus(nats))];
+  const keysOf = (prefix, length) => Array.from({ length }, (_, n) => `${prefix}-${n}`);
+  const kept = keysOf("kept", 1500);
+  await Promise.all(kept.map((key) => store.write(key, counter(1), 0)));
+  await Promise.all(keysOf("gone", 500).map((key) => store.write(key, undefined, 0)));
+  const told = new Set();
+  inBackground((signal) => store.watch({ signal, onChange: (key, value) => value && told.add(key) }));
+  await until("the watcher has caught up", () => told.size === kept.length);
+
+  let isCompacting = true;
+  const compacting = tidier.compact(0).finally(() => {
+    isCompacting = false;
+  });
+  do {
+    const added = keysOf(`added-${kept.length}`, 200);
+    await Promise.all(added.map((key) => store.write(key, counter(1), 0)));
+    kept.push(...added);
+    expect((await store.all()).size).toBe(kept.length);
+  } while (isCompacting);
+  await compacting;
+  await store.put("last", counter(1));
+  await until("the last write is told", () => told.has("last"));
+  expect(kept.filter((key) => !told.has(key))).toEqual([]);
+  expect(await store.keys()).toHaveLength(kept.length + 1);
+});
+
 it("takes any text as a key", async () => {
   const store = counters(await openBus(await startNats()));
   const generated = fc.sample(fc.string({ unit: "grapheme" }), { seed: 1, numRuns: 60 });
@@ -82,6 +110,7 @@ it("stores blobs larger than a message through a restart, and leaves nothing of 
   const reading = blobs.get("a/é 図");
   await nats.restart();
   expect(bytes.equals(await reading)).toBe(true);
+  expect(await blobs.names()).toEqual(["a/é 図"]);
   await blobs.delete("a/é 図");
   await blobs.delete("never stored");
   expect(await blobs.get("a/é 図")).toBeUndefined();

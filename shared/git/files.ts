@@ -50,6 +50,12 @@ export async function listFilesAt(store: GitStore, commit: string): Promise<stri
   return (await entriesAt(store, commit)).filter(({ mode }) => mode !== SUBMODULE_MODE).map(({ path }) => path);
 }
 
+/** The same for a few folders, and not those under them. "." is the top. */
+export async function listFilesIn(store: GitStore, commit: string, folders: string[]): Promise<string[]> {
+  const listing = await git(store, ["ls-tree", "-z", objectId(commit), "--", ...folders.map((folder) => `${folder}/`)]);
+  return records(listing).flatMap((entry) => /^\d+ blob \w+\t(.*)$/s.exec(entry)?.[1] ?? []);
+}
+
 /** A file's text, cut at `maxBytes`; undefined if the commit has no such file. A link gives its target's name. */
 export async function readFileAt(
   store: GitStore,

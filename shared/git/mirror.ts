@@ -104,13 +104,16 @@ export interface CloneRefs {
   shallow: string;
 }
 
-export async function cloneRefsOf(store: GitStore): Promise<CloneRefs> {
+export async function cloneRefsOf(store: GitStore, knownTags?: string): Promise<CloneRefs> {
   const [head, tags, shallow] = await Promise.all([
     fileOf(store, "HEAD"),
-    git(store, ["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]),
+    knownTags ??
+      git(store, ["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]).then((lines) =>
+        lines.toString("latin1"),
+      ),
     fileOf(store, "shallow"),
   ]);
-  return { branch: head.trim().replace("ref: refs/heads/", ""), tags: tags.toString("latin1"), shallow };
+  return { branch: head.trim().replace("ref: refs/heads/", ""), tags, shallow };
 }
 
 /**

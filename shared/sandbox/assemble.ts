@@ -12,7 +12,7 @@ import { checkOut, patternsFor } from "./checkout.js";
 import { copyTree, removeTree, restoreAccess } from "./host-files.js";
 import { copyIn, type Layer, layOver, withOverlay } from "./layers.js";
 import { unmountOverlay } from "./overlay.js";
-import { outputLayers, packageLayer, type SavedSetup } from "./saved-setup.js";
+import { outputLayers, packageLayer, restoreEdits, type SavedSetup } from "./saved-setup.js";
 import { attributesOf, commitOf, holdTreeNear, treeIn } from "./saved-tree.js";
 import { isRoot, sandboxUid } from "./user.js";
 import { makeFolders, makeOwnedFolder, trashFolder } from "./workspace-folders.js";
@@ -41,6 +41,9 @@ export interface Start {
   isBare?: boolean;
 }
 
+/** The saved run of setup was evicted after it had been found. */
+export class SetupEvicted extends Error {}
+
 export async function assemble(site: Site, start: Start): Promise<Workspace> {
   const { mirror, confinement, signal } = site;
   const { commit, entries, setup, isBare } = start;
@@ -66,6 +69,7 @@ export async function assemble(site: Site, start: Start): Promise<Workspace> {
   };
   try {
     const entry = setup && keep(await holdEntry(setup.saved, signal))?.path;
+    if (setup && !entry) throw new SetupEvicted();
     const hasOutput = entry !== undefined && setup?.takes === "output";
     const layers: Layer[] = [];
     let tree = hasOutput ? entry : undefined;
@@ -84,7 +88,6 @@ export async function assemble(site: Site, start: Start): Promise<Workspace> {
     // A build cache may hide a file that another commit did not track.
     if (cached.some(({ place }) => place === "dir")) exactly = undefined;
     workspace = await (isLaidOver ? layOver : copyIn)(workspace, layers);
-    if (!isLaidOver) unlock(workspace);
 
     const built = buildCaches.flatMap(({ place, folder }) => (place === "dir" ? latin1(folder) : []));
     const isAlike = !hasOutput || setup.saved.attributes === attributesOf(entries);
@@ -97,6 +100,8 @@ export async function assemble(site: Site, start: Start): Promise<Workspace> {
       trusted: site.trustedCommit,
       signal,
     });
+    if (hasOutput) await restoreEdits(entry, workspace, setup.saved, entries);
+    if (!isLaidOver) unlock(workspace);
     return { ...workspace, ...written };
   } catch (error) {
     await closeWorkspace(workspace);

@@ -16,7 +16,7 @@ import type { BuildCache, Workspace } from "./workspace-layout.js";
 /** Build output in the worktree gets this date, so that no tool takes it for newer than a source file. */
 const LONG_AGO = "2000-01-01";
 
-const manifestsIn = oncePer((entries: readonly TreeEntry[]) => entries.filter(({ path }) => isManifest(path)));
+export const manifestsIn = oncePer((entries: readonly TreeEntry[]) => entries.filter(({ path }) => isManifest(path)));
 
 /** Folders in the worktree are good for one set of dependencies. The tools' own caches, in the home, go by content. */
 export function buildCachesOf(

@@ -76,12 +76,6 @@ export async function holdEntry(entry: CacheEntry, signal?: AbortSignal): Promis
   }
 }
 
-/** Holds the entry while `read` runs. Nothing if there is none. */
-export async function readEntry<T>(entry: CacheEntry, read: (path: string) => Promise<T>, signal?: AbortSignal) {
-  const held = await holdEntry(entry, signal);
-  return held && read(held.path).finally(held.release);
-}
-
 type Fill = (draft: string) => Promise<void>;
 
 /** Has `fill` write the entry unless it exists, one writer at a time. If it throws, nothing is stored. */

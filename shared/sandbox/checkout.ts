@@ -20,7 +20,7 @@ import { fetchSubmodules } from "#shared/git/submodules.js";
 import { writeGitFolder } from "./git-folder.js";
 import { pathBytes } from "./host-files.js";
 import { providePipe } from "./pipe.js";
-import { grantToSandbox, grantWrittenToSandbox } from "./user.js";
+import { grantFewToSandbox, grantWrittenToSandbox } from "./user.js";
 import { layoutOf, type Workspace } from "./workspace-layout.js";
 
 /** Options for the host's git on a worktree. The mirror is named as its git folder, so `.git` there is never read. */
@@ -89,7 +89,7 @@ export async function checkOut(workspace: Workspace, { entries, over, excludes, 
     writeFile(layout.excludes, excludes),
     writeFile(layout.head, commit),
   ]);
-  await Promise.all([grantWrittenToSandbox(layout.dir, workspace.dir), grantToSandbox(layout.sandboxGit)]);
+  await Promise.all([grantWrittenToSandbox(layout.dir, workspace.dir), grantFewToSandbox(layout.sandboxGit)]);
   return { submodules: links, hasLfs: lfsFiles.length > 0 };
 }
 

@@ -87,8 +87,8 @@ export async function restoreEdits(
   record: SetupRecord,
   entries: readonly TreeEntry[],
 ) {
-  const ids = new Map(entries.map(({ path, id }) => [path, id]));
-  const paths = record.changed.filter(({ path, id }) => ids.get(path) === id).map(({ path }) => path);
+  const changed = new Map(record.changed.map(({ path, id }) => [path, id]));
+  const paths = entries.filter(({ path, id }) => changed.get(path) === id).map(({ path }) => path);
   if (paths.length > 0) {
     await runProgram("xargs", ["-0", "rm", "-f", "--"], { cwd: workspace.dir, input: recordBytes(paths) });
     await copyPaths(join(entry, "changed"), paths, workspace.dir);

@@ -9,10 +9,10 @@ import { hashOf } from "#shared/base/hash.js";
 import { runProgram } from "#shared/base/program.js";
 import { oncePer } from "#shared/base/remember.js";
 import { SYMLINK_MODE } from "#shared/domain/change.js";
-import { isManifest } from "#shared/ecosystems/files.js";
 import type { TreeEntry } from "#shared/git/files.js";
 import { recordBytes } from "#shared/git/local.js";
 import type { CloneRefs } from "#shared/git/mirror.js";
+import { manifestsIn } from "./build-cache.js";
 import { pathBytes } from "./host-files.js";
 import { layoutOf, type Workspace } from "./workspace-layout.js";
 
@@ -51,10 +51,11 @@ export function freshnessOf(inputs: SetupInputs, subject: SetupSubject): "fresh"
 
 function digestsOf({ files, folders, readsGit }: Reads, { commit, entries, refs }: SetupSubject) {
   const [wasRead, wasListed] = [files && new Set(files), folders && new Set(folders)];
+  const manifests = new Set(manifestsIn(entries));
   const read = entries.filter(
-    ({ path, mode }) => (wasRead?.has(path) ?? true) || isManifest(path) || mode >= SYMLINK_MODE,
+    (entry) => (wasRead?.has(entry.path) ?? true) || manifests.has(entry) || entry.mode >= SYMLINK_MODE,
   );
-  const paths = entries.map(({ path }) => path);
+  const paths = wasListed?.size === 0 ? [] : entries.map(({ path }) => path);
   const listed = [...paths, ...foldersOf(paths)].filter((path) => wasListed?.has(dirname(path)) ?? true);
   return {
     read: hashOf([read, listed]),

@@ -7,14 +7,14 @@ import { Problem } from "#shared/base/problem.js";
 import { tryProgram } from "#shared/base/program.js";
 import { TOOLCHAINS } from "#shared/ecosystems/ecosystems.js";
 import { recordBytes } from "#shared/git/local.js";
-import { assemble, closeWorkspace, type Site } from "./assemble.js";
-import { type CacheEntry, readEntry, writeEntry } from "./cache-store.js";
+import { assemble, closeWorkspace, SetupEvicted, type Site } from "./assemble.js";
+import { type CacheEntry, writeEntry } from "./cache-store.js";
 import { patternsFor, untrackedPaths } from "./checkout.js";
 import { type FenceLog, runFenced } from "./fence.js";
 import { restoreAccess } from "./host-files.js";
 import { NO_NETWORK } from "./result.js";
 import { describeEnd, runSandboxed, type SandboxResult } from "./run.js";
-import { restoreEdits, type SavedSetup, savedSetups, saveSetup } from "./saved-setup.js";
+import { type SavedSetup, savedSetups, saveSetup } from "./saved-setup.js";
 import { attributesOf } from "./saved-tree.js";
 import { setupFailure } from "./setup-failure.js";
 import { freshnessOf, type SetupSubject, watchInputs } from "./setup-inputs.js";
@@ -54,15 +54,14 @@ const OFFLINE = Object.fromEntries(TOOLCHAINS.flatMap(({ offline = {} }) => Obje
 
 /** A workspace of `subject` that is set up. Unless it `isJudged`, the trusted commit's output will do. */
 export async function setUp(setup: Setup, subject: SetupSubject, isJudged: boolean): Promise<Workspace> {
-  // An entry may be evicted between finding it and reading it.
-  for (;;) {
+  try {
     const saved = await savedFor(setup);
     const freshness = isJudged ? freshnessOf(saved.inputs, subject) : "fresh";
-    const use = async (entry: string) =>
-      (freshness !== "fresh" && (await setUpAgain(setup, saved, subject, freshness))) ||
-      restore(setup, entry, saved, subject);
-    const workspace = await readEntry(saved, use, setup.site.signal);
-    if (workspace) return workspace;
+    const again = freshness !== "fresh" && (await setUpAgain(setup, saved, subject, freshness));
+    return again || (await restore(setup, saved, subject));
+  } catch (error) {
+    if (!(error instanceof SetupEvicted)) throw error;
+    return setUp(setup, subject, isJudged);
   }
 }
 
@@ -73,15 +72,16 @@ async function savedFor(setup: Setup): Promise<SavedSetup> {
     const fresh = all.find(({ inputs }) => freshnessOf(inputs, trusted) === "fresh");
     if (fresh) return fresh;
     const warm = all.find(({ cachesSinceMs }) => cachesSinceMs !== null && Date.now() - cachesSinceMs < CACHES_KEPT_MS);
-    const entry = { ...family, key: `${family.key}+${hashOf([trusted.commit, trusted.refs], 12)}` };
+    // A run on this very commit is not fresh if another release saved it, with other rules for what counts as input.
+    const outdated = all.flatMap(({ commit, key }) => (commit === trusted.commit ? key : [])).sort();
+    const entry = { ...family, key: `${family.key}+${hashOf([trusted.commit, trusted.refs, outdated], 12)}` };
     await writeEntry(entry, (draft) => runWithNetwork(setup, warm, draft), site.signal);
   }
 }
 
-async function restore({ site }: Setup, entry: string, saved: SavedSetup, subject: SetupSubject) {
+async function restore({ site }: Setup, saved: SavedSetup, subject: SetupSubject): Promise<Workspace> {
   const workspace = await assemble(site, { ...subject, setup: { saved, takes: "output" } });
-  await closingOnFailure(workspace, () => restoreEdits(entry, workspace, saved, subject.entries));
-  return { ...workspace, refusedHosts: saved.refusedHosts };
+  return { ...workspace, refusedHosts: saved.refusedHosts, isEditedBySetup: !saved.isExact };
 }
 
 async function closingOnFailure<T>(workspace: Workspace, work: () => Promise<T>): Promise<T> {

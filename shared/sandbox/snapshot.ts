@@ -26,9 +26,9 @@ const FIRST_TRY_MS = patient(5000);
  */
 export async function snapshot(workspace: Workspace): Promise<string> {
   const [mark, last] = [markOfWrites(workspace), latest.get(workspace)];
-  if (last && mark === last.mark) return last.commit;
+  if (last && mark?.text === last.mark) return last.commit;
   const commit = await commitChanges(workspace);
-  if (mark) latest.set(workspace, { mark, commit });
+  if (mark && mark.settlesAtMs < Date.now()) latest.set(workspace, { mark: mark.text, commit });
   else latest.delete(workspace);
   return commit;
 }

@@ -42,6 +42,8 @@ export interface Workspace {
   /** Paths of the commit's submodules, in latin1. A snapshot leaves them as they are. */
   submodules: string[];
   hasLfs?: boolean;
+  /** Its tracked files may differ from the commit's, by setup's doing. */
+  isEditedBySetup?: boolean;
   confinement: Confinement;
   buildCaches?: BuildCache[];
   /** Without it, the worktree and the home are plain folders. */

@@ -1,21 +1,21 @@
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { DISK_FULL, DISK_REMEDY, saysDiskIsFull } from "#shared/base/disk.js";
 import { isProblem, messageOf, Problem } from "#shared/base/problem.js";
 import type { RepoConfig, SandboxConfig } from "#shared/config/config.js";
 import { isAttributesFile } from "#shared/git/attributes.js";
 import { entriesAt } from "#shared/git/files.js";
-import { cloneRefsOf, type Mirror } from "#shared/git/mirror.js";
+import type { Mirror } from "#shared/git/mirror.js";
 import { withoutCredentials } from "#shared/git/remote.js";
 import { assemble } from "./assemble.js";
 import { buildCachesOf } from "./build-cache.js";
 import { cacheKey } from "./cache-store.js";
-import { confinementFor, machineKey } from "./confinement.js";
 import { noteGivenFiles } from "./given-files.js";
 import { removeOrphans } from "./host-files.js";
 import { whyNoOverlays } from "./overlay.js";
 import { NETWORK_FAULT, NO_NETWORK } from "./result.js";
 import { CandidateSetupProblem, type Setup, setUp } from "./setup.js";
 import { SetupFailure } from "./setup-failure.js";
+import { type Setting, Surroundings } from "./surroundings.js";
 import { sandboxUid } from "./user.js";
 import { trashFolder, workspacesFolder } from "./workspace-folders.js";
 import type { Workspace } from "./workspace-layout.js";
@@ -25,9 +25,7 @@ export { saveBuildCache } from "./build-cache.js";
 export { snapshot } from "./snapshot.js";
 export type { Workspace } from "./workspace-layout.js";
 
-export interface WorkspaceRequest {
-  dataDir: string;
-  cacheDir: string;
+export interface WorkspaceRequest extends Setting {
   mirror: Mirror;
   repo: Pick<RepoConfig, "setup" | "cache" | "env" | "timeoutMs" | "services" | "setupHosts">;
   sandbox: Pick<SandboxConfig, "mounts" | "memoryBytes" | "passEnv" | "overlays">;
@@ -38,8 +36,8 @@ export interface WorkspaceRequest {
   isApproved?: boolean | undefined;
   /** It is for checks, so setup runs again if its output may be stale for `commit`. Otherwise it is for editing. */
   isJudged?: boolean | undefined;
-  /** Hidden even if a mounted folder holds them, as NIGHTKEEP_CONFIG always is. */
-  privatePaths?: string[] | undefined;
+  /** Those of the job's other workspaces. */
+  surroundings?: Surroundings | undefined;
   /** Told in one line, before setup runs. A cached setup does not run. */
   onSetup?: ((detail: string) => Promise<unknown>) | undefined;
   signal?: AbortSignal | undefined;
@@ -68,29 +66,21 @@ export async function openWorkspace(request: WorkspaceRequest): Promise<OpenedWo
   }
 }
 
-/** What a repo's commands see of this machine. */
-export function confinementOf(
-  request: Pick<WorkspaceRequest, "dataDir" | "cacheDir" | "privatePaths" | "repo" | "sandbox">,
-) {
-  const { dataDir, cacheDir, repo, sandbox } = request;
-  mkdirSync(cacheDir, { recursive: true, mode: 0o700 });
-  const { mounts, memoryBytes, passEnv } = sandbox;
-  const privatePaths = [dataDir, cacheDir, ...(request.privatePaths ?? [])];
-  return { ...confinementFor({ mounts, memoryBytes, passEnv, env: repo.env, privatePaths }), services: repo.services };
-}
-
 async function open(request: WorkspaceRequest): Promise<Workspace> {
   const { dataDir, cacheDir, mirror, repo, sandbox, commit, setupCommit, isJudged = false, signal } = request;
   const missing = sandbox.mounts.find((path) => !existsSync(path));
   if (missing) throw new Problem(`The path ${missing} does not exist on this machine.`, "Correct `sandbox.mounts`.");
   for (const each of new Set([setupCommit, commit])) await mirror.ensure(each, signal);
-  const confinement = confinementOf(request);
-  const [refs, trustedEntries] = await Promise.all([cloneRefsOf(mirror), entriesAt(mirror, setupCommit, "latin1")]);
+  const surroundings = request.surroundings ?? new Surroundings(request);
+  const { confinement } = surroundings;
+  const [refs, trustedEntries] = await Promise.all([
+    surroundings.refsAt(setupCommit),
+    entriesAt(mirror, setupCommit, "latin1"),
+  ]);
   const family = [withoutCredentials(mirror.remote.url), repo.setup, sandboxUid];
   const hasOverlays = sandbox.overlays && !(await whyNoOverlays(dataDir));
-  // It takes a look at every program on PATH, and many repos need none.
-  let surveyed: unknown;
-  const machine = () => (surveyed ??= machineKey(confinement));
+  // Many repos need none.
+  const machine = () => surroundings.machine;
   const buildCaches = buildCachesOf(cacheDir, repo.cache, family, machine, trustedEntries);
   const site = {
     dataDir,
@@ -124,7 +114,8 @@ async function open(request: WorkspaceRequest): Promise<Workspace> {
   const workspace = await (setup
     ? setUp(setup, { commit, entries, refs }, isJudged)
     : assemble(site, { commit, entries }));
-  if (!isJudged && (setup || entries.some(({ path }) => isAttributesFile(path)))) await noteGivenFiles(workspace);
+  if (!isJudged && (workspace.isEditedBySetup || entries.some(({ path }) => isAttributesFile(path))))
+    await noteGivenFiles(workspace);
   return workspace;
 }
 

@@ -1,15 +1,16 @@
 // A repo's pull request template, filled in as far as Nightkeep truthfully can. Its boxes are for a person to tick.
+import { posix } from "node:path";
 import { inert } from "#shared/forge/inert-text.js";
-import { listFilesAt, readFileAt } from "#shared/git/files.js";
+import { listFilesIn, readFileAt } from "#shared/git/files.js";
 import type { GitStore } from "#shared/git/local.js";
 
 const MAX_TEMPLATE_BYTES = 8000;
-const PLACES = [/^\.gitea\//, /^\.github\//, /^[^/]+$/, /^docs\//];
-const TEMPLATE = /^((\.gitea|\.github|docs)\/)?pull_request_template(\.(md|txt))?$/i;
+const FOLDERS = [".gitea", ".github", ".", "docs"];
+const TEMPLATE = /(^|\/)pull_request_template(\.(md|txt))?$/i;
 
 export async function templateAt(store: GitStore, commit: string): Promise<string | undefined> {
-  const found = (await listFilesAt(store, commit)).filter((path) => TEMPLATE.test(path));
-  const [path] = PLACES.flatMap((place) => found.filter((each) => place.test(each)));
+  const found = (await listFilesIn(store, commit, FOLDERS)).filter((path) => TEMPLATE.test(path));
+  const [path] = FOLDERS.flatMap((folder) => found.filter((each) => posix.dirname(each) === folder));
   return path && readFileAt(store, commit, path, MAX_TEMPLATE_BYTES);
 }
 

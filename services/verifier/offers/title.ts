@@ -4,7 +4,7 @@ import { attemptSteps, editsByAgent } from "#shared/domain/task/steps.js";
 import { currentRevision, type Task } from "#shared/domain/task/task.js";
 import { isTestByDefault } from "#shared/ecosystems/files.js";
 import { inertLine } from "#shared/forge/inert-text.js";
-import { listFilesAt, readFileAt } from "#shared/git/files.js";
+import { listFilesIn, readFileAt } from "#shared/git/files.js";
 import { latestCommits } from "#shared/git/history.js";
 import type { GitStore } from "#shared/git/local.js";
 import { CONVENTIONAL, type Habits, inConvention, type Wording } from "./convention.js";
@@ -97,7 +97,7 @@ export async function habitsOf(store: GitStore, head: string, paths: string[], i
   const [latest, nearby, files] = await Promise.all([
     subjects([]),
     subjects(paths.slice(0, MAX_PATHS)),
-    listFilesAt(store, head),
+    listFilesIn(store, head, ["."]),
   ]);
   const hasLinter =
     files.some((path) => /^(\.commitlintrc|commitlint\.config\.|\.cz\.(toml|json|yaml)$|cog\.toml$)/.test(path)) ||

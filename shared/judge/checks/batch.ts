@@ -2,6 +2,7 @@ import type { RepoConfig, SandboxConfig } from "#shared/config/config.js";
 import { type CheckResult, checkResultSchema } from "#shared/domain/check.js";
 import type { Mirror } from "#shared/git/mirror.js";
 import { carryBuildOutput } from "#shared/sandbox/build-cache.js";
+import type { Surroundings } from "#shared/sandbox/surroundings.js";
 import {
   closeWorkspace,
   copyWorkspace,
@@ -19,6 +20,7 @@ export interface BatchOptions {
   sandbox: SandboxConfig;
   /** What no sandbox may see, such as the config file. */
   privatePaths?: string[];
+  surroundings?: Surroundings;
   /** Masks secrets in a run before it is stored or returned. */
   redact?(run: CheckRun): CheckRun;
   /** Once it aborts, every call rejects with its reason. */

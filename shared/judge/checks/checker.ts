@@ -1,9 +1,9 @@
 import { Problem } from "#shared/base/problem.js";
 import type { RepoConfig } from "#shared/config/config.js";
-import { cloneRefsOf, type Mirror } from "#shared/git/mirror.js";
-import { machineKey } from "#shared/sandbox/confinement.js";
-import { confinementOf, saveBuildCache, type Workspace } from "#shared/sandbox/workspace.js";
-import { type BatchOptions, type Checkout, runBatch } from "./batch.js";
+import type { Mirror } from "#shared/git/mirror.js";
+import { Surroundings } from "#shared/sandbox/surroundings.js";
+import { saveBuildCache, type Workspace } from "#shared/sandbox/workspace.js";
+import { type Batch, type BatchOptions, type Checkout, runBatch } from "./batch.js";
 import { CAPTURE_ENV, type Capture, readCaptures } from "./captures.js";
 import { type ResultCache, resultKey, storedResults } from "./result-cache.js";
 import { type CheckCommand, type CheckRun, checkRunSchema, type Guarded } from "./run-check.js";
@@ -50,16 +50,14 @@ export function configuredChecks(repo: RepoConfig, names = Object.keys(repo.chec
 
 export function createChecker(options: CheckerOptions): Checker {
   const { mirror, repo, sandbox, cache, signal } = options;
-
+  const surroundings = new Surroundings(options);
+  const runAll = (checkout: Checkout, commands: CheckCommand[], batch: Batch) =>
+    runBatch({ ...options, surroundings }, checkout, commands, batch);
   const results = storedResults(cache, checkRunSchema);
 
-  // It takes a look at every program on PATH, and a checker serves one short job.
-  let machine: unknown;
-
   async function keysAt(commit: string) {
-    machine ??= machineKey(confinementOf(options));
-    const surroundings = [machine, sandbox.memoryBytes, await cloneRefsOf(mirror)];
-    return (command: CheckCommand) => resultKey(commit, command, repo, surroundings);
+    const around = [surroundings.machine, sandbox.memoryBytes, await surroundings.refsAt(commit)];
+    return (command: CheckCommand) => resultKey(commit, command, repo, around);
   }
 
   async function runTrusted(commit: string, commands: CheckCommand[], { fresh, watched }: RunOptions = {}) {
@@ -74,14 +72,14 @@ export function createChecker(options: CheckerOptions): Checker {
       if (command && run.outcome !== "error") await results.put(keyOf(command), run);
       if (watched && command === builder && run.outcome !== "error") await saveBuildCache(workspace);
     }
-    const ran = await runBatch(options, { commit, setupCommit: commit }, missing, { afterwards });
+    const ran = await runAll({ commit, setupCommit: commit }, missing, { afterwards });
     return stored.flatMap((run) => run ?? ran.splice(0, 1));
   }
 
   const rerun: Checker["rerun"] = (checkout, command, times, isEnough) => {
     const deadline = performance.now() + repo.rerunMs;
     const isLate = (runs: CheckRun[]) => performance.now() + (runs.at(-1)?.duration_ms ?? 0) > deadline;
-    return runBatch(options, checkout, Array<CheckCommand>(Math.max(1, times)).fill(command), {
+    return runAll(checkout, Array<CheckCommand>(Math.max(1, times)).fill(command), {
       isEnough: (runs) => isLate(runs) || runs.at(-1)?.outcome === "error" || isEnough?.(runs) === true,
     });
   };
@@ -92,7 +90,7 @@ export function createChecker(options: CheckerOptions): Checker {
       captures = await readCaptures(workspace.home);
     };
     const commands = [{ name: "visual_capture", run: command }];
-    const [run] = await runBatch(options, checkout, commands, { env: CAPTURE_ENV, afterwards });
+    const [run] = await runAll(checkout, commands, { env: CAPTURE_ENV, afterwards });
     if (!run) throw new Error("A batch gives one run for each command");
     return { run, captures };
   }
@@ -105,7 +103,7 @@ export function createChecker(options: CheckerOptions): Checker {
     rerun,
     keyOf: async (commit, command) => (await keysAt(commit))(command),
     capture,
-    runUnstored: (checkout, commands, guarded) => runBatch(options, checkout, commands, { guarded }),
+    runUnstored: (checkout, commands, guarded) => runAll(checkout, commands, { guarded }),
   };
 }
 

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readEntry, writeEntry } from "#shared/sandbox/cache-store.js";
+import { holdEntry, writeEntry } from "#shared/sandbox/cache-store.js";
 import { scratch, writeFiles } from "../../support/scratch.js";
 
 const GIB = 2 ** 30;
@@ -18,7 +18,10 @@ function openCache() {
     folder,
     write,
     age,
-    read: (key, use = async () => true) => readEntry({ cacheDir, key }, use),
+    async read(key, use = async () => true) {
+      const held = await holdEntry({ cacheDir, key });
+      return held && use(held.path).finally(held.release);
+    },
     /** An entry as a writer leaves it, with the size that it has on record. */
     leave(key, days, bytes = 1) {
       writeFiles(folder, { [`${key}/bytes`]: String(bytes) });

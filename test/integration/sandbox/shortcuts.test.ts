@@ -19,7 +19,8 @@ it("a snapshot after a rest sees a write that keeps the file's size and time, an
   const { workspace, sh } = await open(options, owner.first);
   async function textAfter(script) {
     await sh(script);
-    if (workspace.overlay) await until("the last write has settled", () => markOfWrites(workspace));
+    if (workspace.overlay)
+      await until("the last write has settled", () => markOfWrites(workspace).settlesAtMs < Date.now());
     return readFileAt(workspace, await snapshot(workspace), "deep/a.txt");
   }
   expect(await textAfter("echo two > deep/a.txt; touch -d 2020-01-01 deep/a.txt")).toBe("two\n");

@@ -1,3 +1,5 @@
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { runOne } from "#shared/judge/checks/checker.js";
 import { makeJudge } from "../../support/judging.js";
@@ -32,6 +34,19 @@ describe("setup's output is never stale", () => {
     const { change, setups } = await makeWatched(FILES, { setup: GENERATE, test });
     expect((await change({ "code.txt": "two\n" })).outcome).toBe("pass");
     expect(setups).toEqual(["with the network"]);
+  });
+
+  it("a run that another release saved by other rules is replaced", async () => {
+    const { change, setups, options } = await makeWatched(FILES, { setup: GENERATE, test });
+    await change({ "code.txt": "two\n" });
+    const saved = join(options.cacheDir, "sandbox");
+    const entry = readdirSync(saved).find((name) => /^setup-[^.]+$/.test(name));
+    const file = join(saved, entry, "record.json");
+    const record = JSON.parse(readFileSync(file, "utf8"));
+    record.inputs.digests.read = "by other rules";
+    writeFileSync(file, JSON.stringify(record));
+    expect((await change({ "code.txt": "three\n" })).outcome).toBe("pass");
+    expect(setups).toEqual(["with the network", "with the network"]);
   });
 
   it("the offline run has the package caches, and nothing else of the first", async () => {

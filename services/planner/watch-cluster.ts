@@ -2,7 +2,7 @@
 import { serversBehind } from "#shared/bus/cluster.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { setTrouble } from "#shared/store/notices.js";
-import { getTask, TASK_STREAM } from "#shared/store/tasks.js";
+import { taskStore } from "#shared/store/tasks.js";
 
 export const CLUSTER_LOOK_MS = 15_000;
 
@@ -10,9 +10,7 @@ export const CLUSTER_LOOK_MS = 15_000;
 export function clusterWatcher({ bus, clock }: ActorContext): () => Promise<void> {
   let before: string[] = [];
   return async () => {
-    // Reading a record makes the stream, where there is none yet.
-    await getTask(bus, "");
-    const now = await serversBehind(bus, TASK_STREAM);
+    const now = await serversBehind(bus, await taskStore(bus).stream());
     const behind = now.filter((name) => before.includes(name)).join(", ");
     before = now;
     if (!behind && now.length > 0) return;

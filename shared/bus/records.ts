@@ -190,6 +190,12 @@ export class RecordStore<T> {
     return found;
   }
 
+  /** The name of the stream that holds the records. It is made if there is none yet. */
+  async stream(): Promise<string> {
+    await this.#open();
+    return this.#stream;
+  }
+
   get #stream(): string {
     return `KV_${this.#bucket}`;
   }

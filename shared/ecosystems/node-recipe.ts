@@ -1,6 +1,13 @@
 import { z } from "zod";
-import { messageOf, Problem } from "#shared/base/problem.js";
-import { type FoundCheck, findRun, type Project, type ProjectFiles, type Recipe, wordsOf } from "./recipe.js";
+import {
+  type FoundCheck,
+  findRun,
+  type Project,
+  type ProjectFiles,
+  parseManifest,
+  type Recipe,
+  wordsOf,
+} from "./recipe.js";
 
 const strings = z.record(z.string(), z.string()).catch({});
 export const manifestSchema = z.object({
@@ -231,11 +238,7 @@ function scriptOf({ scripts }: Manifest, name: string): string | undefined {
 }
 
 async function readManifest(files: ProjectFiles, path: string): Promise<Manifest> {
-  try {
-    return manifestSchema.parse(JSON.parse((await files.read(path)).trim()));
-  } catch (error) {
-    throw new Problem(`${path} is not a valid manifest (${messageOf(error)}).`, "Mend and commit it, then try again.");
-  }
+  return parseManifest(manifestSchema, path, await files.read(path));
 }
 
 /** A broken manifest further down is most likely a fixture, so it is passed over. */

@@ -1,8 +1,7 @@
 import { z } from "zod";
-import { messageOf, Problem } from "#shared/base/problem.js";
 import { C_EXIT } from "./c.js";
 import type { Ecosystem } from "./ecosystem.js";
-import { firstOf, type Project, type Recipe, withoutFlags } from "./recipe.js";
+import { firstOf, type Project, parseManifest, type Recipe, withoutFlags } from "./recipe.js";
 import { sectionsIn } from "./sections.js";
 
 const RUNNER = /^(php (-d ?\S+ )*)?(\.\/)?(vendor\/bin\/)?(simple-)?(phpunit|pest)( |$)/;
@@ -76,14 +75,7 @@ const FORMATTERS = [
 ];
 
 async function readComposer({ has, read }: Project) {
-  try {
-    return composerSchema.parse(has("composer.json") ? JSON.parse(await read("composer.json")) : {});
-  } catch (error) {
-    throw new Problem(
-      `composer.json is not a valid manifest (${messageOf(error)}).`,
-      "Mend and commit it, then try again.",
-    );
-  }
+  return parseManifest(composerSchema, "composer.json", has("composer.json") ? await read("composer.json") : "{}");
 }
 
 async function phpRecipe(project: Project): Promise<Recipe | undefined> {

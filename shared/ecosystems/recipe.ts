@@ -1,4 +1,6 @@
 // How one project is installed, built and checked, and what an ecosystem is given to find that out.
+import type { z } from "zod";
+import { messageOf, Problem } from "#shared/base/problem.js";
 
 /** A repo's files as a sandbox will have them: what is committed, not what lies about in a checkout. */
 export interface ProjectFiles {
@@ -76,4 +78,12 @@ export function findRun(commands: Found[], pattern: RegExp): Found | undefined {
 
 export function firstOf(project: Project, ...paths: string[]): string | undefined {
   return paths.find(project.has);
+}
+
+export function parseManifest<T>(schema: z.ZodType<T>, path: string, text: string): T {
+  try {
+    return schema.parse(JSON.parse(text.trim()));
+  } catch (error) {
+    throw new Problem(`${path} is not a valid manifest (${messageOf(error)}).`, "Mend and commit it, then try again.");
+  }
 }

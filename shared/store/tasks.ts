@@ -23,7 +23,6 @@ const orderSchema = z.object({ v: z.literal(1), task: z.string() });
 const READS_AT_ONCE = 200;
 
 export const taskStore = recordStore("tasks", taskSchema);
-export const TASK_STREAM = "KV_nightkeep_tasks";
 
 export function getTask(bus: Bus, id: string): Promise<Task | undefined> {
   return taskStore(bus).get(id);
@@ -93,9 +92,8 @@ export async function latestTasks(bus: Bus, limit: number, onUnreadable?: (probl
 
 /** A page of the tasks last written after `sequence` of their bucket's stream, and the sequence to go on from. */
 export async function tasksWrittenAfter(bus: Bus, sequence: number) {
-  // Reading a record makes the bucket, where there is none yet.
-  if (sequence === 0) await getTask(bus, "");
-  const page = await readMessages(bus, TASK_STREAM, { fromSequence: sequence + 1, limit: READS_AT_ONCE });
+  const stream = await taskStore(bus).stream();
+  const page = await readMessages(bus, stream, { fromSequence: sequence + 1, limit: READS_AT_ONCE });
   const read = page.map(({ data, subject }) => orProblem(() => decode(taskSchema, data, subject)));
   return {
     tasks: read.flatMap((task) => (isProblem(task) ? [] : task)),

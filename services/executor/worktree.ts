@@ -80,7 +80,7 @@ export class Worktree {
 
   get #kept() {
     const { context, held, base } = this.source;
-    return keptOutputOf(context.cacheDir, [held.task.id, this.#attempt, base]);
+    return keptOutputOf(context.cacheDir, held.task.id, [this.#attempt, base]);
   }
 
   readonly #noteLoss = (error: unknown): void => {

@@ -160,6 +160,8 @@ export function readMessages(bus: Bus, stream: string, range: ReadRange): Promis
       const before = found.length;
       const max_messages = Math.min(pending, READ_BATCH, limit - found.length);
       for await (const message of await consumer.fetch({ max_messages, expires: patient(2000) })) {
+        // Deliveries are lost with a connection, also one that comes back at once.
+        if (message.info.deliverySequence !== found.length + 1) throw new Stalled();
         found.push({ subject: message.subject, sequence: message.seq, data: message.data });
         pending = message.info.pending;
         if (pending === 0) break;

@@ -6,7 +6,15 @@ import { withFileLock } from "#shared/base/file-lock.js";
 import { Problem } from "#shared/base/problem.js";
 import { type GitStore, git, gitIn, objectId, tryGit } from "./local.js";
 import { originsOf } from "./origin.js";
-import { type Head, lookAtRemote, type Remote, remoteProblem, tryRemote, withoutCredentials } from "./remote.js";
+import {
+  callRemote,
+  type Head,
+  lookAtRemote,
+  type Remote,
+  remoteProblem,
+  tryRemote,
+  withoutCredentials,
+} from "./remote.js";
 import { clearStaleLocks, collectGarbage, isCollectionDue, pin, renewPin } from "./retention.js";
 
 /** Nightkeep's own bare copy of a repo. Any number of threads and processes may use it at once. */
@@ -169,26 +177,26 @@ export async function hasCommit(store: GitStore, commit: string): Promise<boolea
 
 async function fetchRefs(store: GitStore, remote: Remote, refs: string[], signal?: AbortSignal, flags: string[] = []) {
   const options = { gitDir: store.gitDir, signal, timeoutMs: FETCH_TIMEOUT_MS };
-  const fetch = () => tryRemote(remote, [...FETCH, ...flags], refs, options);
+  const fetch = () => tryRemote({ ...remote, aside: undefined }, [...FETCH, ...flags], refs, options);
   async function fetchPastStaleLocks() {
     const first = await fetch();
     return first.exitCode !== 0 && (await clearStaleLocks(store)) ? fetch() : first;
   }
-  const result = await exclusively(store, fetchPastStaleLocks, signal);
+  // Whoever has the lock may be waiting on the remote too.
+  const result = await callRemote(remote, () => withFileLock(lockOf(store.gitDir), fetchPastStaleLocks, { signal }));
   if (result.exitCode !== 0) throw remoteProblem(remote, "fetch", result);
 }
 
 export async function collectIfDue(store: GitStore, signal?: AbortSignal): Promise<void> {
-  if (await isCollectionDue(store)) await exclusively(store, () => collectGarbage(store), signal);
+  if (await isCollectionDue(store))
+    await withFileLock(lockOf(store.gitDir), () => collectGarbage(store), { signal, ifFree: true });
 }
 
-function exclusively<T>(store: GitStore, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
-  return withFileLock(`${store.gitDir}.flock`, work, { signal });
-}
+const lockOf = (gitDir: string) => `${gitDir}.flock`;
 
 async function create(gitDir: string): Promise<void> {
   await mkdir(join(gitDir, ".."), { recursive: true, mode: 0o700 });
-  await withFileLock(`${gitDir}.flock`, async () => {
+  await withFileLock(lockOf(gitDir), async () => {
     if (existsSync(gitDir)) return;
     const draft = `${gitDir}.new`;
     await rm(draft, { recursive: true, force: true });

@@ -12,6 +12,7 @@ import { checkOut, patternsFor } from "./checkout.js";
 import { copyTree, removeTree, restoreAccess } from "./host-files.js";
 import { copyIn, type Layer, layOver, withOverlay } from "./layers.js";
 import { unmountOverlay } from "./overlay.js";
+import { removeMeanwhile } from "./removals.js";
 import { outputLayers, packageLayer, restoreEdits, type SavedSetup } from "./saved-setup.js";
 import { attributesOf, commitOf, holdTreeNear, treeIn } from "./saved-tree.js";
 import { isRoot, sandboxUid } from "./user.js";
@@ -64,6 +65,7 @@ export async function assemble(site: Site, start: Start): Promise<Workspace> {
     commit,
     submodules: [],
     confinement,
+    cacheDir: site.cacheDir,
     buildCaches,
     locks,
   };
@@ -132,8 +134,6 @@ function unlock({ locks = [] }: Workspace): void {
   for (const descriptor of locks.splice(0)) closeSync(descriptor);
 }
 
-const removals = new Set<Promise<unknown>>();
-
 /** In the thread that opened it. The files are removed behind the caller's back, or else by the next sweep. */
 export async function closeWorkspace(workspace: Workspace): Promise<void> {
   const { root, overlay } = workspace;
@@ -147,13 +147,5 @@ export async function closeWorkspace(workspace: Workspace): Promise<void> {
     // On a full disk, even a new name may find no room.
     return removeTree(root);
   }
-  const removal = removeTree(join(trash, basename(root)))
-    .catch(() => {})
-    .finally(() => removals.delete(removal));
-  removals.add(removal);
-}
-
-/** For a command that is about to exit, since nothing may sweep after it. */
-export async function untilRemoved(): Promise<void> {
-  await Promise.all(removals);
+  removeMeanwhile(removeTree(join(trash, basename(root))));
 }

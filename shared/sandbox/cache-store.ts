@@ -6,6 +6,7 @@ import { takeFileLock, withFileLock } from "#shared/base/file-lock.js";
 import { hashOf } from "#shared/base/hash.js";
 import { runProgram } from "#shared/base/program.js";
 import { removeTree } from "./host-files.js";
+import { removeMeanwhile } from "./removals.js";
 
 const MAX_ENTRIES = 200;
 /** Such as the setups of one repo, command and machine. */
@@ -19,9 +20,12 @@ export interface CacheEntry {
   key: string;
 }
 
-export function cacheKey(kind: "setup" | "build" | "tree" | "task", inputs: unknown): string {
+export function cacheKey(kind: "setup" | "build" | "tree", inputs: unknown): string {
   return `${kind}-${hashOf(inputs, 32)}`;
 }
+
+/** Starts the key of what a task has made. That cannot be made again, so only its age or the task's end removes it. */
+export const OF_TASK = "task-";
 
 /** A family's members have its key, a plus sign and a name of their own. */
 const familyOf = (key: string) => key.split("+")[0] ?? key;
@@ -99,7 +103,7 @@ export async function writeEntry(entry: CacheEntry, fill: Fill, signal?: AbortSi
   };
   // Writers have a lock of their own, or the second would wait for as long as the first one's workspace is open.
   await withFileLock(`${path}.lock`, () => withFileLock(`${draft}.lock`, write, { signal }), { shared: true, signal });
-  await evict(folder, entry.key);
+  removeMeanwhile(evict(folder, entry.key));
 }
 
 /** The member of a family that `writeLatest` wrote last. */
@@ -112,7 +116,7 @@ export async function holdLatest(family: CacheEntry, signal?: AbortSignal): Prom
 export async function writeLatest(family: CacheEntry, fill: Fill): Promise<void> {
   const older = await keysOf(family);
   await writeEntry({ ...family, key: `${family.key}+${Date.now()}-${randomUUID()}` }, fill);
-  dropMembers(family, older).catch(() => {});
+  removeMeanwhile(dropMembers(family, older));
 }
 
 /** Removes those of a family's members that are not in use. */
@@ -139,15 +143,23 @@ async function discard(path: string): Promise<void> {
   await removeTree(`${path}.old`);
 }
 
-/** Removes every entry that is not in use. It needs no room itself. */
-export async function dropEntries(cacheDir: string): Promise<void> {
-  const folder = join(cacheDir, "sandbox");
-  for (const name of await readdir(folder).catch(() => [])) {
-    if (!name.endsWith(".lock")) continue;
-    const path = join(folder, name.slice(0, -".lock".length));
+/** The keys of all entries, and of those that are being written. */
+export async function keysIn(cacheDir: string): Promise<string[]> {
+  const names = await readdir(join(cacheDir, "sandbox")).catch(() => []);
+  return names.flatMap((name) => /^([^.]+)\.lock$/.exec(name)?.[1] ?? []);
+}
+
+/** Removes every entry that is not in use and can be made again, and counts them. It needs no room itself. */
+export async function dropEntries(cacheDir: string): Promise<number> {
+  let dropped = 0;
+  for (const key of (await keysIn(cacheDir)).filter((each) => !each.startsWith(OF_TASK))) {
+    const path = join(cacheDir, "sandbox", key);
+    const existed = existsSync(path);
     // One that cannot go must not keep the others.
     await withFileLock(`${path}.lock`, () => discard(path), { ifFree: true }).catch(() => {});
+    if (existed && !existsSync(path)) dropped += 1;
   }
+  return dropped;
 }
 
 /** Removes the least recently used entries beyond the bounds, and what failed or killed writers left. */
@@ -167,7 +179,7 @@ async function evict(folder: string, newest: string): Promise<void> {
     const place = (members.get(familyOf(key)) ?? 0) + 1;
     members.set(familyOf(key), place);
     const hasRoom = rank < MAX_ENTRIES && place <= MAX_OF_A_FAMILY && total <= MAX_BYTES;
-    if (key === newest || (hasRoom && Date.now() - usedAt < MAX_IDLE_MS)) continue;
+    if (key === newest || ((hasRoom || key.startsWith(OF_TASK)) && Date.now() - usedAt < MAX_IDLE_MS)) continue;
     const path = join(folder, key);
     await removeIfFree(path, async () => (await lastUseOf(path)) === usedAt);
   }

@@ -2,8 +2,9 @@
 // It is packed and unpacked inside the sandbox, since a command chose its names and links.
 import { mkdir, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { hashOf } from "#shared/base/hash.js";
 import { patient } from "#shared/base/patience.js";
-import { type CacheEntry, cacheKey, dropMembers, holdLatest, writeLatest } from "./cache-store.js";
+import { type CacheEntry, dropMembers, holdLatest, keysIn, OF_TASK, writeLatest } from "./cache-store.js";
 import { describeEnd, runSandboxed } from "./run.js";
 import { layoutOf, type Workspace } from "./workspace-layout.js";
 
@@ -12,10 +13,9 @@ const ARCHIVE = `${FOLDER}/output.tar`;
 /** A service that is told to stop packs first, and has a minute in all. */
 const TIMEOUT_MS = patient(30_000);
 
-/** `owner` names the task's attempt. */
-export const keptOutputOf = (cacheDir: string, owner: unknown): CacheEntry => ({
+export const keptOutputOf = (cacheDir: string, task: string, attempt: unknown): CacheEntry => ({
   cacheDir,
-  key: cacheKey("task", owner),
+  key: `${OF_TASK}${task}-${hashOf(attempt, 12)}`,
 });
 
 // Only what has been written since the checkout: setup's output and the build cache come back by themselves.
@@ -48,3 +48,11 @@ export async function restoreIgnoredOutput(workspace: Workspace, kept: CacheEntr
 }
 
 export const dropIgnoredOutput = (kept: CacheEntry) => dropMembers(kept);
+
+/** For the tasks that have ended while they waited, or in another executor. */
+export async function sweepIgnoredOutput(cacheDir: string, isOpen: (task: string) => Promise<boolean>): Promise<void> {
+  for (const key of (await keysIn(cacheDir)).filter((each) => each.startsWith(OF_TASK))) {
+    const [task = ""] = key.slice(OF_TASK.length).split("-");
+    if (!(await isOpen(task))) await dropMembers({ cacheDir, key }, [key]);
+  }
+}

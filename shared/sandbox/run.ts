@@ -6,10 +6,11 @@ import { messageOf } from "#shared/base/problem.js";
 import { passedSecrets } from "./environment.js";
 import { coversFrom } from "./inherited-descriptors.js";
 import { type Command, INFO_FD, invocationOf, STARTED_FD } from "./invocation.js";
+import { watchRoom } from "./lacked-room.js";
 import { borrowPipe, type Pipe } from "./pipe.js";
 import { type Ending, LIMITS, limitBehind, type SandboxResult } from "./result.js";
 import { hasServiceFailed } from "./services.js";
-import { lackedRoom, watchLimits } from "./watchdog.js";
+import { watchLimits } from "./watchdog.js";
 import { layoutOf, type Workspace } from "./workspace-layout.js";
 
 export { describeEnd, type SandboxResult } from "./result.js";
@@ -33,11 +34,11 @@ const KILL_GRACE_MS = 1000;
 export async function runSandboxed(workspace: Workspace, request: SandboxRequest): Promise<SandboxResult> {
   const startedAt = performance.now();
   const secrets = request.tier === "external" ? passedSecrets(workspace.confinement.passEnv) : [];
-  const startedAtMs = Date.now();
+  const lackedRoom = watchRoom(workspace);
   const ran = await run(workspace, secrets.length > 0 ? { ...request, onOutput: undefined } : request).catch(
     (error): SandboxEnd => ({ ended: "sandbox_error", exitCode: null, output: messageOf(error) }),
   );
-  const isOutage = ran.exitCode !== 0 && ran.ended !== "aborted" && (await lackedRoom(workspace, ran, startedAtMs));
+  const isOutage = ran.exitCode !== 0 && ran.ended !== "aborted" && (await lackedRoom(ran));
   const outcome: SandboxEnd = isOutage ? { ended: "sandbox_error", exitCode: null, output: DISK_FULL } : ran;
   const output = secrets.reduce((text, secret) => text.replaceAll(secret, "[secret]"), outcome.output);
   if (secrets.length > 0) request.onOutput?.(output);

@@ -3,7 +3,8 @@
 import { lstat, mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { runProgram, tryProgram } from "#shared/base/program.js";
-import { recordBytes, records } from "#shared/git/local.js";
+import { recordBytes, records, tryGit } from "#shared/git/local.js";
+import { passedSecrets } from "./environment.js";
 import {
   copyTree,
   hasRealParents,
@@ -14,6 +15,7 @@ import {
   removeTree,
 } from "./host-files.js";
 import { grantWayToSandbox } from "./user.js";
+import type { Workspace } from "./workspace-layout.js";
 
 /** Copies these paths (latin1) of a folder to `target`, with the folders above them. Missing ones are left out. */
 export async function copyPaths(source: string, paths: string[], target: string): Promise<void> {
@@ -53,22 +55,28 @@ export async function moveFolders(source: string, target: string, folders: strin
   }
 }
 
-/** Overwrites each secret wherever it stands in a file under `folder` written since `sinceMs`, keeping its length. */
+/**
+ * Overwrites each of the workspace's `pass_env` values in the files under `folder` that were written since `sinceMs`,
+ * keeping its length. One that its commit holds too, such as a user's name, is no secret, and those files need it.
+ */
 export async function scrubSecrets(
+  workspace: Workspace,
   folder: string,
-  secrets: string[],
   sinceMs = Number.NEGATIVE_INFINITY,
 ): Promise<void> {
-  const needles = secrets.flatMap((secret) => secret.split("\n")).filter((line) => line.length >= 8);
-  if (needles.length === 0) return;
-  const found = await tryProgram("grep", ["-rlZF", "--devices=skip", "-f", "-"], {
-    cwd: folder,
-    input: needles.join("\n"),
-  });
+  const secrets = passedSecrets(workspace.confinement.passEnv);
+  const lines = secrets.flatMap((secret) => secret.split("\n")).filter((line) => line.length >= 8);
+  if (lines.length === 0) return;
+  const input = lines.join("\n");
+  const found = await tryProgram("grep", ["-rlZF", "--devices=skip", "-f", "-"], { cwd: folder, input });
   if (found.exitCode !== 0 && found.exitCode !== 1) throw new Error(`Could not search for secrets: ${found.stderr}`);
+  if (found.exitCode === 1) return;
+  const committed = await tryGit(workspace, ["grep", "-ahoF", "-f", "-", workspace.commit, "--"], { input });
+  const needles = lines.filter((line) => !committed.stdout.includes(line));
   for (const name of records(found.stdout, "latin1")) {
     if ((await lstat(pathBytes(folder, name))).mtimeMs < sinceMs) continue;
     const bytes = await readFile(pathBytes(folder, name));
+    if (!needles.some((needle) => bytes.includes(needle))) continue;
     for (const needle of needles)
       for (let at = bytes.indexOf(needle); at >= 0; at = bytes.indexOf(needle, at + 1))
         bytes.fill("x", at, at + Buffer.byteLength(needle));

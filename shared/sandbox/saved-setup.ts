@@ -7,7 +7,6 @@ import { allOf, TOOLCHAINS } from "#shared/ecosystems/ecosystems.js";
 import type { TreeEntry } from "#shared/git/files.js";
 import { recordBytes } from "#shared/git/local.js";
 import { type CacheEntry, membersOf } from "./cache-store.js";
-import { passedSecrets } from "./environment.js";
 import { copyTree, moveTree, removeTree } from "./host-files.js";
 import type { Layer } from "./layers.js";
 import { copyFolders, copyPaths, moveFolders, scrubSecrets } from "./saved-output.js";
@@ -48,7 +47,7 @@ export async function savedSetups(family: CacheEntry): Promise<SavedSetup[]> {
 
 /** Takes the workspace's own folders, tracked files and all, so that nothing large is written twice. */
 export async function saveSetup(workspace: Workspace, record: SetupRecord, draft: string): Promise<void> {
-  const { dir, home, confinement } = workspace;
+  const { dir, home } = workspace;
   const { sandboxGit, index } = layoutOf(workspace.root);
   await copyPaths(
     dir,
@@ -58,7 +57,7 @@ export async function saveSetup(workspace: Workspace, record: SetupRecord, draft
   await moveFolders(home, join(draft, "packages"), PACKAGE_CACHES);
   await Promise.all([moveTree(dir, treeIn(draft).dir), moveTree(home, join(draft, "home"))]);
   if (record.inputs.readsGit) await moveTree(sandboxGit, join(draft, "git"));
-  await scrubSecrets(draft, passedSecrets(confinement.passEnv));
+  await scrubSecrets(workspace, draft);
   await moveTree(index, treeIn(draft).index);
   await refreshIndex(workspace, draft);
   await writeFile(join(draft, RECORD), JSON.stringify(record));

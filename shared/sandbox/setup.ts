@@ -18,6 +18,7 @@ import { type SavedSetup, savedSetups, saveSetup } from "./saved-setup.js";
 import { attributesOf } from "./saved-tree.js";
 import { setupFailure } from "./setup-failure.js";
 import { freshnessOf, type SetupSubject, watchInputs } from "./setup-inputs.js";
+import { SetupTurns } from "./setup-turns.js";
 import { isRoot } from "./user.js";
 import { layoutOf, type Workspace } from "./workspace-layout.js";
 
@@ -52,6 +53,8 @@ const BEFORE_SETUP = TOOLCHAINS.flatMap(({ beforeSetup }) => beforeSetup ?? []).
 const AFTER_SETUP = TOOLCHAINS.flatMap(({ afterSetup }) => afterSetup ?? []).join("\n");
 const OFFLINE = Object.fromEntries(TOOLCHAINS.flatMap(({ offline = {} }) => Object.entries(offline)));
 
+const turns = new SetupTurns();
+
 /** A workspace of `subject` that is set up. Unless it `isJudged`, the trusted commit's output will do. */
 export async function setUp(setup: Setup, subject: SetupSubject, isJudged: boolean): Promise<Workspace> {
   try {
@@ -75,7 +78,10 @@ async function savedFor(setup: Setup): Promise<SavedSetup> {
     // A run on this very commit is not fresh if another release saved it, with other rules for what counts as input.
     const outdated = all.flatMap(({ commit, key }) => (commit === trusted.commit ? key : [])).sort();
     const entry = { ...family, key: `${family.key}+${hashOf([trusted.commit, trusted.refs, outdated], 12)}` };
-    await writeEntry(entry, (draft) => runWithNetwork(setup, warm, draft), site.signal);
+    const { aside } = site.mirror.remote;
+    const run = (draft: string) => runWithNetwork(setup, warm, draft);
+    if (aside) await aside(() => writeEntry(entry, (draft) => turns.run(() => run(draft), site.signal), site.signal));
+    else await writeEntry(entry, run, site.signal);
   }
 }
 

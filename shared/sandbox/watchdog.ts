@@ -1,8 +1,7 @@
 import { readdirSync, readFileSync, statfsSync } from "node:fs";
-import { freeBytes, isDiskFull } from "#shared/base/disk.js";
-import { tryProgram } from "#shared/base/program.js";
+import { freeBytes } from "#shared/base/disk.js";
 import { type Ending, LIMITS } from "./result.js";
-import { TEMPORARY_FOLDERS, type Workspace } from "./workspace-layout.js";
+import { TEMPORARY_FOLDERS } from "./workspace-layout.js";
 
 const INTERVAL_MS = 100;
 
@@ -27,14 +26,6 @@ export function watchLimits(initPid: number, memoryBytes: number, worktree: stri
     }
   }, INTERVAL_MS);
   return () => clearInterval(timer);
-}
-
-/** Whether a command failed because the disk ran out, unless it was stopped for taking what was left itself. */
-export async function lackedRoom({ root }: Workspace, { ended }: { ended: Ending }, sinceMs: number): Promise<boolean> {
-  if (isDiskFull(root)) return true;
-  if (ended !== "file_size_limit" || freeBytes(root) >= LIMITS.freeDiskBytes) return false;
-  const sizes = await tryProgram("find", [root, "-newerct", `@${Math.floor(sinceMs / 1000)}`, "-printf", "%k\n"]);
-  return sum(sizes.stdout.toString().split("\n").map(Number)) * 1024 < freeBytes(root) / 2;
 }
 
 function breachIn(root: string, memoryBytes: number): Ending | undefined {

@@ -45,6 +45,7 @@ export interface Workspace {
   /** Its tracked files may differ from the commit's, by setup's doing. */
   isEditedBySetup?: boolean;
   confinement: Confinement;
+  cacheDir?: string;
   buildCaches?: BuildCache[];
   /** Without it, the worktree and the home are plain folders. */
   overlay?: Overlay | undefined;

@@ -20,8 +20,9 @@ import { sandboxUid } from "./user.js";
 import { trashFolder, workspacesFolder } from "./workspace-folders.js";
 import type { Workspace } from "./workspace-layout.js";
 
-export { closeWorkspace, copyWorkspace, untilRemoved } from "./assemble.js";
+export { closeWorkspace, copyWorkspace } from "./assemble.js";
 export { saveBuildCache } from "./build-cache.js";
+export { untilRemoved } from "./removals.js";
 export { snapshot } from "./snapshot.js";
 export type { Workspace } from "./workspace-layout.js";
 

@@ -1,8 +1,11 @@
+import { randomBytes } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it, onTestFailed, onTestFinished } from "vitest";
 import { packageFile } from "#shared/base/paths.js";
+import { BlobStore } from "#shared/bus/blobs.js";
 import { connectBus, natsSettingsFrom } from "#shared/bus/connect.js";
+import { latestAudit } from "#shared/store/audit.js";
 import { openTroubles } from "#shared/store/notices.js";
 import { getTask } from "#shared/store/tasks.js";
 import { held, startModel } from "../support/model.js";
@@ -99,6 +102,18 @@ it.for([OLDEST_NATS, NEWEST_NATS])("goes on by itself after its own NATS has met
   await until("no process is left", () => !processes.some(isAlive));
 });
 
+it("stores again after its own NATS has restarted with less room than it holds", async () => {
+  const { disk, bus, reply, readiness, expectToGoOnWithRoom } = await midTaskOnSmallDisk({ nats: false });
+  await new BlobStore(bus, { name: "ballast" }).put("large", randomBytes(14 * 2 ** 20));
+  writeFileSync(join(disk, "filler"), Buffer.alloc(12 * 2 ** 20));
+  const pidOf = () => Number(readFileSync(join(disk, "nats", "server.pid"), "utf8"));
+  const first = pidOf();
+  process.kill(first, "SIGTERM");
+  await until("it is ready on a new server", async () => pidOf() !== first && (await readiness()) === 200);
+  reply.release();
+  await expectToGoOnWithRoom();
+});
+
 it("restarts its own NATS when that has frozen", async () => {
   const stack = await makeStack({ nats: false, config: "" });
   const up = await stack.up(["--only", "filter"]);
@@ -123,4 +138,16 @@ it("offers a healthy repo's work while the remotes of others never answer", asyn
   await Promise.all(["signal-source", "planner", "executor", "verifier"].map((name) => stack.start(name, { env })));
   expectOfferedOnce(healthy, await rested(id));
   expect([silent.calls() >= hung.length, silent.hasGivenUp()]).toEqual([true, false]);
+});
+
+it("offers a healthy repo's work while the setup of another hangs", async () => {
+  const [hung, healthy] = [makeNotesRepo("hung"), makeNotesRepo("app")];
+  hung.entry = { ...hung.entry, setup: "sleep 1000" };
+  const { stack, bus, submit, rested } = await makeScene({ repos: [hung, healthy] });
+  await submit("job-0", hung);
+  await stack.startAll(["planner", "executor", "verifier"]);
+  await until("its setup runs", async () =>
+    (await latestAudit(bus, 50)).some(({ detail }) => /sleep 1000/.test(detail)),
+  );
+  expectOfferedOnce(healthy, await rested(await submit("job-1", healthy)));
 });

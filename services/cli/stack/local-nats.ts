@@ -33,11 +33,17 @@ function serverConfig(address: NatsAddress, canSyncAlways: boolean): string {
     `listen: "127.0.0.1:${address.port}"`,
     `authorization { token: "${address.token}", timeout: 30 }`,
     `pid_file: "server.pid"`,
-    `jetstream { store_dir: "."${canSyncAlways ? ", sync_interval: always" : ""} }`,
+    // By default the limit goes by the room that is free at the start, and may be less than is stored already.
+    `jetstream { store_dir: ".", max_file_store: 1024GB${canSyncAlways ? ", sync_interval: always" : ""} }`,
   ].join("\n");
 }
 
-async function launch(folder: string, serverLock: FileLock, env: NodeJS.ProcessEnv): Promise<NatsAddress> {
+async function launch(
+  folder: string,
+  serverLock: FileLock,
+  env: NodeJS.ProcessEnv,
+  signal?: AbortSignal,
+): Promise<NatsAddress> {
   const program = await findNatsProgram(env);
   const address = await chooseAddress(folder);
   writeFileSync(join(folder, "server.conf"), serverConfig(address, program.canSyncAlways), { mode: 0o600 });
@@ -53,8 +59,9 @@ async function launch(folder: string, serverLock: FileLock, env: NodeJS.ProcessE
   closeSync(logFd);
   const deadline = performance.now() + PATIENCE_MS;
   while (!(await isAnswering(address))) {
-    if (server.exitCode !== null || server.signalCode !== null || performance.now() > deadline) {
+    if (server.exitCode !== null || server.signalCode !== null || performance.now() > deadline || signal?.aborted) {
       server.kill("SIGKILL");
+      signal?.throwIfAborted();
       const lastWords = readFileSync(logFile, "utf8").trim().split("\n").at(-1);
       throw new Problem(
         `nats-server did not start (${lastWords}).`,
@@ -66,12 +73,13 @@ async function launch(folder: string, serverLock: FileLock, env: NodeJS.ProcessE
   return address;
 }
 
-async function ensureServer(folder: string, env: NodeJS.ProcessEnv) {
+async function ensureServer(folder: string, env: NodeJS.ProcessEnv, signal?: AbortSignal) {
   for (const deadline = performance.now() + PATIENCE_MS; performance.now() < deadline; await pause(LOOK_AGAIN_MS)) {
+    signal?.throwIfAborted();
     const stored = readAddress(folder);
     if (stored && (await isAnswering(stored))) return { address: stored, wasStarted: false };
     const lock = await lockFile(join(folder, "server.lock"));
-    if (lock) return { address: await launch(folder, lock, env).finally(lock.release), wasStarted: true };
+    if (lock) return { address: await launch(folder, lock, env, signal).finally(lock.release), wasStarted: true };
   }
   throw new Problem(
     `The nats-server that holds ${folder} does not answer.`,
@@ -123,8 +131,8 @@ export async function useLocalNats(root: string, env: NodeJS.ProcessEnv = proces
     },
     end: () => stopServer(folder),
     /** Starts the server again if it has died. Says whether it had to. */
-    async revive() {
-      const now = await ensureServer(folder, env);
+    async revive(signal: AbortSignal) {
+      const now = await ensureServer(folder, env, signal);
       if (now.address.port === address.port) return now.wasStarted;
       throw new Problem(`Another program took port ${address.port} while nats-server was down.`, "Start again.");
     },

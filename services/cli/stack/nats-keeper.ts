@@ -32,7 +32,9 @@ export class NatsKeeper {
   start(): Child {
     const stopping = new AbortController();
     const stop = () => stopping.abort();
-    const exited = this.#watch(stopping.signal).catch(crashed);
+    const exited = this.#watch(stopping.signal).catch(
+      (error): Exit => (stopping.signal.aborted ? { reason: "normal" } : crashed(error)),
+    );
     return { started: Promise.resolve(), exited, askToStop: stop, kill: stop };
   }
 
@@ -59,7 +61,7 @@ export class NatsKeeper {
       hasBeenFull = false;
       if (signal.aborted) return "stop";
       if (mustRestart) await this.nats.end();
-      if (await this.nats.revive()) {
+      if (await this.nats.revive(signal)) {
         this.#complaintsMs = [];
         throw new Error(mustRestart ? "nats-server had stopped working" : "nats-server died");
       }

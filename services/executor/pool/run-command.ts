@@ -59,13 +59,13 @@ export async function runCommand(job: CommandJob, host: CommandHost, signal: Abo
 }
 
 /** What a command wrote of `pass_env`, as into an .npmrc, must reach no later step, model or branch. */
-async function takeBackSecrets({ root, confinement }: Workspace, sinceMs: number): Promise<void> {
-  const secrets = passedSecrets(confinement.passEnv);
-  if (secrets.length === 0) return;
+async function takeBackSecrets(workspace: Workspace, sinceMs: number): Promise<void> {
+  const { root, confinement } = workspace;
+  if (passedSecrets(confinement.passEnv).length === 0) return;
   if (!isRoot) await restoreAccess(root);
   // Under an overlay, these hold just what commands have written.
   const { dir, home, sandboxGit } = layoutOf(root);
-  for (const folder of [dir, home, sandboxGit]) await scrubSecrets(folder, secrets, sinceMs);
+  for (const folder of [dir, home, sandboxGit]) await scrubSecrets(workspace, folder, sinceMs);
 }
 
 /** Passes on whole lines while the command runs, so that no secret is split past the redactor. */

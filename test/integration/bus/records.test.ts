@@ -1,6 +1,8 @@
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
 import fc from "fast-check";
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
 import { z } from "zod";
 import { BlobStore } from "#shared/bus/blobs.js";
 import { RecordStore } from "#shared/bus/records.js";
@@ -60,6 +62,28 @@ it("tells a watcher and a reader of every write while tombstones are removed", a
   await until("the last write is told", () => told.has("last"));
   expect(kept.filter((key) => !told.has(key))).toEqual([]);
   expect(await store.keys()).toHaveLength(kept.length + 1);
+});
+
+it("reads every record although the connection breaks in mid-read", async () => {
+  const nats = await startNats();
+  const writer = counters(await openBus(nats));
+  await Promise.all(Array.from({ length: 1200 }, (_, n) => writer.write(`k${n}`, counter(n), 0)));
+  let isCut = false;
+  const proxy = createServer((client) => {
+    const server = connect(nats.port, "127.0.0.1").on("error", () => {});
+    client.on("error", () => {}).pipe(server);
+    server.on("data", (bytes) => {
+      const at = isCut ? -1 : bytes.indexOf("MSG $KV.nightkeep_counters.k100 ");
+      if (at < 0) return void client.write(bytes);
+      isCut = true;
+      client.end(bytes.subarray(0, at));
+      server.destroy();
+    });
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void proxy.close());
+  const reader = counters(await openBus({ env: { NATS_URL: `nats://127.0.0.1:${proxy.address().port}` } }));
+  expect([(await reader.all()).size, isCut]).toEqual([1200, true]);
 });
 
 it("takes any text as a key", async () => {

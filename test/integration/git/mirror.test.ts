@@ -3,6 +3,7 @@ import { chmodSync, readdirSync, readFileSync, utimesSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { takeFileLock } from "#shared/base/file-lock.js";
 import { createBundle, importBundle } from "#shared/git/bundle.js";
 import { commitFiles } from "#shared/git/commit.js";
 import { readFileAt } from "#shared/git/files.js";
@@ -90,6 +91,25 @@ test("the user's ssh settings are used, and a remote that hangs is given up with
   const stalled = { name: "app", url: "stalled.invalid:app.git" };
   await expect(remoteHead(stalled, { timeoutMs: 300 })).rejects.toThrow(/did not answer in time.*network/);
   await until("the helper has gone", () => processesRunning("sleep", seconds).length === 0);
+});
+
+test("a fetch stands aside while it waits for another fetch's lock", async () => {
+  const { home, repo } = await mirrored({ a: "1" });
+  writeFiles(home, { ssh: '#!/bin/sh\nexec sh -c "$2"\n' });
+  chmodSync(join(home, "ssh"), 0o755);
+  vi.stubEnv("GIT_SSH_COMMAND", join(home, "ssh"));
+  vi.stubEnv("GIT_SSH_VARIANT", "simple");
+  let calls = 0;
+  const aside = (call) => {
+    calls += 1;
+    return call();
+  };
+  const mirror = await openMirror(join(home, "ssh-data"), { name: "app", url: `forge.invalid:${repo.url}`, aside });
+  const others = await takeFileLock(`${mirror.gitDir}.flock`);
+  const fetching = mirror.fetch();
+  await until("it has stood aside for its look and for its fetch", () => calls === 2);
+  others.release();
+  expect([(await fetching).commit, calls]).toEqual([repo.first, 2]);
 });
 
 test("a refused login never prompts, names the remedy, and shows or stores no password", async () => {

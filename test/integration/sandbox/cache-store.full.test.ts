@@ -1,7 +1,9 @@
 import { mkdirSync, readdirSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { holdEntry, writeEntry } from "#shared/sandbox/cache-store.js";
+import { dropEntries, holdEntry, writeEntry } from "#shared/sandbox/cache-store.js";
+import { keptOutputOf, sweepIgnoredOutput } from "#shared/sandbox/ignored-output.js";
+import { untilRemoved } from "#shared/sandbox/removals.js";
 import { scratch, writeFiles } from "../../support/scratch.js";
 
 const GIB = 2 ** 30;
@@ -9,12 +11,14 @@ const GIB = 2 ** 30;
 function openCache() {
   const cacheDir = scratch();
   const folder = join(cacheDir, "sandbox");
-  const write = (key) => writeEntry({ cacheDir, key }, async (draft) => writeFiles(draft, { "saved.txt": key }));
+  const write = (key) =>
+    writeEntry({ cacheDir, key }, async (draft) => writeFiles(draft, { "saved.txt": key })).then(untilRemoved);
   function age(key, days) {
     const usedAt = new Date(Date.now() - days * 86_400_000);
     utimesSync(join(folder, key), usedAt, usedAt);
   }
   return {
+    cacheDir,
     folder,
     write,
     age,
@@ -66,4 +70,16 @@ test("beyond 20 GiB, the least recently used go, but not while they are being re
   expect(cache.entries()).toEqual(["lent", "new", "recent"]);
   await cache.write("newer");
   expect(cache.entries()).toEqual(["new", "newer", "recent"]);
+});
+
+test("what a task has built outlasts a full disk and the bound on size, and goes when the task has ended", async () => {
+  const cache = openCache();
+  const [open, ended] = ["aaaaaaaaaaaa", "bbbbbbbbbbbb"].map((id) => `${keptOutputOf(cache.cacheDir, id, 1).key}+1`);
+  for (const key of [open, ended]) await cache.write(key);
+  cache.leave(open, 2, 30 * GIB);
+  await cache.write("new");
+  expect(await dropEntries(cache.cacheDir)).toBe(1);
+  expect(cache.entries()).toEqual([open, ended]);
+  await sweepIgnoredOutput(cache.cacheDir, async (id) => id === "aaaaaaaaaaaa");
+  expect(cache.entries()).toEqual([open]);
 });

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, it } from "vitest";
-import { runOne } from "#shared/judge/checks/checker.js";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { createChecker, runOne } from "#shared/judge/checks/checker.js";
 import { makeJudge } from "../../support/judging.js";
 
 const FILES = { ".gitignore": "gen/\n", "schemas/a.txt": "good\n", "code.txt": "one\n" };
@@ -47,6 +47,20 @@ describe("setup's output is never stale", () => {
     writeFileSync(file, JSON.stringify(record));
     expect((await change({ "code.txt": "three\n" })).outcome).toBe("pass");
     expect(setups).toEqual(["with the network", "with the network"]);
+  });
+
+  it("a value of pass_env that the repo holds too stays as it is, and a secret one is overwritten", async () => {
+    vi.stubEnv("REGISTRY_USER", "acme-builder");
+    vi.stubEnv("REGISTRY_TOKEN", "made-up-token");
+    onTestFinished(() => vi.unstubAllEnvs());
+    const setup = 'mkdir gen && echo "$REGISTRY_USER $REGISTRY_TOKEN" >gen/login';
+    const files = { ...FILES, "name.txt": "@acme-builder/app\n" };
+    const { options, owner } = await makeWatched(files, { setup, test: "cat name.txt gen/login" });
+    const checker = createChecker({
+      ...options,
+      sandbox: { ...options.sandbox, passEnv: ["REGISTRY_USER", "REGISTRY_TOKEN"] },
+    });
+    expect((await runOne(checker, owner.first, "test")).output).toBe("@acme-builder/app\nacme-builder xxxxxxxxxxxxx\n");
   });
 
   it("the offline run has the package caches, and nothing else of the first", async () => {

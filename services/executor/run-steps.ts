@@ -127,9 +127,13 @@ async function runStep(run: Run, step: PlanStep, signal: AbortSignal): Promise<S
   const { metrics, log } = run.context;
   // Before the start, which uses up an approval.
   if (needOf(step) !== "nothing") await run.worktree.open();
-  await run.held.apply({ type: "step_started", step: step.id });
+  const starting = run.held.apply({ type: "step_started", step: step.id });
+  // A command that reaches nothing but its private files need not wait for the record. A refusal stops it.
+  if (needOf(step) === "thread" && !needsPerson(step)) starting.catch(() => {});
+  else await starting;
   const startedAt = performance.now();
   const acted = await handlerOf(step).run(step.action, { run, step, signal });
+  await starting;
   // A step that finished just as it was told to stop is stored all the same, so that it does not run twice.
   const end: StepEnd =
     signal.aborted && acted.ended !== "done" ? { ended: "interrupted" } : await store(run, step, acted);

@@ -91,8 +91,8 @@ export async function invocationOf(workspace: Workspace, command: Command) {
     ...foldersAbove(mounts.map(({ target }) => target)),
     ...mounts.flatMap(bind),
     ...["--remount-ro", "/etc", "--remount-ro", "/dev", "--remount-ro", "/"],
-    ...["--", "/bin/sh", "-c", INIT, "sh", ...(isRoot ? DROP_ROOT : []), ...resourceLimits(confinement.memoryBytes)],
-    ...["/bin/sh", "-c", LAUNCH, "sh", workdir, ...argv],
+    ...["--", "/bin/sh", "-c", INIT, "sh", ...(isRoot ? DROP_ROOT : [])],
+    ...["/bin/sh", "-c", resourceLimits(confinement.memoryBytes) + LAUNCH, "sh", workdir, ...argv],
   ];
   const exports = exportsOf({
     ...serviceVariables(confinement.services ?? []),
@@ -104,17 +104,15 @@ export async function invocationOf(workspace: Workspace, command: Command) {
   return { program, args: rest, env: { PATH: hostPath(), NIGHTKEEP_EXPORTS: exports } };
 }
 
-/** Backstops above what the watchdog allows. The data limit counts memory that is reserved and never used. */
-function resourceLimits(memoryBytes: number): string[] {
-  const dataBytes = 2 * memoryBytes + 4 * 2 ** 30;
-  return [
-    "prlimit",
-    "--core=0",
-    `--fsize=${LIMITS.fileBytes}`,
-    `--nproc=${LIMITS.threads + 1024}`,
-    `--data=${dataBytes}`,
-    "--",
-  ];
+/**
+ * Backstops above what the watchdog allows. The data limit counts memory that is reserved and never used. Where the
+ * host's own limit is lower, that stays. Shells differ in their flag for processes.
+ */
+function resourceLimits(memoryBytes: number): string {
+  const dataKib = Math.ceil((2 * memoryBytes + 4 * 2 ** 30) / 1024);
+  const processes = LIMITS.threads + 1024;
+  return `{ ulimit -c 0; ulimit -f ${LIMITS.fileBytes / 512}; ulimit -d ${dataKib}
+ulimit -u ${processes} || ulimit -p ${processes}; } 2>/dev/null\n`;
 }
 
 function exportsOf(env: Record<string, string>): string {

@@ -88,7 +88,7 @@ export function describeEnd({ ended, exitCode, output, durationMs }: SandboxResu
 function sandboxRemedy(output: string): string {
   if (/bwrap.*(ENOENT|not found)|Unknown option/.test(output))
     return "Install bubblewrap 0.8 or later (apt-get install bubblewrap).";
-  if (/(setpriv|prlimit).*not found/.test(output)) return "Install util-linux.";
+  if (/setpriv.*not found/.test(output)) return "Install util-linux.";
   if (/namespace|uid map|Operation not permitted|Failed to make \/ slave|pivot_root/.test(output))
     return "Allow unprivileged user namespaces on this machine; in a container, run as a user other than root with the options in docker-compose.yml (see docs/security.md).";
   return "Run `nightkeep doctor`.";

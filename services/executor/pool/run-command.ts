@@ -1,9 +1,11 @@
-import { chmodSync, mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdtempSync, statSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Tier } from "#shared/domain/plan.js";
 import type { LabelledText } from "#shared/domain/task/task.js";
 import { passedSecrets } from "#shared/sandbox/environment.js";
 import { restoreAccess } from "#shared/sandbox/host-files.js";
+import { removeMeanwhile } from "#shared/sandbox/removals.js";
 import { runSandboxed, type SandboxResult } from "#shared/sandbox/run.js";
 import { scrubSecrets } from "#shared/sandbox/saved-output.js";
 import { isRoot } from "#shared/sandbox/user.js";
@@ -54,7 +56,7 @@ export async function runCommand(job: CommandJob, host: CommandHost, signal: Abo
     return result;
   } finally {
     await printer.end();
-    rmSync(folder, { recursive: true, force: true });
+    removeMeanwhile(rm(folder, { recursive: true, force: true }));
   }
 }
 

@@ -109,6 +109,10 @@ describe.each(USERS)("as %s", (user) => {
     expect((await sh(`${hog(80)} & ${hog(80)}`)).ended).toBe("memory_limit");
     expect((await sh("head -c 90M /dev/zero | tee /dev/shm/a > /tmp/a; sleep 600")).ended).toBe("memory_limit");
     expect((await sh("for i in $(seq 600); do sleep 600 & done; wait")).ended).toBe("process_limit");
+    const backstops = (await sh("cat /proc/self/limits")).output.replace(/ +/g, " ");
+    for (const limit of ["core file size 0 0", "processes 4096 4096", `file size ${2 ** 32} ${2 ** 32}`])
+      expect(backstops).toContain(`Max ${limit} `);
+    expect(backstops).toMatch(/Max data size \d+ \d+ /);
     expect((await sh("truncate -s 5G huge")).ended).toBe("file_size_limit");
     expect((await sh(`node -e 'fs.truncateSync("huge", 5 * 2 ** 30)'`)).ended).toBe("file_size_limit");
     expect(await out("echo fine")).toBe("fine\n");

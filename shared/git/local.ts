@@ -18,6 +18,13 @@ export const ISOLATED_ENV = {
   GIT_LITERAL_PATHSPECS: "1",
 };
 
+/** Git starts the workers only for a hundred files or more. */
+export const PARALLEL_CHECKOUT = {
+  GIT_CONFIG_COUNT: "1",
+  GIT_CONFIG_KEY_0: "checkout.workers",
+  GIT_CONFIG_VALUE_0: "4",
+};
+
 /**
  * For the ordinary commands, which take no input and print a little text. With no HOME, git reads none of the user's
  * config. It is loaded here, so that a thread which runs none of them does not hold it.

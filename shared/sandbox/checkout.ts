@@ -13,7 +13,7 @@ import {
   MAX_POINTER_BYTES,
   objectNamedBy,
 } from "#shared/git/lfs.js";
-import { type GitStore, git, records } from "#shared/git/local.js";
+import { type GitStore, git, PARALLEL_CHECKOUT, records } from "#shared/git/local.js";
 import type { CloneRefs } from "#shared/git/mirror.js";
 import { withoutCredentials } from "#shared/git/remote.js";
 import { fetchSubmodules } from "#shared/git/submodules.js";
@@ -30,7 +30,7 @@ export function inWorktree(workspace: Workspace, more: ProgramOptions = {}): Pro
 
 /** Git resolves the links in its worktree's path, so it must run inside the overlay's namespace. */
 function inFolder({ root, dir, overlay }: Workspace, path: string, index: string): ProgramOptions {
-  const env = { GIT_WORK_TREE: join(layoutOf(root).dir, path), GIT_INDEX_FILE: index };
+  const env = { ...PARALLEL_CHECKOUT, GIT_WORK_TREE: join(layoutOf(root).dir, path), GIT_INDEX_FILE: index };
   return overlay ? { under: [...overlay.enter, `--wd=${join(dir, path)}`], env } : { cwd: join(dir, path), env };
 }
 

@@ -5,7 +5,7 @@ import { hashOf } from "#shared/base/hash.js";
 import { oncePer } from "#shared/base/remember.js";
 import { isAttributesFile } from "#shared/git/attributes.js";
 import type { TreeEntry } from "#shared/git/files.js";
-import { type GitStore, git, records } from "#shared/git/local.js";
+import { type GitStore, git, PARALLEL_CHECKOUT, records } from "#shared/git/local.js";
 import { type CacheEntry, type HeldEntry, holdEntry, membersOf, writeEntry } from "./cache-store.js";
 import { grantToSandbox } from "./user.js";
 
@@ -19,7 +19,7 @@ export const commitOf = (entry: string) => readFile(join(entry, COMMIT), "utf8")
 
 function inTree(entry: string, signal?: AbortSignal) {
   const { dir, index } = treeIn(entry);
-  return { cwd: dir, env: { GIT_WORK_TREE: dir, GIT_INDEX_FILE: index }, signal };
+  return { cwd: dir, env: { ...PARALLEL_CHECKOUT, GIT_WORK_TREE: dir, GIT_INDEX_FILE: index }, signal };
 }
 
 /** A file that is the same in two commits is checked out the same only if this is. */

@@ -19,21 +19,26 @@ import { sendRedCheck } from "#shared/store/signals.js";
 /** Spreads the polls of many repos, which would otherwise all start git in the same instant for ever. */
 const STAGGER_MS = 100;
 
+/** Each repo's record, as it was last heard. */
+type RepoStates = ReadonlyMap<string, RepoState | undefined>;
+
 /**
  * Asks the verifier for each repo's checks at every start, since the config or the machine may have changed, and then
  * whenever a poll finds something that its last report did not.
  */
-export async function startHeads(context: ActorContext): Promise<void> {
+export async function startHeads(context: ActorContext, states: RepoStates): Promise<void> {
   const { bus, config, instance, signal } = context;
   await Promise.all(config.repos.map((repo) => askForChecks(bus, repo.name)));
   context.spawn(() =>
     asLeader(bus, { name: "poll-heads", holder: instance, signal }, async (leading) => {
-      await Promise.all(config.repos.map((repo, index) => poll(context, repo, index * STAGGER_MS, leading)));
+      await Promise.all(
+        config.repos.map((repo, index) => poll({ ...context, signal: leading }, repo, index * STAGGER_MS, states)),
+      );
     }),
   );
 }
 
-function poll({ bus, clock, log }: ActorContext, repo: RepoConfig, delayMs: number, signal: AbortSignal) {
+function poll({ bus, clock, log, signal }: ActorContext, repo: RepoConfig, delayMs: number, states: RepoStates) {
   let wasUnreachable = false;
   return repeat({ signal, clock, first: { afterMs: delayMs } }, async () => {
     const nextPollMs = clock.now() + repo.pollMs;
@@ -41,9 +46,10 @@ function poll({ bus, clock, log }: ActorContext, repo: RepoConfig, delayMs: numb
     if (signal.aborted) return "stop";
     if (isProblem(head) && !wasUnreachable) log.warn({ repo: repo.name }, head.message);
     wasUnreachable = isProblem(head);
-    await repoStore(bus).update(repo.name, (state = UNSEEN_REPO) =>
-      needsChecks(state, head, clock.now()) ? withAsk(state) : state,
-    );
+    const ask = (state = UNSEEN_REPO) => (needsChecks(state, head, clock.now()) ? withAsk(state) : state);
+    // Most polls find nothing new, and then cost NATS nothing.
+    const known = states.get(repo.name);
+    if (!known || known.announced < known.asked || ask(known) !== known) await repoStore(bus).update(repo.name, ask);
     // Commits come in real time, whatever the calendar does.
     return { atMs: nextPollMs, afterMs: repo.pollMs };
   });
@@ -64,12 +70,14 @@ const LONGEST_RETRY_MS = 3_600_000;
 const MAX_OUTPUT_CHARS = 8000;
 
 /** Announces the verifier's reports: red checks as signals, and faults as one notice each. Every copy may do it. */
-export function startReports(context: ActorContext): void {
+export function startReports(context: ActorContext): RepoStates {
   const { bus, config, signal, spawn } = context;
   const watched = new Set(namesOf(config.repos));
   const unannounced = new Set<string>();
   const wakeup = new Wakeup();
+  const states = new Map<string, RepoState | undefined>();
   function onChange(repo: string, state: RepoState | undefined): void {
+    states.set(repo, state);
     if (!state || !watched.has(repo) || state.announced >= answeredUpTo(state)) return;
     unannounced.add(repo);
     wakeup.wake();
@@ -84,6 +92,7 @@ export function startReports(context: ActorContext): void {
       return {};
     }),
   );
+  return states;
 }
 
 async function announce({ bus, clock, log }: ActorContext, repo: string): Promise<void> {

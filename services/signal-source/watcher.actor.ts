@@ -9,11 +9,11 @@ import { startTicks } from "./ticks.js";
 
 // By the time it is ready, all that is due at a start is on record, where `signalsSettled` sees it.
 serviceActor(async (context) => {
-  startReports(context);
+  const repoStates = startReports(context);
   startFailedTasks(context);
   await Promise.all([
     ensureStream(context.bus, INBOXES.public),
-    startHeads(context),
+    startHeads(context, repoStates),
     startForges(context),
     startSessions(context),
     startTicks(context),

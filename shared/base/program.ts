@@ -13,6 +13,8 @@ export interface ProgramOptions {
   /** How much of the end of standard error is kept. */
   maxStderrChars?: number;
   signal?: AbortSignal;
+  /** The kernel ends it with this thread, so no handlers need be set up for that. */
+  diesWithThread?: boolean;
 }
 
 export interface ProgramResult {
@@ -52,6 +54,7 @@ export async function tryProgram(file: string, args: string[], options: ProgramO
     // Until a failed start is noticed the child has no pid, and ending it would signal this process's own group.
     cancelSignal: options.signal?.aborted ? AbortSignal.timeout(0) : options.signal,
     forceKillAfterDelay: KILL_GRACE_MS,
+    cleanup: !options.diesWithThread,
     reject: false,
   });
   if (result.code === "ENOENT") throw new Problem(`${first} is not installed.`, "Install it and put it on PATH.");

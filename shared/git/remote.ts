@@ -95,6 +95,7 @@ export function tryGitAsUser(
     // A hook may explain itself at length.
     maxStderrChars: 7000,
     timeoutMs: timeoutMs + 5000,
+    diesWithThread: true,
     signal,
   });
 }

@@ -12,7 +12,7 @@ import { describeComment, fromWriters } from "#shared/forge/comments.js";
 import { type Forge, type ForgeConfig, type ForgeIssue, isForgeProblem, redJobs } from "#shared/forge/forge.js";
 import { openForge } from "#shared/forge/forges.js";
 import { describeFailure } from "#shared/forge/job-log.js";
-import { remoteHead } from "#shared/git/remote.js";
+import { remoteHead } from "#shared/git/remote-refs.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { syncBacklog } from "#shared/store/backlog.js";
 import { clearTrouble, raiseTrouble } from "#shared/store/notices.js";

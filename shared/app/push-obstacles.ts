@@ -7,7 +7,7 @@ import type { Mirror } from "#shared/git/mirror.js";
 import { type Committing, commitAs, committingFor } from "#shared/git/owners-commit.js";
 import { tryOutPush } from "#shared/git/push.js";
 import { remedyFor } from "#shared/git/refusal.js";
-import { remoteBranches } from "#shared/git/remote.js";
+import { remoteBranches } from "#shared/git/remote-refs.js";
 
 /**
  * How the repo's offers are committed. Signing that only the owner's git config asks for may need a passphrase or a

@@ -6,15 +6,8 @@ import { withFileLock } from "#shared/base/file-lock.js";
 import { Problem } from "#shared/base/problem.js";
 import { type GitStore, git, gitIn, objectId, tryGit } from "./local.js";
 import { originsOf } from "./origin.js";
-import {
-  callRemote,
-  type Head,
-  lookAtRemote,
-  type Remote,
-  remoteProblem,
-  tryRemote,
-  withoutCredentials,
-} from "./remote.js";
+import { callRemote, type Head, type Remote, remoteProblem, tryRemote, withoutCredentials } from "./remote.js";
+import { lookAtRemote } from "./remote-refs.js";
 import { clearStaleLocks, collectGarbage, isCollectionDue, pin, renewPin } from "./retention.js";
 
 /** Nightkeep's own bare copy of a repo. Any number of threads and processes may use it at once. */

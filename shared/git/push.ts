@@ -4,7 +4,8 @@ import { USUAL_BRANCH_PREFIX } from "#shared/domain/branch-name.js";
 import { objectId, tryGit } from "./local.js";
 import type { Mirror } from "./mirror.js";
 import { pushProblem } from "./refusal.js";
-import { isLocalCheckout, remoteBranches, remoteProblem, tryRemote } from "./remote.js";
+import { isLocalCheckout, remoteProblem, tryRemote } from "./remote.js";
+import { remoteBranches } from "./remote-refs.js";
 
 const PUSH = ["push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"];
 

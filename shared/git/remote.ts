@@ -2,11 +2,9 @@ import { existsSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { DISK_FULL, DISK_REMEDY, NO_SPACE } from "#shared/base/disk.js";
-import { hashOf } from "#shared/base/hash.js";
 import { patient } from "#shared/base/patience.js";
 import { Problem } from "#shared/base/problem.js";
 import { type ProgramOptions, type ProgramResult, tryProgram } from "#shared/base/program.js";
-import { isOwnBranch } from "#shared/domain/branch-name.js";
 
 /** Runs a call over the network, so that whoever holds a slot can let others use it meanwhile. */
 export type Aside = <T>(call: () => Promise<T>) => Promise<T>;
@@ -142,44 +140,4 @@ export function remoteProblem(remote: Remote, action: string, result: ProgramRes
 export function withoutSecretOf({ url }: Remote, text: string): string {
   const secret = /^https?:\/\/(?:[^/:]*:)?([^/]{6,})@/i.exec(url)?.[1];
   return withoutCredentials(secret ? text.replaceAll(secret, "***") : text);
-}
-
-async function listRefs(remote: Remote, patterns: string[], options?: RemoteOptions) {
-  const result = await tryRemote(remote, ["ls-remote", "--symref"], patterns, options);
-  if (result.exitCode !== 0) throw remoteProblem(remote, "reach", result);
-  const text = result.stdout.toString();
-  const branches = new Map<string, string>();
-  for (const [, commit = "", branch = ""] of text.matchAll(/^([0-9a-f]+)\trefs\/heads\/(.+)$/gm)) {
-    if (commit.length !== 40)
-      throw new Problem(`Repo "${remote.name}" uses SHA-256 object names.`, "Nightkeep supports SHA-1 repos only.");
-    branches.set(branch, commit);
-  }
-  const tags = hashOf(text.match(/^[0-9a-f]+\trefs\/tags\/.+$/gm), 16);
-  return { branches, tags, headBranch: /^ref: refs\/heads\/(.+)\tHEAD$/m.exec(text)?.[1] };
-}
-
-/** The commit of each branch on the remote, by branch name. */
-export async function remoteBranches(remote: Remote, options?: RemoteOptions): Promise<Map<string, string>> {
-  return (await listRefs(remote, ["refs/heads/*"], options)).branches;
-}
-
-/** The watched branch and its commit, or null while the repo has no commits. Needs no mirror. */
-export async function remoteHead(remote: Remote, options?: RemoteOptions): Promise<Head | null> {
-  return (await lookAtRemote(remote, options))?.head ?? null;
-}
-
-/** As `remoteHead`, with a digest of the tags. */
-export async function lookAtRemote(remote: Remote, options?: RemoteOptions) {
-  const { branches, tags, headBranch } = await listRefs(remote, ["HEAD", "refs/heads/*", "refs/tags/*"], options);
-  if (branches.size === 0) return null;
-  const owners = [...branches.keys()].filter((name) => !isOwnBranch(name, remote.offers?.branchPrefix));
-  // HEAD may be detached, name a branch that was never pushed, or be on an offer that the owner is reviewing.
-  const usual = [headBranch, "main", "master", ...(owners.length === 1 ? owners : [])];
-  const branch = remote.branch ?? usual.find((name) => name !== undefined && owners.includes(name));
-  const commit = branch === undefined ? undefined : branches.get(branch);
-  if (branch !== undefined && commit !== undefined) return { head: { branch, commit }, tags };
-  throw new Problem(
-    `Repo "${remote.name}" has no ${branch === undefined ? "default branch" : `branch "${branch}"`}.`,
-    `Set its \`branch\` in the config to one of: ${owners.slice(0, 10).join(", ")}.`,
-  );
 }

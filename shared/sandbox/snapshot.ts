@@ -1,5 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { lstat, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { type Mark, markOfChanges } from "#shared/base/change-mark.js";
 import { patient } from "#shared/base/patience.js";
 import { isProblem, messageOf, Problem } from "#shared/base/problem.js";
 import { tryProgram } from "#shared/base/program.js";
@@ -11,7 +12,6 @@ import { ignoring, inWorktree } from "./checkout.js";
 import { untouchedFiles } from "./given-files.js";
 import { hasRealParents, pathBytes, restoreAccess } from "./host-files.js";
 import { layoutOf, type Workspace } from "./workspace-layout.js";
-import { markOfWrites } from "./written-since.js";
 
 const MAX_FILES = 20_000;
 const MAX_BYTES = 100 * 2 ** 20;
@@ -34,6 +34,11 @@ export async function snapshot(workspace: Workspace): Promise<string> {
 }
 
 const latest = new WeakMap<Workspace, { mark: string; commit: string }>();
+
+/** Under an overlay, all that commands have written is in one small folder. A look at that spares git's at every file. */
+export function markOfWrites({ root, overlay }: Workspace): Mark | undefined {
+  return overlay?.layers.dir.length ? markOfChanges([layoutOf(root).dir]) : undefined;
+}
 
 async function commitChanges(workspace: Workspace): Promise<string> {
   const { head, index } = layoutOf(workspace.root);

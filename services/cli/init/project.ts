@@ -9,7 +9,7 @@ import type { ProjectFiles } from "#shared/ecosystems/recipe.js";
 import { listFilesAt, readFileAt } from "#shared/git/files.js";
 import type { GitStore } from "#shared/git/local.js";
 import { openMirror } from "#shared/git/mirror.js";
-import { remoteBranches, remoteHead } from "#shared/git/remote.js";
+import { remoteBranches, remoteHead } from "#shared/git/remote-refs.js";
 import { askGit, usualBranches } from "#shared/git/user-checkout.js";
 
 export interface Project extends ProjectFiles {

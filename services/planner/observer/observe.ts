@@ -6,7 +6,7 @@ import { formatLocal } from "#shared/domain/calendar.js";
 import { isClockKind, isOwnSession, type Signal } from "#shared/domain/signal.js";
 import { blankSignal } from "#shared/domain/signal-body.js";
 import type { Task } from "#shared/domain/task/task.js";
-import { remoteHead } from "#shared/git/remote.js";
+import { remoteHead } from "#shared/git/remote-refs.js";
 import { audit } from "#shared/store/audit.js";
 import { sendNotice } from "#shared/store/notices.js";
 import { answerRequests, type Scan, type ScanResult, scanRequests } from "#shared/store/planner-requests.js";

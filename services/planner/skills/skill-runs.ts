@@ -8,7 +8,7 @@ import type { Task } from "#shared/domain/task/task.js";
 import { importBundle } from "#shared/git/bundle.js";
 import { treeOf } from "#shared/git/history.js";
 import { openMirror } from "#shared/git/mirror.js";
-import { remoteHead } from "#shared/git/remote.js";
+import { remoteHead } from "#shared/git/remote-refs.js";
 import { loadArtifact } from "#shared/store/artifacts.js";
 import { getTask } from "#shared/store/tasks.js";
 import type { Planning } from "../planning.js";

@@ -7,7 +7,7 @@ import { commentOnce } from "#shared/forge/comments.js";
 import { type Forge, isForgeProblem, type PullRequest } from "#shared/forge/forge.js";
 import { openForge } from "#shared/forge/forges.js";
 import { openMirror } from "#shared/git/mirror.js";
-import { remoteBranches } from "#shared/git/remote.js";
+import { remoteBranches } from "#shared/git/remote-refs.js";
 import type { ActorContext } from "#shared/runtime/service-actor.js";
 import { audit } from "#shared/store/audit.js";
 import { issueOf } from "#shared/store/backlog.js";

@@ -6,7 +6,8 @@ import { rebase } from "#shared/git/commit.js";
 import { changedPaths, patchBetween } from "#shared/git/diff.js";
 import { isAncestor } from "#shared/git/history.js";
 import { hasCommit } from "#shared/git/mirror.js";
-import { type Head, remoteBranches } from "#shared/git/remote.js";
+import type { Head } from "#shared/git/remote.js";
+import { remoteBranches } from "#shared/git/remote-refs.js";
 import { type ClaimedTask, placeOf } from "./claimed-task.js";
 import { bringIn, fetchHead, onRemote } from "./remote-faults.js";
 

@@ -2,7 +2,8 @@ import { Problem } from "#shared/base/problem.js";
 import { branchOf, currentRevision, isAskedFor, type Revising } from "#shared/domain/task/task.js";
 import { type Rebased, rebase } from "#shared/git/commit.js";
 import { forkOf } from "#shared/git/fork.js";
-import { type Head, remoteBranches } from "#shared/git/remote.js";
+import type { Head } from "#shared/git/remote.js";
+import { remoteBranches } from "#shared/git/remote-refs.js";
 import type { ClaimedTask } from "./claimed-task.js";
 import { bringIn, onRemote } from "./remote-faults.js";
 

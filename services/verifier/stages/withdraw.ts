@@ -1,6 +1,6 @@
 import { branchOf } from "#shared/domain/task/task.js";
 import { deleteBranchAt } from "#shared/git/push.js";
-import { remoteBranches } from "#shared/git/remote.js";
+import { remoteBranches } from "#shared/git/remote-refs.js";
 import { closePullRequest } from "../offers/pull-request.js";
 import type { ClaimedTask } from "./claimed-task.js";
 import { onForge, onRemote } from "./remote-faults.js";

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { startGitHttp } from "../../support/git-http.js";
 import { makeRepo } from "../../support/repo.js";
 import { cleanUp } from "../cleanups.js";
 import { startInstallation } from "../installation.js";
@@ -16,9 +17,9 @@ async function idleCpuPercent(pids) {
 }
 
 /** From `up` on an empty data folder until every repo is mirrored and its check has run. */
-async function firstLook(count, atRest) {
+async function firstLook(count, atRest, urlOf = (repo) => repo.url) {
   const names = Array.from({ length: count }, (_, n) => `app-${n}`);
-  const entries = names.map((name) => ({ url: makeRepo({ "README.md": `${name}\n` }, { name }).url, test: "true" }));
+  const entries = names.map((name) => ({ url: urlOf(makeRepo({ "README.md": `${name}\n` }, { name })), test: "true" }));
   const startedAt = performance.now();
   const { pids } = await startInstallation({ repos: entries });
   const taken = { ms: performance.now() - startedAt, mb: pssMb(pids), atRest: await atRest?.(pids) };
@@ -28,10 +29,17 @@ async function firstLook(count, atRest) {
 
 export async function repos() {
   const [usual, tenfold] = [await firstLook(10), await firstLook(100, idleCpuPercent)];
+  const overHttp = await firstLook(100, idleCpuPercent, (await startGitHttp()).urlOf);
   const growth = (key) => ({ figure: tenfold[key], baseline: usual[key], target: atMostTimes(10) });
   return [
     { name: "100 repos against 10: time to check all", unit: "ms", ...growth("ms") },
     { name: "100 repos against 10: memory then", unit: "MB", ...growth("mb") },
-    { name: "Idle CPU with 100 repos, of one core", unit: "%", figure: tenfold.atRest, target: atMost(3) },
+    {
+      name: "Idle CPU with 100 repos on this machine, of one core",
+      unit: "%",
+      figure: tenfold.atRest,
+      target: atMost(3),
+    },
+    { name: "The same, with remotes over HTTP", unit: "%", figure: overHttp.atRest, target: atMost(3) },
   ];
 }

@@ -9,7 +9,7 @@ import { commitFiles } from "#shared/git/commit.js";
 import { readFileAt } from "#shared/git/files.js";
 import { tryGit } from "#shared/git/local.js";
 import { openMirror } from "#shared/git/mirror.js";
-import { remoteHead } from "#shared/git/remote.js";
+import { remoteHead } from "#shared/git/remote-refs.js";
 import { writeFiles } from "../../support/scratch.js";
 import { until } from "../../support/wait.js";
 import { processesRunning } from "../sandbox/machine.js";

@@ -1,8 +1,8 @@
 import { describe, expect, it, onTestFinished } from "vitest";
 import { readFileAt } from "#shared/git/files.js";
 import { runSandboxed } from "#shared/sandbox/run.js";
+import { markOfWrites } from "#shared/sandbox/snapshot.js";
 import { closeWorkspace, openWorkspace, snapshot } from "#shared/sandbox/workspace.js";
-import { markOfWrites } from "#shared/sandbox/written-since.js";
 import { makeJudge } from "../../support/judging.js";
 import { until } from "../../support/wait.js";
 

@@ -1,6 +1,4 @@
-// Under an overlay, all that commands have written is in one small folder. A look at that can spare git's at every file.
-import { lstatSync, readdirSync } from "node:fs";
-import { layoutOf, type Workspace } from "./workspace-layout.js";
+import { lstatSync, readdirSync, realpathSync } from "node:fs";
 
 const MAX_ENTRIES = 300;
 /** Change times go by the kernel's ticks, so a second write soon after the first may show the same. */
@@ -8,16 +6,15 @@ const SETTLED_MS = 25;
 
 export interface Mark {
   text: string;
-  /** From then on, any write to the worktree gives another text. */
+  /** From then on, any write gives another text. */
   settlesAtMs: number;
 }
 
-/** Nothing where writes cannot be told cheaply. */
-export function markOfWrites({ root, overlay }: Workspace): Mark | undefined {
-  if (!overlay?.layers.dir.length) return undefined;
-  const paths = [layoutOf(root).dir];
+/** Tells writes to a few small files and folders from their change times. Nothing where that is not cheap and sure. */
+export function markOfChanges(places: string[]): Mark | undefined {
   const mark = { text: "", settlesAtMs: 0 };
   try {
+    const paths = places.map((place) => realpathSync.native(place));
     for (const path of paths) {
       const stats = lstatSync(path);
       // A time in whole seconds is that of a file system which keeps no finer ones.
@@ -27,7 +24,7 @@ export function markOfWrites({ root, overlay }: Workspace): Mark | undefined {
       if (stats.isDirectory()) for (const name of readdirSync(path)) paths.push(`${path}/${name}`);
     }
   } catch {
-    // A name is not UTF-8, or a command has closed a folder.
+    // A name is not UTF-8, a folder is closed, or a file has just gone.
     return undefined;
   }
   return mark;

@@ -14,6 +14,7 @@ import type { Config } from "#shared/config/config.js";
 import type { Metrics } from "#shared/domain/metrics.js";
 import { metricsTo, type Sample } from "#shared/domain/metrics.js";
 import type { ServiceName } from "#shared/domain/service-names.js";
+import { untilRemoved } from "#shared/sandbox/removals.js";
 import { announcePresence } from "#shared/store/presence.js";
 import { writeProbe } from "#shared/store/write-probe.js";
 import { listen } from "./http-front.js";
@@ -68,6 +69,8 @@ const MAX_UNWRITTEN_LINES = 10_000;
 /** Outages cost no restart, so this keeps a server that is up but unwell from being hammered. */
 const OUTAGE_PAUSE_MS = 1000;
 const WRITE_PROBE_MS = patient(2000);
+/** A removal that takes longer ends with the thread, and the next sweep finishes it. */
+const LAST_REMOVALS_MS = 3000;
 
 function actorLogger({ args, host }: ActorSelf): Logger {
   let unwritten = 0;
@@ -146,6 +149,7 @@ export function serviceActor(body: (context: ActorContext) => Promise<void>): vo
     self.onStop(async () => {
       // Without NATS no work can be put down properly, and leases free it anyway.
       while (running.size > 0 && bus.isWorking) await Promise.race([Promise.all(running), pause(OUTAGE_PAUSE_MS)]);
+      await Promise.race([untilRemoved(), sleep(LAST_REMOVALS_MS, undefined, { ref: false })]);
     });
 
     if (duties) {

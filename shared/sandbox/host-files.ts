@@ -102,12 +102,15 @@ export async function restoreAccess(path: string): Promise<void> {
   ]);
 }
 
+/** A removal may run in the background, and must not outlive its service. */
+const ENDS_WITH_THREAD = { under: ["setpriv", "--pdeathsig", "KILL"], diesWithThread: true };
+
 /** Copes with read-only folders, any depth and any name. */
 export async function removeTree(path: string): Promise<void> {
   const remove = ["-rf", "--one-file-system", "--", path];
-  if ((await tryProgram("rm", remove)).exitCode === 0) return;
+  if ((await tryProgram("rm", remove, ENDS_WITH_THREAD)).exitCode === 0) return;
   await restoreAccess(path);
-  await runProgram("rm", remove);
+  await runProgram("rm", remove, ENDS_WITH_THREAD);
 }
 
 /** A private copy, with times and owners kept. It shares blocks where the file system can, and never an inode. */

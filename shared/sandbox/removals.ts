@@ -6,7 +6,7 @@ export function removeMeanwhile(removing: Promise<unknown>): void {
   removals.add(removal);
 }
 
-/** For a command that is about to exit, since nothing may sweep after it. */
+/** For a thread that is about to end, since nothing may sweep after it. */
 export async function untilRemoved(): Promise<void> {
   await Promise.all(removals);
 }

@@ -1,3 +1,5 @@
+import { readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, it } from "vitest";
 import { z } from "zod";
 import { heldLeases } from "#shared/bus/lease.js";
@@ -7,6 +9,7 @@ import { taskLease } from "#shared/store/held-task.js";
 import { INBOXES } from "#shared/store/signals.js";
 import { getTask } from "#shared/store/tasks.js";
 import { held, inOrder } from "../support/model.js";
+import { scratch } from "../support/scratch.js";
 import { until } from "../support/wait.js";
 import { expectOfferedOnce } from "./invariants.js";
 import { processesUsing, worktreesOf } from "./leftovers.js";
@@ -67,4 +70,18 @@ it("hands its task back on SIGTERM, with its finished turns, and leaves nothing 
   expectOfferedOnce(repo, await rested(id));
   expect(model.requests.map(({ position }) => position)).toEqual([0, 1, 2, 2]);
   expect(await Promise.all(Object.values(others).map((service) => service.stop()))).toEqual([0, 0]);
+});
+
+it("finishes its removals before it stops, on a slow disk", async () => {
+  const bin = scratch();
+  const slowRm = '#!/bin/sh\ncase "$*" in */trash/*) sleep 0.5 ;; esac\nexec /bin/rm "$@"\n';
+  writeFileSync(join(bin, "rm"), slowRm, { mode: 0o755 });
+  const { stack, model, submit } = await makeScene({ script: [held(scriptFor("job-1")[0])] });
+  await stack.startAll(["verifier", "planner"]);
+  const executor = await stack.start("executor", { env: { PATH: `${bin}:${process.env.PATH}` } });
+  await submit("job-1");
+  await until("the agent asks for its first turn", () => model.requests.length === 1);
+
+  expect(await executor.stop()).toBe(0);
+  expect([readdirSync(join(executor.data, "executor/0/trash")), processesUsing(executor.data)]).toEqual([[], []]);
 });
